@@ -1,0 +1,1 @@
+"""What is computed: designs, number formats, neurons, learners, data and metrics."""

@@ -1,0 +1,1 @@
+"""Data sets: finding them, reading them, and splitting them into tasks."""

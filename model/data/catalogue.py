@@ -1,0 +1,87 @@
+"""Data sets known by name: in `SPIKEWRIGHT_DATA`, else in the cache, else downloaded."""
+
+import gzip
+import hashlib
+import http.client
+import logging
+import os
+import urllib.request
+import zlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from spikewright.model.data.arrays import refuse_web_page
+from spikewright.model.errors import InputError
+from spikewright.model.files import cache_folder, write_atomically
+
+_IDX_NAMES = (
+    "train-images-idx3-ubyte.gz",
+    "train-labels-idx1-ubyte.gz",
+    "t10k-images-idx3-ubyte.gz",
+    "t10k-labels-idx1-ubyte.gz",
+)
+
+
+@dataclass(frozen=True)
+class Download:
+    base_url: str
+    checksums: tuple[str, ...]  # MD5 of each file's decompressed bytes, so mirrors may recompress
+
+
+DOWNLOADS = {
+    "mnist": Download(
+        "https://ossci-datasets.s3.amazonaws.com/mnist/",
+        (
+            "6bbc9ace898e44ae57da46a324031adb",
+            "a25bea736e30d166cdddb491f175f624",
+            "2646ac647ad5339dbf082846283269ea",
+            "27ae3e4e09519cfbb04c329615203637",
+        ),
+    ),
+    "fashion-mnist": Download(
+        "https://raw.githubusercontent.com/zalandoresearch/fashion-mnist/master/data/fashion/",
+        (
+            "f4a8712d7a061bf5bd6d2ca38dc4d50a",
+            "9018921c3c673c538a1fc5bad174d6f9",
+            "8181f5470baa50b63fa0f6fddb340f0a",
+            "15d484375f8d13e6eb1aabb0c3f46965",
+        ),
+    ),
+}
+KNOWN_NAMES = ("mnist-5k", *DOWNLOADS)
+
+
+def _fetch(url: str, checksum: str) -> bytes:
+    logging.getLogger(__name__).info("Downloading %s", url)
+    with urllib.request.urlopen(url, timeout=60) as response:
+        content: bytes = response.read()
+    refuse_web_page(content[:64], url)
+    try:
+        digest = hashlib.md5(gzip.decompress(content), usedforsecurity=False).hexdigest()
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        raise InputError(f"{url} arrived truncated or damaged. Try again.") from None
+    if digest != checksum:
+        raise InputError(f"{url} has the wrong checksum, so it is not the original. Try again.")
+    return content
+
+
+def locate(name: str) -> Path:
+    """The file or folder of a known data set."""
+    if name == "mnist-5k":
+        return Path(__file__).with_name("mnist-5k.npz")
+    shared = os.environ.get("SPIKEWRIGHT_DATA")
+    if shared and (Path(shared) / name).is_dir():
+        return Path(shared) / name
+    folder, download = cache_folder() / "data" / name, DOWNLOADS[name]
+    for file_name, checksum in zip(_IDX_NAMES, download.checksums, strict=True):
+        if (folder / file_name).exists():
+            continue
+        try:
+            content = _fetch(download.base_url + file_name, checksum)
+        except (OSError, http.client.HTTPException) as error:
+            raise InputError(
+                f"Could not download {name} ({error}). Put its four IDX files in a folder "
+                f"named {name}, and set SPIKEWRIGHT_DATA to the folder above that."
+            ) from None
+        write_atomically(folder / file_name, content)
+    return folder

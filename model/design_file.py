@@ -1,0 +1,79 @@
+"""Reading a design from a preset or a TOML file, with overrides, and writing it back."""
+
+import tomllib
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from spikewright.model.data.catalogue import KNOWN_NAMES
+from spikewright.model.design import Design
+from spikewright.model.errors import InputError, suggest
+from spikewright.model.settings import lower_case, read_toml, validate
+
+PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
+DEFAULT_PRESET = "positcl"
+
+
+def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in changes.items():
+        old = base.get(key)
+        both_tables = isinstance(old, dict) and isinstance(value, dict)
+        merged[key] = _merge(base[key], value) if both_tables else value
+    return merged
+
+
+def _parse_override(text: str) -> dict[str, Any]:
+    key, equals, written = text.partition("=")
+    if not equals or not key.strip():
+        raise InputError(f"--set {text}: write section.key=value, such as network.hidden=100.")
+    parts = key.strip().lower().split(".")
+    try:
+        value = tomllib.loads(f"value = {written}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = written.strip()  # the shell has eaten the quotes
+    for part in reversed(parts):
+        value = {part: value}
+    return dict(value)
+
+
+def _anchor_paths(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
+    """Make paths absolute, so that the design means the same from any folder."""
+
+    def anchor(section: str, key: str, is_name: Any) -> None:
+        table = keys.get(section)
+        if isinstance(table, dict) and isinstance(text := table.get(key), str):
+            name = lower_case(text)
+            table[key] = name if is_name(name) else str((folder / Path(text).expanduser()).resolve())
+
+    anchor("data", "source", KNOWN_NAMES.__contains__)
+    anchor("energy", "technology", lambda name: "." not in name and "/" not in name)
+    return keys
+
+
+def load_design(source: str | Path = DEFAULT_PRESET, overrides: Iterable[str] = ()) -> Design:
+    """The design of a preset's name or a TOML file, after `section.key=value` overrides."""
+    path = Path(source)
+    if lower_case(source) in PRESETS:
+        keys: dict[str, Any] = {"preset": source}
+    elif path.is_file():
+        keys = _anchor_paths(read_toml(path), path.parent)
+    else:
+        raise InputError(f"'{source}' is neither a design file nor a preset. {suggest(source, PRESETS)}")
+    for override in overrides:
+        keys = _merge(keys, _anchor_paths(_parse_override(override), Path.cwd()))
+    preset = lower_case(str(keys.get("preset", DEFAULT_PRESET)))
+    if preset not in PRESETS:
+        raise InputError(f"preset cannot be '{preset}'. {suggest(preset, PRESETS)}")
+    base = read_toml(PRESETS[preset])
+    rule = keys.get("rule")
+    kind = lower_case(rule.get("kind")) if isinstance(rule, dict) else None
+    if kind not in (None, base["rule"]["kind"]):
+        base["rule"] = {}  # another learner has other keys
+    return validate(Design, _merge(base, keys) | {"preset": preset}, "The design")
+
+
+def design_to_toml(design: Design) -> str:
+    return tomli_w.dumps(design.model_dump(mode="json"))

@@ -1,0 +1,67 @@
+"""Numba compilation of the golden model, with a cache that sees edits to any model file."""
+
+import hashlib
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+import numpy as np
+from numba.extending import overload, register_jitable
+
+from spikewright.model.files import cache_folder
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _digest_sources() -> str:
+    sources = sorted(Path(__file__).parent.rglob("*.py"))
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()[:16]
+
+
+SOURCE_DIGEST = _digest_sources()
+
+
+def kernel(function: Function) -> Function:
+    """An entry point from Python into compiled code."""
+    # Numba checks only the function's own file for edits. It reads the folder while decorating,
+    # so the user's own Numba code keeps its usual cache.
+    config: Any = numba.config
+    usual, config.CACHE_DIR = config.CACHE_DIR, str(cache_folder() / "numba" / SOURCE_DIGEST)
+    try:
+        return cast(Function, numba.njit(cache=True, nogil=True, error_model="numpy")(function))
+    finally:
+        config.CACHE_DIR = usual
+
+
+def routine(function: Function) -> Function:
+    """A part of a kernel that allocates nothing. Called from Python, it is plain Python."""
+    # Counting references to a layer's arrays on every call would cost more than the call's work.
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def inline(function: Function) -> Function:
+    """A routine on single values, inlined so that the loop around it vectorises."""
+    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
+    return cast(Function, register_jitable(**options)(function))
+
+
+def with_float_version(real: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Make an integer primitive call `real` instead when its first argument is a float."""
+
+    def combine(integer: Function) -> Function:
+        def primitive(value: Any, *rest: Any) -> Any:
+            return (real if isinstance(value, float | np.floating) else integer)(value, *rest)
+
+        inline(real)
+        inline(integer)
+
+        @overload(primitive, jit_options={"_nrt": False, "forceinline": True})
+        def choose(value, *rest):  # type: ignore[no-untyped-def]
+            chosen = real if isinstance(value, numba.types.Float) else integer
+            return lambda value, *rest: chosen(value, *rest)
+
+        primitive.__doc__ = integer.__doc__
+        return cast(Function, primitive)
+
+    return combine

@@ -1,0 +1,128 @@
+"""The interface that every learner has."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from spikewright.model import design as sections
+from spikewright.model.activity import Events, Memory, Phase, Workload
+from spikewright.model.arithmetic import Array
+from spikewright.model.design import Design
+from spikewright.model.errors import InputError
+
+SYNAPSES_LIMIT = 100_000_000
+
+
+@dataclass(frozen=True)
+class Shape:
+    """The sizes that come from the data. A vector is a raster of one frame."""
+
+    inputs: int
+    outputs: int
+    frames: int = 1
+
+    def check(self, samples: Array, targets: Array | None = None) -> None:
+        """Compiled code checks no index, so nothing of another shape may reach it."""
+        if samples.dtype != np.uint8 or samples.shape[1:] != (self.frames, self.inputs):
+            raise InputError(
+                f"Samples must be uint8 of shape (count, {self.frames}, {self.inputs}), but are "
+                f"{samples.dtype} of shape {samples.shape}."
+            )
+        if targets is not None and not (
+            targets.shape == samples.shape[:1]
+            and targets.dtype.kind in "iu"
+            and ((targets >= 0) & (targets < self.outputs)).all()
+        ):
+            raise InputError(f"Give each sample one integer target from 0 to {self.outputs - 1}.")
+
+    def check_steps(self, steps: int) -> None:
+        if steps < self.frames:
+            raise InputError(
+                f"network.steps = {steps} would skip some of the data's {self.frames} frames. "
+                f"The nearest valid value is {self.frames}."
+            )
+
+
+def ignore_progress(share: float) -> None:
+    """Stands in where nobody watches."""
+
+
+def chunks(
+    count: int, size: int, advance: Callable[[float], None] = ignore_progress
+) -> Iterator[slice]:
+    """Slices short enough that progress shows and Ctrl-C is heard between compiled calls."""
+    for start in range(0, count, size):
+        yield slice(start, start + size)
+        advance(min(size, count - start) / count)
+
+
+class Learner(ABC):
+    """Samples are `uint8` arrays of samples × frames × inputs, and targets are output indices."""
+
+    Rule: ClassVar[type[sections.Rule]] = sections.Rule
+    needs_task_boundaries: bool = False
+
+    def __init__(self, design: Design, shape: Shape) -> None:
+        synapses = design.network.hidden * (shape.inputs + shape.outputs)
+        if synapses > SYNAPSES_LIMIT:
+            raise InputError(
+                f"{shape.inputs} inputs and network.hidden = {design.network.hidden} make "
+                f"{synapses:,} synapses, and the limit is {SYNAPSES_LIMIT:,}. Use at most "
+                f"{SYNAPSES_LIMIT // (shape.inputs + shape.outputs)} neurons, or fewer inputs."
+            )
+        self.design = design
+        self.shape = shape
+
+    @abstractmethod
+    def learn(
+        self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
+    ) -> None:
+        """Learn from a task's samples in order, and tell `advance` each share of it that is done."""
+
+    @abstractmethod
+    def predict(self, samples: Array) -> Array:
+        """The output of each sample. Nothing that is learned or random changes."""
+
+    @abstractmethod
+    def state(self) -> dict[str, Array]:
+        """Everything that is retained between samples."""
+
+    @abstractmethod
+    def load_state(self, state: dict[str, Array]) -> None:
+        """Continue from what `state` returned."""
+
+    @abstractmethod
+    def memories(self) -> list[Memory]:
+        """Every memory that the learner needs."""
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(memory.size_bytes for memory in self.memories() if memory.retained)
+
+    def passes(self, task_samples: int) -> float:
+        """How often each sample of a task is shown."""
+        return 1
+
+    def blocks(self) -> list[str]:
+        """The hardware blocks that the rule uses; none if it has no hardware."""
+        return []
+
+    def take_events(self, phase: Phase) -> Events:
+        """The events counted in a phase since the last call."""
+        return {}
+
+    def schedule(self, phase: Phase, events: Events) -> Workload | None:
+        """The cost of one sample's events, or None if the phase does not run on the chip."""
+        return None
+
+    def record(self, samples: Array, targets: Array) -> dict[str, Array]:
+        """Work through the samples, and return rows of the inputs that each block saw."""
+        return {}
+
+    def codec_blocks(self, *, encodes: bool) -> list[str]:
+        """The blocks that convert this design's weights."""
+        family = str(self.design.formats.weight)[:5]
+        return [f"{family}_decoder", f"{family}_encoder"][: 1 + encodes]

@@ -1,0 +1,75 @@
+"""The spike trace, the trace top-K mask and the variable threshold of SA-SNN."""
+
+from typing import NamedTuple
+
+from spikewright.model.arithmetic import Array, Leak, Value, leaked, shift_down
+from spikewright.model.design import Design
+from spikewright.model.errors import InputError
+from spikewright.model.jit import inline, routine
+
+_SLOPE_BITS = 8  # significant bits in the threshold's rise per spike
+
+
+class Trace(NamedTuple):
+    """A trace is unsigned, as wide as the compute format, and saturates at `high`."""
+
+    leak: Leak
+    one: int
+    high: int
+
+    @classmethod
+    def build(cls, design: Design) -> "Trace":
+        leak = Leak.from_time_constant(design.network.trace_tau)
+        return cls(leak, design.formats.one, 2 * design.formats.high + 1)
+
+
+@inline
+def step_trace(trace: Trace, level: Value, spike: int) -> Value:
+    return min(level - leaked(level, trace.leak) + spike * trace.one, trace.high)
+
+
+@routine
+def select_top_k(scores: Array, winners: Array) -> None:
+    """Fill `winners` with the indices of the highest scores, best first. The lower index wins ties."""
+    last = len(winners) - 1
+    for candidate in range(len(scores)):
+        score = scores[candidate]
+        if candidate > last and score <= scores[winners[last]]:
+            continue
+        place = min(candidate, last)
+        while place > 0 and score > scores[winners[place - 1]]:
+            winners[place] = winners[place - 1]
+            place -= 1
+        winners[place] = candidate
+
+
+class RisingThreshold(NamedTuple):
+    """Each neuron stores its rise, with `fine_bits` extra bits, so that a spike costs one add."""
+
+    start: int
+    slope: int
+    max_rise: int
+    fine_bits: int
+
+    @classmethod
+    def build(cls, design: Design) -> "RisingThreshold":
+        start = design.formats.constant(design.neuron.threshold, "neuron.threshold")
+        span = design.formats.constant(design.network.threshold_max, "network.threshold_max") - start
+        if span < 0:
+            raise InputError(
+                f"network.threshold_max = {design.network.threshold_max} is below neuron.threshold."
+                f" The nearest valid value is {design.neuron.threshold}, a fixed threshold."
+            )
+        spikes = design.network.threshold_spikes
+        fine_bits = max(0, spikes.bit_length() + _SLOPE_BITS - span.bit_length()) if span else 0
+        return cls(start, -(-(span << fine_bits) // spikes), span << fine_bits, fine_bits)
+
+
+@inline
+def raise_threshold(rule: RisingThreshold, rise: Value, accepted: int) -> Value:
+    return min(rise + accepted * rule.slope, rule.max_rise)
+
+
+@inline
+def current_threshold(rule: RisingThreshold, rise: Value) -> Value:
+    return rule.start + shift_down(rise, rule.fine_bits, 0)

@@ -1,0 +1,1 @@
+"""Co-design of spiking networks that keep learning on a chip."""
