@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 
 import platformdirs
@@ -20,3 +21,11 @@ def write_atomically(path: Path, content: str | bytes) -> None:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def cached_text(name: str, produce: Callable[[], str]) -> str:
+    """What `produce` returns, kept under a name that must stand for all of its inputs."""
+    path = cache_folder() / name
+    if not path.exists():
+        write_atomically(path, produce())
+    return path.read_text(encoding="utf-8")

@@ -28,6 +28,15 @@ def step_trace(trace: Trace, level: Value, spike: int) -> Value:
     return min(level - leaked(level, trace.leak) + spike * trace.one, trace.high)
 
 
+def mask_size(design: Design) -> int:
+    k, hidden = design.network.top_k, design.network.hidden
+    if k > hidden:
+        raise InputError(
+            f"network.top_k = {k} is more than network.hidden. The nearest valid value is {hidden}."
+        )
+    return k
+
+
 @routine
 def select_top_k(scores: Array, winners: Array) -> None:
     """Fill `winners` with the indices of the highest scores, best first. The lower index wins ties."""

@@ -19,7 +19,7 @@ EXP_TABLE = np.rint(
 LOG2_E = Leak(23, 4)  # 1.4375
 RATE_BITS = 16  # consolidation's rates are fractions of 2**16
 UPDATE_DITHER_BITS = RANDOM_BITS - DITHER_BITS  # what the encoder leaves of a random word
-_EXP_INPUT_BITS = 8
+EXP_INPUT_BITS = 8
 
 
 class Plasticity(NamedTuple):
@@ -72,8 +72,8 @@ def _exponential_float(meta: Value, weight: Value, rule: Plasticity) -> Value:
 @with_float_version(_exponential_float)
 def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
     """exp(−|mw|) as a power of two: a table for the fraction and a shift for the rest."""
-    product = (meta * abs(weight) << _EXP_INPUT_BITS) >> rule.product_fraction
-    power = leaked(product, LOG2_E) >> (_EXP_INPUT_BITS - EXP_INDEX_BITS)
+    product = (meta * abs(weight) << EXP_INPUT_BITS) >> rule.product_fraction
+    power = leaked(product, LOG2_E) >> (EXP_INPUT_BITS - EXP_INDEX_BITS)
     whole = min(power >> EXP_INDEX_BITS, PLASTICITY_BITS + 1)
     return EXP_TABLE[power & ((1 << EXP_INDEX_BITS) - 1)] >> whole
 

@@ -1,0 +1,1 @@
+"""Cell counts, technologies, and the energy estimate."""

@@ -1,0 +1,1 @@
+"""Amaranth components, parameterised by a design, and their export as Verilog."""

@@ -1,0 +1,50 @@
+"""Small combinational pieces that the blocks share."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value
+
+from spikewright.model.arithmetic import Leak
+
+
+def named(m: Module, name: str, value: Value) -> Signal:
+    """A wire for `value`, so that it is built once and has a name in Verilog and waveforms."""
+    value = Value.cast(value)
+    wire = Signal(value.shape(), name=name)
+    m.d.comb += wire.eq(value)
+    return wire
+
+
+def times(value: Value, constant: int) -> Value:
+    """`value * constant` as shifts, with the fewest additions and subtractions."""
+    if constant <= 1:
+        return value if constant else Const(0)
+    if constant % 2 == 0:
+        return times(value, constant // 2).shift_left(1)
+    if constant % 4 == 3 and constant > 3:
+        return times(value, constant + 1) - value
+    return times(value, constant - 1) + value
+
+
+def leaked(value: Value, leak: Leak) -> Value:
+    return times(value, leak.multiplier).shift_right(leak.shift)
+
+
+def saturate(m: Module, name: str, value: Value, bits: int) -> Signal:
+    """A signed value held within `bits` bits."""
+    exact = named(m, f"{name}_exact", value)
+    sign, spill = exact[-1], exact[bits - 1 :]
+    limit = Cat((~sign).replicate(bits - 1), sign)
+    held = Mux(spill.any() & ~spill.all(), limit, exact[:bits]).as_signed()
+    return named(m, name, held if len(exact) > bits else exact)
+
+
+def shift_in(word: Value, distance: int, fill: Value) -> Value:
+    """`word` shifted right by a constant, with `fill` entering at the top."""
+    return Cat(word[distance:], fill.replicate(min(distance, len(word))))
+
+
+def exceeds(a: Value, b: Value) -> Value:
+    """`a > b` for unsigned values of one width, in two gates a bit; a subtractor takes about five."""
+    result = a[0] & ~b[0]
+    for bit in range(1, len(a)):
+        result = Mux(a[bit] ^ b[bit], a[bit], result)
+    return result

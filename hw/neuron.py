@@ -1,0 +1,100 @@
+"""A neuron's two halves: the sum of its weights, and its state update."""
+
+from typing import Any
+
+from amaranth import Const, Module, Mux, Signal, Value, signed
+from amaranth.hdl import Shape
+from amaranth.lib import data
+
+from spikewright.hw.logic import leaked, named, saturate, times
+from spikewright.hw.stage import Stage
+from spikewright.model.neurons import Neuron
+
+
+def _value_shape(neuron: Neuron) -> Shape:
+    return signed(neuron.high.bit_length() + 1)
+
+
+class Accumulator(Stage):
+    """Sums weights up to the one marked `last`, adds the bias, and saturates once.
+
+    The sum is exact for up to `fan_in` weights. A step with no spike is one weight of zero.
+    """
+
+    def __init__(self, *, neuron: Neuron, fan_in: int) -> None:
+        if fan_in < 1:
+            raise ValueError(f"fan_in must be at least 1, not {fan_in}")
+        self.neuron, self.fan_in = neuron, fan_in
+        value = _value_shape(neuron)
+        super().__init__({"weight": value, "last": 1}, {"drive": value, "saturated": 1})
+
+    def yields(self, item: data.View) -> Value:
+        return item.last
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        neuron = self.neuron
+        start = neuron.bias << neuron.weight_shift
+        reach = self.fan_in * -neuron.low + abs(start)
+        partial = Signal(range(-reach, reach), init=start)
+        total = named(m, "total", (partial + item.weight)[: len(partial)].as_signed())
+        with m.If(self.i.valid & self.i.ready):
+            m.d.sync += partial.eq(Mux(item.last, start, total))
+        exact = total.shift_right(neuron.weight_shift)
+        drive = saturate(m, "drive", exact, len(item.weight))
+        return {"drive": drive, "saturated": drive != exact}
+
+
+class Lif(Stage):
+    """One step of an IF, LIF or current-based LIF neuron.
+
+    Fields that the neuron does not need are left out. A spike's reset wins over its input, and a
+    neuron on hold keeps its voltage while its current goes on.
+    """
+
+    def __init__(self, *, neuron: Neuron, variable_threshold: bool = False) -> None:
+        self.neuron, self._variable_threshold = neuron, variable_threshold
+        value = _value_shape(neuron)
+        state: dict[str, Any] = {"current": value} if neuron.current_based else {}
+        state["voltage"] = value
+        if neuron.refractory:
+            state["hold"] = range(neuron.refractory + 1)
+        threshold = {"threshold": value.width - 1} if variable_threshold else {}
+        super().__init__({"drive": value, **state, **threshold}, {**state, "spike": 1})
+
+    def _charge(self, m: Module, item: data.View, start: Value) -> dict[str, Value]:
+        """The new current, and the voltage before any limit or reset."""
+        neuron, bits = self.neuron, len(item.voltage)
+        if not neuron.current_based:
+            return {"voltage": start - leaked(start, neuron.membrane_leak) + item.drive}
+        # A state that moves part of the way to another value of its width cannot overflow.
+        current = item.current - leaked(item.current - item.drive, neuron.synapse_leak)
+        current = named(m, "current", current[:bits].as_signed())
+        voltage = start - leaked(start - times(current, neuron.resistance), neuron.membrane_leak)
+        fits = neuron.resistance == 1
+        return {"current": current, "voltage": voltage[:bits].as_signed() if fits else voltage}
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        neuron = self.neuron
+        threshold = item.threshold if self._variable_threshold else Const(neuron.threshold)
+
+        def reset(voltage: Value, fires: Value, *, zero: bool, subtract: bool) -> Value:
+            if subtract:
+                return voltage - Mux(fires, threshold, 0)
+            return Mux(fires, 0, voltage) if zero else voltage
+
+        late, owes = neuron.delayed_reset, item.voltage >= threshold
+        zero, subtract = neuron.reset_to_zero, neuron.reset_by_subtraction
+        fields = self._charge(m, item, reset(item.voltage, owes, zero=late and zero, subtract=False))
+        exact = reset(fields["voltage"], owes, zero=False, subtract=late and subtract)
+        charged = saturate(m, "charged", exact, len(item.voltage))
+        spike = charged >= threshold
+        if neuron.floor > neuron.low:
+            charged = Mux(charged < neuron.floor, neuron.floor, charged)
+        if neuron.refractory:
+            held = item.hold.any()
+            spike &= ~held
+            charged = Mux(held, item.voltage, charged)
+            fields["hold"] = Mux(spike, neuron.refractory, item.hold - held)
+        spike = named(m, "spike", spike)
+        voltage = reset(charged, spike, zero=zero and not late, subtract=subtract and not late)
+        return fields | {"voltage": voltage, "spike": spike}

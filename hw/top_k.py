@@ -1,0 +1,108 @@
+"""Spike traces, and the trace top-K unit with the variable threshold."""
+
+from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth.lib import data, stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from spikewright.hw.logic import exceeds, leaked, named
+from spikewright.hw.stage import Stage
+from spikewright.model.top_k import RisingThreshold, Trace
+
+
+def _step_trace(m: Module, trace: Trace, level: Value, spike: Value) -> Value:
+    bits = len(level)
+    exact = named(m, "exact", (level - leaked(level, trace.leak))[:bits] + Mux(spike, trace.one, 0))
+    return named(m, "stepped", exact[:bits] | exact[bits].replicate(bits))
+
+
+class TraceUnit(Stage):
+    """One step of one trace."""
+
+    def __init__(self, *, trace: Trace) -> None:
+        self.trace = trace
+        bits = trace.high.bit_length()
+        super().__init__({"trace": bits, "spike": 1}, {"trace": bits})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        return {"trace": _step_trace(m, self.trace, item.trace, item.spike)}
+
+
+class NeuronUpkeep(TraceUnit):
+    """Steps a neuron's trace, and raises its threshold if its previous spike was accepted."""
+
+    def __init__(self, *, trace: Trace, threshold: RisingThreshold) -> None:
+        self.trace, self.threshold = trace, threshold
+        state = {"trace": trace.high.bit_length(), "rise": max(threshold.max_rise.bit_length(), 1)}
+        inputs = {**state, "spike": 1, "accepted": 1}
+        Stage.__init__(self, inputs, {**state, "threshold": trace.high.bit_length() - 1})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        rule = self.threshold
+        raised = named(m, "raised", item.rise + Mux(item.accepted, rule.slope, 0))
+        rise = named(m, "rise", Mux(raised >= rule.max_rise, rule.max_rise, raised))
+        threshold = rule.start + rise[rule.fine_bits :]
+        return super().compute(m, item) | {"rise": rise, "threshold": threshold}
+
+
+class TopK(wiring.Component):
+    """One pass over `size` neurons in index order, at one neuron a cycle.
+
+    Each neuron's new trace, rise and threshold leave on `o`, `latency` cycles after it enters on
+    `i`. After the last, the indices of the `k` highest new traces leave on `winners`, lowest trace
+    first, and meanwhile `o` waits. Of two equal traces, the lower index ranks higher.
+    """
+
+    def __init__(self, *, trace: Trace, threshold: RisingThreshold, size: int, k: int) -> None:
+        if not 1 <= k <= size:
+            raise ValueError(f"k must be from 1 to size ({size}), not {k}")
+        self.trace, self.threshold, self.size, self.k = trace, threshold, size, k
+        self._upkeep = NeuronUpkeep(trace=trace, threshold=threshold)
+        self.latency = self._upkeep.latency
+        winner = data.StructLayout({"index": max((size - 1).bit_length(), 1), "last": 1})
+        super().__init__(
+            {
+                "i": In(stream.Signature(self._upkeep.i.payload.shape())),
+                "o": Out(stream.Signature(self._upkeep.o.payload.shape())),
+                "winners": Out(stream.Signature(winner)),
+            }
+        )
+
+    def elaborate(self, platform: object) -> Module:
+        m = Module()
+        m.submodules.upkeep = upkeep = self._upkeep
+        wiring.connect(m, wiring.flipped(self.i), upkeep.i)
+        draining, k = self.winners.valid, self.k
+        m.d.comb += [
+            self.o.payload.eq(upkeep.o.payload),
+            self.o.valid.eq(upkeep.o.valid & ~draining),
+            upkeep.o.ready.eq(self.o.ready & ~draining),
+        ]
+        inserts = named(m, "inserts", self.o.valid & self.o.ready)
+        drains = named(m, "drains", draining & self.winners.ready)
+
+        # A sorted queue, best first. Inserting and draining both move entries toward its end.
+        index = Signal.like(self.winners.payload.index, name="index")
+        score = upkeep.o.payload.trace
+        filled = Signal(k)
+        scores = [Signal(len(score), name=f"score_{n}", reset_less=True) for n in range(k)]
+        indices = [Signal(len(index), name=f"index_{n}", reset_less=True) for n in range(k)]
+        outranks = [
+            named(m, f"outranks_{n}", ~filled[n] | exceeds(score, scores[n])) for n in range(k)
+        ]
+        for n in range(k):
+            entry = Cat(score, index)
+            if n:
+                entry = Mux(draining | outranks[n - 1], Cat(scores[n - 1], indices[n - 1]), entry)
+            with m.If(drains | (inserts & outranks[n])):
+                m.d.sync += Cat(scores[n], indices[n]).eq(entry)
+        with m.If(inserts | drains):
+            m.d.sync += filled.eq(Cat(~draining, filled))
+
+        last_winner = ~filled[-2] if k > 1 else 1
+        m.d.comb += self.winners.payload.eq(Cat(indices[-1], last_winner))
+        with m.If(inserts):
+            last_neuron = index == self.size - 1
+            m.d.sync += [index.eq(Mux(last_neuron, 0, index + 1)), draining.eq(last_neuron)]
+        with m.If(drains & last_winner):
+            m.d.sync += draining.eq(0)
+        return m

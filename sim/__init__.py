@@ -1,0 +1,1 @@
+"""cocotb checks of the Verilog against the golden model."""
