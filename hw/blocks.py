@@ -38,7 +38,9 @@ def _codec_builders(design: Design) -> Builders:
     assert isinstance(weight, Fixed)
     return {
         "fixed_decoder": partial(FixedDecoder, weight=weight, compute=compute),
-        "fixed_encoder": partial(FixedEncoder, weight=weight, compute=compute, stochastic=stochastic),
+        "fixed_encoder": partial(
+            FixedEncoder, weight=weight, compute=compute, stochastic=stochastic
+        ),
     }
 
 
@@ -61,7 +63,9 @@ def _builders(learner: Learner) -> Builders:
     builders = _codec_builders(design)
     neuron, trace = Neuron.build(design.neuron, design.formats), Trace.build(design)
     builders |= {
-        "accumulator": partial(Accumulator, neuron=neuron, fan_in=max(learner.shape.inputs, hidden)),
+        "accumulator": partial(
+            Accumulator, neuron=neuron, fan_in=max(learner.shape.inputs, hidden)
+        ),
         "lif": partial(Lif, neuron=neuron, variable_threshold="top_k" in learner.blocks()),
         "trace": partial(TraceUnit, trace=trace),
         "top_k": lambda: TopK(

@@ -48,7 +48,7 @@ class Lif(Stage):
     """One step of an IF, LIF or current-based LIF neuron.
 
     Fields that the neuron does not need are left out. A spike's reset wins over its input, and a
-    neuron on hold keeps its voltage while its current goes on.
+    neuron on hold stays at its reset voltage while its current goes on.
     """
 
     def __init__(self, *, neuron: Neuron, variable_threshold: bool = False) -> None:
@@ -84,17 +84,21 @@ class Lif(Stage):
 
         late, owes = neuron.delayed_reset, item.voltage >= threshold
         zero, subtract = neuron.reset_to_zero, neuron.reset_by_subtraction
-        fields = self._charge(m, item, reset(item.voltage, owes, zero=late and zero, subtract=False))
+        fields = self._charge(
+            m, item, reset(item.voltage, owes, zero=late and zero, subtract=False)
+        )
         exact = reset(fields["voltage"], owes, zero=False, subtract=late and subtract)
         charged = saturate(m, "charged", exact, len(item.voltage))
         spike = charged >= threshold
         if neuron.floor > neuron.low:
             charged = Mux(charged < neuron.floor, neuron.floor, charged)
+        held = item.hold.any() if neuron.refractory else Const(0)
+        spike = named(m, "spike", spike & ~held)
         if neuron.refractory:
-            held = item.hold.any()
-            spike &= ~held
-            charged = Mux(held, item.voltage, charged)
             fields["hold"] = Mux(spike, neuron.refractory, item.hold - held)
-        spike = named(m, "spike", spike)
-        voltage = reset(charged, spike, zero=zero and not late, subtract=subtract and not late)
+        voltage = reset(
+            charged, spike | held, zero=zero and not late, subtract=subtract and not late
+        )
+        if neuron.refractory and not zero:
+            voltage = Mux(held, item.voltage, voltage)
         return fields | {"voltage": voltage, "spike": spike}

@@ -51,7 +51,9 @@ class Exponential(Stage):
         power = named(m, "power", power[units.EXP_INPUT_BITS - units.EXP_INDEX_BITS :])
         entries = [Const(int(entry), PLASTICITY_BITS + 1) for entry in units.EXP_TABLE]
         for bit in Cat(power, Const(0, units.EXP_INDEX_BITS))[: units.EXP_INDEX_BITS]:
-            entries = [Mux(bit, odd, even) for even, odd in zip(entries[::2], entries[1::2], strict=True)]
+            entries = [
+                Mux(bit, odd, even) for even, odd in zip(entries[::2], entries[1::2], strict=True)
+            ]
         shifted = named(m, "entry", entries[0]) >> power[units.EXP_INDEX_BITS :][:whole_bits]
         return {"plasticity": Mux(product[kept:].any(), 0, shifted)}
 

@@ -63,21 +63,22 @@ class PositDecoder(wiring.Component):
         regime = Cat(fields[tail_bits:] ^ downward.replicate(run_bits), downward)
         scale = named(m, "scale", Cat(exponent ^ sign.replicate(es), regime).as_signed())
 
-        real = named(m, "real", posit[:-1].any())
-        saturates = named(m, "saturates", (scale > self._top_scale) & real)
-        negative = named(m, "negative", sign & real)
-        # A value that saturates becomes all ones or all zeros, which no shift changes.
-        above = named(m, "above", Mux(saturates, ~sign, negative))
+        real = named(m, "real", (fields[tail_bits:] != bits - 2) | posit[0])
+        distance = named(m, "distance", self._top_scale - scale)
+        saturates = named(m, "saturates", scale > self._top_scale)
+        # A value that saturates becomes all ones or all zeros, which no shift changes. So does NaR.
+        above = named(m, "above", saturates ^ sign)
         width = self._compute.bits - 1 + self._guard_bits
         fraction = Mux(saturates, (~sign).replicate(len(fraction)), fraction)[: len(fraction)]
         word = Cat((saturates & ~sign).replicate(width), fraction, ~sign & real)[-width:]
-        distance = named(m, "distance", self._top_scale - scale)
         stages = ceil_log2(self._compute.bits)
         for stage, chosen in enumerate(distance[:stages]):
-            word = named(m, f"shifted_{stage}", Mux(chosen, shift_in(word, 1 << stage, above), word))
+            word = named(
+                m, f"shifted_{stage}", Mux(chosen, shift_in(word, 1 << stage, above), word)
+            )
         can_vanish = self._top_scale + self._weight.max_scale + 1 >= 1 << stages
         vanishes = distance[stages:].any() & ~saturates if can_vanish else Const(0)
-        return named(m, "unrounded", Cat(word, negative)), vanishes
+        return named(m, "unrounded", Cat(word, sign & real)), vanishes
 
     def _rounded_bits(self) -> int:
         """How many low bits rounding can change, other than by taking a negative value to zero."""

@@ -28,7 +28,7 @@ class PositEncoder(wiring.Component):
         """With no exponent bits, one arm of wiring for each scale is smaller than shifters."""
         bits, fixed, sign = self._weight.bits, self.fixed, self.fixed[-1]
         padded = Cat(Const(0, bits), fixed)
-        arms, nonzero = Const(0), sign
+        arms = Const(0)
         for lead in range(-1, len(fixed) - 1):
             scale = lead - self._compute.fraction
             if -self._weight.max_scale <= scale < self._weight.max_scale:
@@ -38,9 +38,8 @@ class PositEncoder(wiring.Component):
                 arm = Cat(word[:-bits].any(), word[-bits:])
             else:
                 arm = Cat(Const(0b100, 3), (sign if scale < 0 else ~sign).replicate(bits - 2))
-            arms = Mux(fixed[lead] ^ sign, arm, arms) if lead >= 0 else arm
-            nonzero |= fixed[max(lead, 0)]
-        word = named(m, "unrounded", Mux(nonzero, arms, 0))
+            arms = Mux(fixed[lead] ^ sign, arm, arms) if lead >= 0 else Mux(sign, arm, 0)
+        word = named(m, "unrounded", arms)
         return (word[2:] + (word[1] & (word[0] | word[2])))[: bits - 1]
 
     def _normalise(self, m: Module) -> tuple[Value, Value, Value]:
@@ -70,7 +69,9 @@ class PositEncoder(wiring.Component):
         word = Cat(significand[:-1], scale[:es] ^ sign.replicate(es), ~run_bit)
         for stage, chosen in enumerate(run):
             sticky |= chosen & word[: 1 << stage].any()
-            word = named(m, f"placed_{stage}", Mux(chosen, shift_in(word, 1 << stage, run_bit), word))
+            word = named(
+                m, f"placed_{stage}", Mux(chosen, shift_in(word, 1 << stage, run_bit), word)
+            )
         lost = len(word) - (bits - 2 + extra)
         sticky |= word[:lost].any()
         below, code = word[lost : lost + extra], Cat(word[lost + extra :], run_bit, sign)

@@ -52,7 +52,11 @@ class Workload:
     cycles: float = 0
 
     def access(
-        self, memory: Memory, kind: Literal["read", "write"], rows: float, values: float | None = None
+        self,
+        memory: Memory,
+        kind: Literal["read", "write"],
+        rows: float,
+        values: float | None = None,
     ) -> None:
         """Touch `values` values (by default all) in `rows` rows. A word costs a port one cycle."""
         values = rows * memory.columns if values is None else values

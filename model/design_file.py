@@ -46,7 +46,9 @@ def _anchor_paths(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
         table = keys.get(section)
         if isinstance(table, dict) and isinstance(text := table.get(key), str):
             name = lower_case(text)
-            table[key] = name if is_name(name) else str((folder / Path(text).expanduser()).resolve())
+            table[key] = (
+                name if is_name(name) else str((folder / Path(text).expanduser()).resolve())
+            )
 
     anchor("data", "source", KNOWN_NAMES.__contains__)
     anchor("energy", "technology", lambda name: "." not in name and "/" not in name)
@@ -61,7 +63,9 @@ def load_design(source: str | Path = DEFAULT_PRESET, overrides: Iterable[str] = 
     elif path.is_file():
         keys = _anchor_paths(read_toml(path), path.parent)
     else:
-        raise InputError(f"'{source}' is neither a design file nor a preset. {suggest(source, PRESETS)}")
+        raise InputError(
+            f"'{source}' is neither a design file nor a preset. {suggest(source, PRESETS)}"
+        )
     for override in overrides:
         keys = _merge(keys, _anchor_paths(_parse_override(override), Path.cwd()))
     preset = lower_case(str(keys.get("preset", DEFAULT_PRESET)))

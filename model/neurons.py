@@ -77,6 +77,6 @@ def step_neuron(
     spike = awake & (charged >= threshold)
     resets = spike & (not neuron.delayed_reset)
     charged -= threshold if resets & neuron.reset_by_subtraction else 0
-    charged = 0 if resets & neuron.reset_to_zero else charged
+    charged = 0 if (resets | (not awake)) & neuron.reset_to_zero else charged
     hold = neuron.refractory if spike else max(hold - 1, 0)
     return current, charged, hold, spike, saturated

@@ -63,7 +63,9 @@ class RisingThreshold(NamedTuple):
     @classmethod
     def build(cls, design: Design) -> "RisingThreshold":
         start = design.formats.constant(design.neuron.threshold, "neuron.threshold")
-        span = design.formats.constant(design.network.threshold_max, "network.threshold_max") - start
+        span = (
+            design.formats.constant(design.network.threshold_max, "network.threshold_max") - start
+        )
         if span < 0:
             raise InputError(
                 f"network.threshold_max = {design.network.threshold_max} is below neuron.threshold."

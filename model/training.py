@@ -54,7 +54,9 @@ def train(
             outputs = learner.predict(scenario.test_samples)
             inference_events = learner.take_events("inference")
             correct = outputs == scenario.test_targets
-            rows.append(np.bincount(scenario.test_tasks, correct) / np.bincount(scenario.test_tasks))
+            rows.append(
+                np.bincount(scenario.test_tasks, correct) / np.bincount(scenario.test_tasks)
+            )
     activity: dict[Phase, Events] = {
         "train": {name: count / learned for name, count in train_events.items()},
         "inference": {name: count / len(outputs) for name, count in inference_events.items()},

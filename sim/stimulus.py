@@ -44,9 +44,13 @@ def _corner_items(block: wiring.Component, generator: random.Random) -> list[Ite
     corners = {}
     for name, values in _ranges(block).items():
         marks = [0, values[0], values[-1], *_landmarks(block)]
-        corners[name] = sorted({m + step for m in marks for step in (-1, 0, 1) if m + step in values})
+        corners[name] = sorted(
+            {m + step for m in marks for step in (-1, 0, 1) if m + step in values}
+        )
     if math.prod(map(len, corners.values())) <= CORNER_ITEMS:
-        return [dict(zip(corners, row, strict=True)) for row in itertools.product(*corners.values())]
+        return [
+            dict(zip(corners, row, strict=True)) for row in itertools.product(*corners.values())
+        ]
     return [
         {name: generator.choice(values) for name, values in corners.items()}
         for _ in range(CORNER_ITEMS)
@@ -76,7 +80,14 @@ def _top_k_corners(block: TopK) -> Iterator[Item]:
     """Passes with all traces zero, equal, saturated, rising, falling, and tied in pairs."""
     high, size = block.trace.high, block.size
     rising = [high * n // size for n in range(size)]
-    for traces in ([0] * size, [5] * size, [high] * size, rising, rising[::-1], [high // 2, 0] * size):
+    for traces in (
+        [0] * size,
+        [5] * size,
+        [high] * size,
+        rising,
+        rising[::-1],
+        [high // 2, 0] * size,
+    ):
         for trace in traces[:size]:
             yield {"trace": trace, "rise": 0, "spike": int(trace == high), "accepted": 0}
 
@@ -91,7 +102,9 @@ def _close_sums(items: list[Item], fan_in: int) -> list[Item]:
     return items
 
 
-def make_stimulus(block: wiring.Component, recorded: Array | None, seed: int) -> dict[str, list[Item]]:
+def make_stimulus(
+    block: wiring.Component, recorded: Array | None, seed: int
+) -> dict[str, list[Item]]:
     """Items by origin. `recorded` has the block's input fields as its columns."""
     generator, fields = random.Random(seed), list(_ranges(block))
     columns = _LIF_COLUMNS if isinstance(block, Lif) else fields

@@ -34,7 +34,9 @@ class Bench:
         return getattr(self.dut, name)
 
     def differ(self, signal: str, found: object, expected: object) -> Mismatch:
-        return Mismatch(f"{signal} at cycle {self.cycle}: Verilog gives {found}, the model {expected}")
+        return Mismatch(
+            f"{signal} at cycle {self.cycle}: Verilog gives {found}, the model {expected}"
+        )
 
     def flag(self, name: str, port: Any) -> bool:
         level = str(port.value)
@@ -129,7 +131,12 @@ class Bench:
 
 class Sink:
     def __init__(self, bench: Bench, name: str, output: dict[str, Any]) -> None:
-        self.bench, self.name, self.words, self.fields = bench, name, output["words"], output["fields"]
+        self.bench, self.name, self.words, self.fields = (
+            bench,
+            name,
+            output["words"],
+            output["fields"],
+        )
         self.payload, self.valid, self.ready = (
             bench.port(f"{name}__{part}") for part in ("payload", "valid", "ready")
         )
@@ -163,7 +170,9 @@ def _as_number(bits: str, signed: bool) -> object:
 async def matches_golden_model(dut: Any) -> None:
     bench, failure = Bench(dut, json.loads(Path("plan.json").read_text())), None
     try:
-        await (bench.check_streams() if "i" in bench.plan["inputs"] else bench.check_combinational())
+        await (
+            bench.check_streams() if "i" in bench.plan["inputs"] else bench.check_combinational()
+        )
     except Mismatch as mismatch:
         failure = str(mismatch)
         await bench.half_cycle  # so that the waveform shows the last values

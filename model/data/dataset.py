@@ -46,7 +46,9 @@ def _read_labels(labels: Array, where: str) -> Array:
         if np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
             labels = labels.argmax(axis=1)
     if labels.ndim != 1:
-        raise InputError(f"{where}: the labels have shape {labels.shape}. Give one for each sample.")
+        raise InputError(
+            f"{where}: the labels have shape {labels.shape}. Give one for each sample."
+        )
     if labels.dtype.kind in "SU":
         return np.strings.strip(np.strings.decode(labels) if labels.dtype.kind == "S" else labels)
     if labels.dtype.kind not in "biuf" or not (np.isfinite(labels) & (labels // 1 == labels)).all():
@@ -68,5 +70,7 @@ def make_split(features: Array, labels: Array, where: str) -> Split:
         )
     if features.dtype.kind == "f" and not np.isfinite(features).all():
         sample = np.argwhere(~np.isfinite(features))[0][0]
-        raise InputError(f"{where}: sample {sample} holds NaN or infinity. Fill it in or remove it.")
+        raise InputError(
+            f"{where}: sample {sample} holds NaN or infinity. Fill it in or remove it."
+        )
     return Split(features, labels)

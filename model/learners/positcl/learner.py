@@ -51,7 +51,7 @@ class PositCL(Learner):
                 Plasticity.build(self.rule, formats),
                 build_codec(formats),
                 Tape.blank(len(TAPED_BLOCKS)),
-                row_values=np.zeros(widest, values),
+                row_columns=np.zeros(widest, np.uint32),
                 row_gradients=np.zeros(widest, values),
                 row_random=np.zeros(widest, np.int32),
             ),
@@ -96,7 +96,12 @@ class PositCL(Learner):
         )
 
     def _build_layer(self, name: str, generator: np.random.Generator) -> compiled.Layer:
-        design, rule, formats, outputs = self.design, self.rule, self.design.formats, self.shape.outputs
+        design, rule, formats, outputs = (
+            self.design,
+            self.rule,
+            self.design.formats,
+            self.shape.outputs,
+        )
         keys = rule.hidden if name == "hidden" else rule.output
         if name == "hidden":
             rows, size = self.shape.inputs, design.network.hidden
@@ -107,9 +112,12 @@ class PositCL(Learner):
             neuron = Neuron.build(rule.output_neuron, formats, "rule.output_neuron")
             feedback = np.eye(outputs)
         # The learning rate and the gradient scale are folded in here, which saves a multiplier.
-        feedback *= rule.error_gain * keys.learning_rate * rule.gradient_scale * formats.weight_scale
+        feedback *= (
+            rule.error_gain * keys.learning_rate * rule.gradient_scale * formats.weight_scale
+        )
         formats.constant(
-            float(np.abs(feedback).max()), f"rule.{name}.learning_rate × error_gain × gradient_scale"
+            float(np.abs(feedback).max()),
+            f"rule.{name}.learning_rate × error_gain × gradient_scale",
         )
         initial = rule.initial_low + generator.random((rows, size)) * (
             rule.initial_high - rule.initial_low
@@ -195,7 +203,9 @@ class PositCL(Learner):
         for name, array in self._retained_arrays().items():
             array[...] = state[name]
         for layer in self.network.layers:
-            layer.synapses.decoded[...] = decode_weights(layer.synapses.weights, self.design.formats)
+            layer.synapses.decoded[...] = decode_weights(
+                layer.synapses.weights, self.design.formats
+            )
         self.samples_learned = int(state["samples_learned"][0])
 
     def memories(self) -> list[Memory]:

@@ -127,7 +127,10 @@ def _fire_errors(network: Network, label: int) -> None:
         network.error_spikes[k] = 0
         for side in range(2):
             sign = 1 - 2 * side
-            drive, voltage = sign * excess * network.timing.error_step, network.error_voltages[k, side]
+            drive, voltage = (
+                sign * excess * network.timing.error_step,
+                network.error_voltages[k, side],
+            )
             if is_recording(tape):
                 note(tape, passes.ERROR_NEURON, drive, 0, voltage, 0, 0)
             _, voltage, _, spike, _ = step_neuron(neuron, drive, 0, voltage, 0, neuron.threshold)
@@ -201,7 +204,9 @@ def _finish_sample(network: Network, sample: int) -> None:
             passes.pull_weights(context, synapses, timing.pull_rate, key, events)
             key = stream_key(seed, sample, step, streams + _FOLLOW)
             passes.follow_weights(context, synapses, timing.follow_rate, key, events)
-        columns = layer.spikes[: _take_traces_above(layer.trace, layer.trace_threshold, layer.spikes)]
+        columns = layer.spikes[
+            : _take_traces_above(layer.trace, layer.trace_threshold, layer.spikes)
+        ]
         key = stream_key(seed, sample, step, streams + _META)
         passes.raise_metas(context, synapses, rows, columns, key, events)
         rows = columns
@@ -230,7 +235,9 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
             note(context.tape, passes.RANDOM, key, live[step % len(live)], 0, 0, 0)
         input_spikes = inputs.spikes[: _fire_inputs(inputs, live, key)]
         network.events[INPUT_STEPS] += len(live)
-        hidden_spikes = hidden.spikes[: _fire_layer(hidden, context, input_spikes, passes.LIF, sample)]
+        hidden_spikes = hidden.spikes[
+            : _fire_layer(hidden, context, input_spikes, passes.LIF, sample)
+        ]
         fired = _fire_layer(output, context, hidden_spikes, passes.OUTPUT_LIF, sample)
         for k in output.spikes[:fired]:
             votes[k] += 1
@@ -250,7 +257,9 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
 
 
 @kernel
-def run_samples(network: Network, samples: Array, targets: Array, first: int, outputs: Array) -> None:
+def run_samples(
+    network: Network, samples: Array, targets: Array, first: int, outputs: Array
+) -> None:
     """Learn the samples as numbers `first` onward. One whose target is −1 is only predicted."""
     for n in range(len(samples)):
         number = first + n if targets[n] >= 0 else PREDICTION_SAMPLE

@@ -16,8 +16,8 @@ class LayerRule(Settings):
 
 
 _TABLE_DEFAULTS: dict[str, Settings] = {
-    "hidden": LayerRule(learning_rate=0.06, weight_bound=3, meta_step=0.01, trace_threshold=2.25),
-    "output": LayerRule(learning_rate=0.007, weight_bound=1.5, meta_step=0.004, trace_threshold=1.3),
+    "hidden": LayerRule(learning_rate=0.07, weight_bound=3, meta_step=0.06, trace_threshold=2),
+    "output": LayerRule(learning_rate=0.015, weight_bound=1.5, meta_step=0.012, trace_threshold=1),
     "output_neuron": NeuronSettings(
         kind="cuba",
         tau_synapse=32,
@@ -34,18 +34,18 @@ _TABLE_DEFAULTS: dict[str, Settings] = {
 class PositCLRule(Rule):
     input_rate: float = Field(0.25, gt=0, le=1, description="Spike probability at full scale.")
     label_rate: float = Field(0.1, gt=0, le=1, description="Spike probability of the true label.")
-    input_trace_threshold: float = Field(3.75, ge=0, description="As `trace_threshold`, for inputs.")
-    initial_low: float = Field(-1.0, description="Weights start uniform from here,")
-    initial_high: float = Field(0.9, description="up to here.")
+    input_trace_threshold: float = Field(5.0, ge=0, description="As `trace_threshold`, for inputs.")
+    initial_low: float = Field(-2.2, description="Weights start uniform from here,")
+    initial_high: float = Field(2.0, description="up to here.")
     feedback_bound: float = Field(0.15, ge=0, description="Feedback weights are uniform in ± this.")
     error_gain: float = Field(5.0, gt=0, description="R_U, from error spikes to U.")
     error_tau: TimeConstant = Field(16, description="Time constant of U, in steps.")
-    current_window: float = Field(4.0, gt=0, description="A neuron learns while |I| is below this.")
+    current_window: float = Field(2.5, gt=0, description="A neuron learns while |I| is below this.")
     meta_max: PowerOfTwo = Field(32, description="m is unsigned fixed point below this.")
     consolidation_rate: float = Field(
         5e-4, ge=0, le=1, description="α, for each spike. Zero turns consolidation off."
     )
-    reference_tau: float = Field(170, ge=1, description="Time constant of w_ref, in samples.")
+    reference_tau: float = Field(60, ge=1, description="Time constant of w_ref, in samples.")
     consolidate_every: int = Field(
         16, ge=1, le=256, description="Samples whose consolidation is applied together."
     )

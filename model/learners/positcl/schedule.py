@@ -102,14 +102,14 @@ class _LayerSchedule:
         """The pull on the weights is among `updates`; this is finding it, and moving references."""
         references, events = self.memories["references"], self.events
         rows = events["consolidations"] * references.rows
-        synapses = rows * references.columns
+        moves = events["pulls"] + events["follows"]
         self.work.modify(self.memories["spike_counts"], events["spikes_out"], events["spikes_out"])
         self.work.access(self.memories["spike_counts"], "read", rows)
         for memory in (self.weights, references):
             self.work.access(memory, "read", rows)
-            self.work.operate(synapses, self.decoder)
-        self.work.operate(events["pulls"] + synapses, "consolidation")
-        self.work.operate(synapses, "synapse_update", "random")
+            self.work.operate(moves, self.decoder)
+        self.work.operate(moves, "consolidation")
+        self.work.operate(events["follows"], "synapse_update", "random")
         self.work.operate(events["reference_encodes"], self.encoder)
         self.work.access(references, "write", rows, events["reference_writes"])
         self.work.sweep(references, rows, 2)

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from spikewright.model.arithmetic import Array, clamp, narrow, widen
+from spikewright.model.arithmetic import Array, Value, clamp, narrow, widen
 from spikewright.model.codec import Codec, decode, encode
 from spikewright.model.formats import DITHER_BITS
-from spikewright.model.jit import routine
+from spikewright.model.jit import inline, routine
 from spikewright.model.learners.positcl.units import (
     PLASTICITY_BITS,
     RATE_BITS,
@@ -16,6 +16,7 @@ from spikewright.model.learners.positcl.units import (
     update_synapse,
 )
 from spikewright.model.random_source import random_bits
+from spikewright.model.spiking_layer import list_nonzero
 from spikewright.model.tape import Tape, is_recording, note
 
 LAYER_EVENTS = (
@@ -32,6 +33,7 @@ LAYER_EVENTS = (
     "meta_raises",
     "consolidations",
     "pulls",
+    "follows",
     "reference_encodes",
     "reference_writes",
 )
@@ -49,6 +51,7 @@ LAYER_EVENTS = (
     META_RAISES,
     CONSOLIDATIONS,
     PULLS,
+    FOLLOWS,
     REFERENCE_ENCODES,
     REFERENCE_WRITES,
 ) = range(len(LAYER_EVENTS))
@@ -101,9 +104,9 @@ class Context(NamedTuple):
     rule: Plasticity
     codec: Codec
     tape: Tape
-    row_values: Array  # scratch rows, as long as the wider layer
-    row_gradients: Array
+    row_columns: Array  # scratch rows, as long as the wider layer
     row_random: Array
+    row_gradients: Array
 
 
 @routine
@@ -123,26 +126,16 @@ def add_gradients(
 
 
 @routine
-def _draw_row(key: int, start: int, random: Array) -> None:
-    for i in range(len(random)):
-        random[i] = random_bits(key, start + i)
+def _draw(key: int, start: int, columns: Array, random: Array) -> None:
+    for n in range(len(columns)):
+        random[n] = random_bits(key, start + columns[n])
 
 
-@routine
-def _store_row(
-    codec: Codec, moved: Array, random: Array, codes: Array, decoded: Array
-) -> tuple[int, int]:
-    """Encode the values that moved, and only those: not every code survives a round trip."""
-    encodes = writes = 0
-    for i in range(len(codes)):
-        changed = moved[i] != decoded[i]
-        fresh = encode(widen(moved[i]), codec, random[i])
-        code = fresh if changed else codes[i]
-        encodes += changed
-        writes += code != codes[i]
-        codes[i] = code
-        decoded[i] = decode(code, codec)
-    return encodes, writes
+@inline
+def _recode(codec: Codec, code: Value, before: Value, after: Value, random: int) -> Value:
+    """Only a value that moved is encoded: not every code survives a round trip."""
+    fresh = encode(after, codec, random)
+    return fresh if after != before else code
 
 
 @routine
@@ -150,27 +143,25 @@ def update_row(
     context: Context, synapses: Synapses, j: int, gradient: Array, key: int, events: Array
 ) -> None:
     """Move the weights of input `j` against `gradient`, each as far as its plasticity lets it."""
-    rule, size = context.rule, len(gradient)
-    decoded, metas = synapses.decoded[j], synapses.metas[j]
-    moved, random = context.row_values[:size], context.row_random[:size]
-    _draw_row(key, j * size, random)
-    bound, updates = synapses.bound, 0
-    for i in range(size):
+    rule, codec, tape, columns, random, _ = context
+    codes, decoded, metas = synapses.weights[j], synapses.decoded[j], synapses.metas[j]
+    columns = columns[: list_nonzero(gradient, columns)]
+    _draw(key, j * len(codes), columns, random)
+    bound, encodes, writes, recording = synapses.bound, 0, 0, is_recording(tape)
+    for n in range(len(columns)):
+        i, dither = columns[n], widen(random[n]) >> DITHER_BITS
         weight = widen(decoded[i])
         plasticity = exponential(widen(metas[i]), weight, rule)
-        dither = random[i] >> DITHER_BITS
-        updated = update_synapse(rule, weight, widen(gradient[i]), plasticity, bound, dither)
-        moved[i] = updated if gradient[i] != 0 else weight
-        updates += gradient[i] != 0
-    i = random[0] % size
-    if is_recording(context.tape) and gradient[i] != 0:
-        plasticity = exponential(widen(metas[i]), widen(decoded[i]), rule)
-        dither = random[i] >> DITHER_BITS
-        note(context.tape, EXPONENTIAL, metas[i], decoded[i], 0, 0, 0)
-        note(context.tape, SYNAPSE_UPDATE, decoded[i], gradient[i], plasticity, bound, dither)
-    encodes, writes = _store_row(context.codec, moved, random, synapses.weights[j], decoded)
+        if recording and n == j % len(columns):
+            note(tape, EXPONENTIAL, metas[i], weight, 0, 0, 0)
+            note(tape, SYNAPSE_UPDATE, weight, gradient[i], plasticity, bound, dither)
+        moved = update_synapse(rule, weight, widen(gradient[i]), plasticity, bound, dither)
+        code = _recode(codec, codes[i], weight, moved, random[n])
+        encodes += moved != weight
+        writes += code != codes[i]
+        codes[i], decoded[i] = code, decode(code, codec)
     events[UPDATE_ROWS] += 1
-    events[UPDATES] += updates
+    events[UPDATES] += len(columns)
     events[ENCODES] += encodes
     events[WEIGHT_WRITES] += writes
 
@@ -208,16 +199,16 @@ def pull_weights(
     context: Context, synapses: Synapses, spike_rate: int, key: int, events: Array
 ) -> None:
     """Pull each neuron's weights toward their references, in proportion to its spikes."""
-    counts, rule = synapses.spike_counts, context.rule
+    counts, rule, codec = synapses.spike_counts, context.rule, context.codec
     gradient = context.row_gradients[: len(counts)]
     for j in range(len(synapses.weights)):
         decoded, references = synapses.decoded[j], synapses.references[j]
-        watched = j % len(counts)
+        watched = j % len(counts) if is_recording(context.tape) else -1
         for i in range(len(counts)):
             rate = min(widen(counts[i]) * spike_rate, 1 << RATE_BITS)
-            reference = decode(references[i], context.codec)
+            reference = decode(references[i], codec)
             gradient[i] = pull_toward(rule, widen(decoded[i]), reference, rate)
-            if i == watched and is_recording(context.tape):
+            if i == watched:
                 note(context.tape, CONSOLIDATION, decoded[i], reference, rate, 0, 0)
         update_row(context, synapses, j, gradient, key, events)
     for i in range(len(counts)):
@@ -230,22 +221,31 @@ def pull_weights(
 def follow_weights(
     context: Context, synapses: Synapses, rate: int, key: int, events: Array
 ) -> None:
-    """Move every reference the share `rate` of its way to its weight."""
-    rule, size = context.rule, len(synapses.spike_counts)
-    moved, random = context.row_values[:size], context.row_random[:size]
-    before = context.row_gradients[:size]
+    """Move every reference that differs from its weight the share `rate` of the way to it."""
+    rule, codec, _, buffer, random, scratch = context
+    differs = scratch[: len(synapses.spike_counts)]
     for j in range(len(synapses.weights)):
-        decoded, references = synapses.decoded[j], synapses.references[j]
-        _draw_row(key, j * size, random)
-        for i in range(size):
-            before[i] = decode(references[i], context.codec)
-        for i in range(size):
-            reference = widen(before[i])
+        codes, decoded, references = (
+            synapses.weights[j],
+            synapses.decoded[j],
+            synapses.references[j],
+        )
+        for i in range(len(codes)):
+            differs[i] = codes[i] != references[i]
+        columns = buffer[: list_nonzero(differs, buffer)]
+        _draw(key, j * len(codes), columns, random)
+        encodes = writes = 0
+        for n in range(len(columns)):
+            i, dither = columns[n], widen(random[n]) >> DITHER_BITS
+            reference = decode(references[i], codec)
             gradient = pull_toward(rule, reference, widen(decoded[i]), rate)
-            dither = random[i] >> DITHER_BITS
-            moved[i] = update_synapse(
+            moved = update_synapse(
                 rule, reference, gradient, 1 << PLASTICITY_BITS, rule.high, dither
             )
-        encodes, writes = _store_row(context.codec, moved, random, references, before)
+            code = _recode(codec, references[i], reference, moved, random[n])
+            encodes += moved != reference
+            writes += code != references[i]
+            references[i] = code
+        events[FOLLOWS] += len(columns)
         events[REFERENCE_ENCODES] += encodes
         events[REFERENCE_WRITES] += writes

@@ -1,0 +1,43 @@
+"""A learner's state as a safetensors file, which holds no code and names its formats."""
+
+import tomllib
+from pathlib import Path
+
+import safetensors
+import safetensors.numpy
+
+from spikewright.model.design import Design
+from spikewright.model.design_file import design_to_toml
+from spikewright.model.errors import InputError
+from spikewright.model.files import write_atomically
+from spikewright.model.learner import Learner, Shape
+from spikewright.model.settings import validate
+from spikewright.model.training import create_learner
+
+FORMAT_VERSION = "1"
+
+
+def save_checkpoint(learner: Learner, path: Path) -> None:
+    shape = learner.shape
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "design": design_to_toml(learner.design),
+        "shape": f"{shape.inputs} {shape.outputs} {shape.frames}",
+    }
+    write_atomically(path, safetensors.numpy.save(learner.state(), metadata))
+
+
+def load_checkpoint(path: str | Path) -> Learner:
+    """The learner as it was saved, ready to predict or to go on learning."""
+    try:
+        with safetensors.safe_open(path, "numpy") as file:
+            metadata = file.metadata() or {}
+        state = safetensors.numpy.load_file(path)
+    except safetensors.SafetensorError as error:
+        raise InputError(f"{path} is damaged, or no checkpoint ({error}). Train again.") from None
+    if metadata.get("format_version") != FORMAT_VERSION:
+        raise InputError(f"{path} is not a checkpoint that this Spikewright reads. Upgrade it.")
+    design = validate(Design, tomllib.loads(metadata["design"]), "The checkpoint's design")
+    learner = create_learner(design, Shape(*map(int, metadata["shape"].split())))
+    learner.load_state(state)
+    return learner

@@ -1,0 +1,45 @@
+"""Templates and figures as one HTML file. Everything is escaped, except figures as images."""
+
+import base64
+import io
+from typing import Any
+
+import jinja2
+import matplotlib
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from spikewright.units import energy_text, with_prefix
+
+# Okabe and Ito's palette, which readers with colour blindness can tell apart.
+COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666", "#000000")
+matplotlib_style: Any = {"svg.hashsalt": "spikewright", "text.parse_math": False, "font.size": 9}
+
+
+def new_figure(columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    figure = Figure(figsize=(9.6, height), layout="constrained")
+    axes = list(figure.subplots(1, columns, squeeze=False, **options)[0])
+    for plot in axes:
+        plot.spines[["top", "right"]].set_visible(False)
+        plot.set_prop_cycle(color=COLOURS)
+    return figure, axes
+
+
+def _as_image_source(figure: Figure) -> str:
+    drawing = io.BytesIO()
+    figure.savefig(drawing, format="svg", metadata={"Date": None})
+    return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
+
+
+def render(template: str, **context: Any) -> str:
+    """Templates call the plotting functions that they are given, so those get our style."""
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader(__package__),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {"image": _as_image_source, "energy": energy_text, "si": with_prefix}
+    with matplotlib.rc_context(matplotlib_style):
+        return environment.get_template(template).render(context)

@@ -1,0 +1,67 @@
+"""The figures of a run's report."""
+
+from collections import Counter
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from spikewright.energy.estimate import KINDS
+from spikewright.report.html import COLOURS, new_figure
+from spikewright.units import energy_text
+
+PHASE_TITLES = {"train": "Learning", "inference": "Inference"}
+_SHOWN_PARTS = 9
+_LABELLED_TASKS = 8
+
+
+def plot_accuracy(accuracy_matrix: list[list[float]]) -> Figure:
+    matrix = 100 * np.array(accuracy_matrix)
+    tasks = np.arange(1, len(matrix) + 1)
+    figure, (curves, grid) = new_figure(2, 3.2, width_ratios=[3, 2])
+    for task in tasks if len(tasks) <= _LABELLED_TASKS else []:
+        curves.plot(
+            tasks[task - 1 :], matrix[task - 1 :, task - 1], "o-", ms=4, label=f"Task {task}"
+        )
+    seen = [matrix[task - 1, :task].mean() for task in tasks]
+    curves.plot(tasks, seen, "k.--", lw=2, label="Mean so far")
+    curves.set(xlabel="Tasks learned", ylabel="Accuracy (%)", ylim=(0, 103))
+    curves.legend(frameon=False, ncols=3, loc="lower left")
+    edge = len(tasks) + 0.5
+    image = grid.imshow(matrix, cmap="Blues", vmin=0, vmax=100, extent=(0.5, edge, edge, 0.5))
+    grid.set(xlabel="Task tested", ylabel="Tasks learned")
+    for axis in (curves.xaxis, grid.xaxis, grid.yaxis):
+        axis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    if len(tasks) > _LABELLED_TASKS:
+        figure.colorbar(image, label="Accuracy (%)")
+        return figure
+    for (row, column), value in np.ndenumerate(matrix):
+        colour = "white" if value > 60 else "black"
+        grid.text(column + 1, row + 1, f"{value:.0f}", ha="center", va="center", color=colour)
+    return figure
+
+
+def plot_energy(items: list[dict[str, Any]]) -> Figure:
+    phases = [phase for phase in PHASE_TITLES if any(item["phase"] == phase for item in items)]
+    figure, axes = new_figure(len(phases), 3.3)
+    colours = dict(zip(KINDS, COLOURS, strict=False))
+    kind_of = {item["part"]: item["kind"] for item in items}
+    for phase, plot in zip(phases, axes, strict=True):
+        parts: Counter[str] = Counter()
+        for item in items:
+            parts[item["part"]] += (item["phase"] == phase) * item["count"] * item["pj_each"]
+        ranked, total = (+parts).most_common(), parts.total()
+        shown = dict(ranked[:_SHOWN_PARTS])
+        if rest := ranked[_SHOWN_PARTS:]:
+            shown[f"{len(rest)} more"] = sum(pj for _, pj in rest)
+        shares = [100 * pj / total for pj in shown.values()]
+        fills = [colours.get(kind_of.get(part, ""), "#bbbbbb") for part in shown]
+        bars = plot.barh(list(shown), shares, color=fills)
+        plot.bar_label(bars, [energy_text(pj) for pj in shown.values()], padding=3)
+        plot.set(title=f"{PHASE_TITLES[phase]}: {energy_text(total)} a sample", xlabel="Share (%)")
+        plot.set(xlim=(0, 1.25 * max(shares)), ylim=(_SHOWN_PARTS + 0.6, -0.6))
+    legend = [Patch(color=colours[kind], label=kind) for kind in KINDS if kind in kind_of.values()]
+    axes[-1].legend(handles=legend, frameon=False, loc="lower right")
+    return figure
