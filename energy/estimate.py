@@ -11,8 +11,8 @@ from spikewright.model.activity import PHASES, Events, Phase, Workload
 from spikewright.model.learner import Learner
 
 KINDS = ("memory", "logic", "clock", "leakage")
-# A layer this small gets one copy of its blocks; every other block has one in each lane.
-SINGLE_BLOCKS = {"top_k", "output_lif", "error_neuron"}
+# These work on one value at a time. Every other block has a copy in each lane.
+SINGLE_BLOCKS = {"top_k", "inverse_root", "output_lif", "error_neuron"}
 
 
 @dataclass(frozen=True)

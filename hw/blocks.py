@@ -12,11 +12,13 @@ from spikewright.hw.posit_decoder import PositDecoder
 from spikewright.hw.posit_encoder import PositEncoder
 from spikewright.hw.random_source import RandomSource
 from spikewright.hw.top_k import TopK, TraceUnit
+from spikewright.hw.unit_length import InverseRoot, Scaler, WeightedSum, total_bits
 from spikewright.model.design import Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.formats import Fixed, Posit
 from spikewright.model.learner import Learner
 from spikewright.model.learners.positcl.learner import PositCL
+from spikewright.model.learners.sa_snn.learner import SaSnn
 from spikewright.model.neurons import Neuron
 from spikewright.model.top_k import RisingThreshold, Trace, mask_size
 
@@ -58,6 +60,23 @@ def _positcl_builders(learner: PositCL) -> Builders:
     }
 
 
+def _sa_snn_builders(learner: SaSnn) -> Builders:
+    formats, inputs = learner.design.formats, learner.shape.inputs
+    bits, squares_bits = formats.compute.bits, (inputs * 255**2).bit_length()
+    fan_in = max(inputs, learner.design.network.hidden)
+    return {
+        "weighted_sum": partial(WeightedSum, value_bits=bits, fan_in=fan_in),
+        "inverse_root": partial(InverseRoot, squares_bits=squares_bits),
+        "scaler": partial(
+            Scaler,
+            total_bits=total_bits(bits, inputs),
+            squares_bits=squares_bits,
+            shift=formats.weight_shift,
+            value_bits=bits,
+        ),
+    }
+
+
 def _builders(learner: Learner) -> Builders:
     design, hidden = learner.design, learner.design.network.hidden
     builders = _codec_builders(design)
@@ -66,14 +85,18 @@ def _builders(learner: Learner) -> Builders:
         "accumulator": partial(
             Accumulator, neuron=neuron, fan_in=max(learner.shape.inputs, hidden)
         ),
-        "lif": partial(Lif, neuron=neuron, variable_threshold="top_k" in learner.blocks()),
+        "lif": partial(Lif, neuron=neuron, variable_threshold=isinstance(learner, SaSnn)),
         "trace": partial(TraceUnit, trace=trace),
         "top_k": lambda: TopK(
             trace=trace, threshold=RisingThreshold.build(design), size=hidden, k=mask_size(design)
         ),
         "random": RandomSource,
     }
-    return builders | (_positcl_builders(learner) if isinstance(learner, PositCL) else {})
+    if isinstance(learner, PositCL):
+        builders |= _positcl_builders(learner)
+    if isinstance(learner, SaSnn):
+        builders |= _sa_snn_builders(learner)
+    return builders
 
 
 def choose_blocks(learner: Learner, wanted: list[str] | None = None) -> list[str]:

@@ -2,7 +2,7 @@
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
-from spikewright.model.arithmetic import Leak
+from spikewright.model.arithmetic import Array, Leak
 
 
 def named(m: Module, name: str, value: Value) -> Signal:
@@ -35,6 +35,15 @@ def saturate(m: Module, name: str, value: Value, bits: int) -> Signal:
     limit = Cat((~sign).replicate(bits - 1), sign)
     held = Mux(spill.any() & ~spill.all(), limit, exact[:bits]).as_signed()
     return named(m, name, held if len(exact) > bits else exact)
+
+
+def look_up(m: Module, name: str, table: Array, index: Value) -> Signal:
+    """`table[index]` as a tree of multiplexers, which no tool takes for a memory."""
+    entries = [Const(entry) for entry in table.tolist()]
+    for bit in Cat(index, Const(0, len(table)))[: (len(table) - 1).bit_length()]:
+        pairs = zip(entries[::2], entries[1::2], strict=True)
+        entries = [Mux(bit, odd, even) for even, odd in pairs]
+    return named(m, name, entries[0])
 
 
 def shift_in(word: Value, distance: int, fill: Value) -> Value:

@@ -4,7 +4,7 @@ from amaranth import Cat, Const, Module, Mux, Value, signed
 from amaranth.hdl import Shape
 from amaranth.lib import data
 
-from spikewright.hw.logic import leaked, named, saturate
+from spikewright.hw.logic import leaked, look_up, named, saturate
 from spikewright.hw.stage import Stage
 from spikewright.model.learners.positcl import units
 from spikewright.model.learners.positcl.units import PLASTICITY_BITS, Plasticity
@@ -49,12 +49,8 @@ class Exponential(Stage):
         kept = units.EXP_INPUT_BITS + whole_bits - 1  # from 8 up the result is 0
         power = leaked(product[:kept], units.LOG2_E).as_unsigned()
         power = named(m, "power", power[units.EXP_INPUT_BITS - units.EXP_INDEX_BITS :])
-        entries = [Const(int(entry), PLASTICITY_BITS + 1) for entry in units.EXP_TABLE]
-        for bit in Cat(power, Const(0, units.EXP_INDEX_BITS))[: units.EXP_INDEX_BITS]:
-            entries = [
-                Mux(bit, odd, even) for even, odd in zip(entries[::2], entries[1::2], strict=True)
-            ]
-        shifted = named(m, "entry", entries[0]) >> power[units.EXP_INDEX_BITS :][:whole_bits]
+        entry = look_up(m, "entry", units.EXP_TABLE, power)
+        shifted = entry >> power[units.EXP_INDEX_BITS :][:whole_bits]
         return {"plasticity": Mux(product[kept:].any(), 0, shifted)}
 
 

@@ -11,6 +11,7 @@ from pydantic import (
     PlainSerializer,
     PlainValidator,
     SerializeAsAny,
+    create_model,
     field_validator,
     model_validator,
 )
@@ -65,6 +66,10 @@ class Data(Settings):
     )
     layout: Literal["vector", "raster"] = Field(
         "vector", description="`raster` reads an array's second axis as time."
+    )
+    frames: int = Field(3, ge=1, le=4096, description="Slices of time that an event file becomes.")
+    label_column: Annotated[int, Field(ge=1)] | str = Field(
+        "", description="A CSV file's label column, by name or number, if it is not evident."
     )
 
 
@@ -191,6 +196,16 @@ class Rule(Settings):
     """A learning rule's own keys. Each learner declares a subclass."""
 
     kind: str = Field(description="The learner.")
+
+    @classmethod
+    def with_defaults(cls, **defaults: Any) -> type[Self]:
+        """The same keys, limits and descriptions, with other defaults."""
+        fields: dict[str, Any] = {}
+        for key, default in defaults.items():
+            old = cls.model_fields[key]
+            kind = Annotated[old.annotation, Field(description=old.description), *old.metadata]  # type: ignore[name-defined,valid-type]
+            fields[key] = (kind, default)
+        return create_model(cls.__name__, __base__=cls, **fields)
 
 
 class Hardware(Settings):

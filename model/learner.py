@@ -38,6 +38,14 @@ class Shape:
         ):
             raise InputError(f"Give each sample one integer target from 0 to {self.outputs - 1}.")
 
+    def as_vectors(self, samples: Array, targets: Array | None = None) -> Array:
+        """Checked samples × inputs. A raster becomes its sum over time, with its peak at 255."""
+        self.check(samples, targets)
+        if self.frames == 1:
+            return np.ascontiguousarray(samples[:, 0])
+        sums = samples.sum(axis=1, dtype=np.uint32)
+        return np.asarray(sums * 255 // sums.max(axis=1, keepdims=True).clip(1), np.uint8)
+
     def check_steps(self, steps: int) -> None:
         if steps < self.frames:
             raise InputError(
@@ -102,7 +110,7 @@ class Learner(ABC):
     def state_bytes(self) -> int:
         return sum(memory.size_bytes for memory in self.memories() if memory.retained)
 
-    def passes(self, task_samples: int) -> float:
+    def passes(self, task_samples: float) -> float:
         """How often each sample of a task is shown."""
         return 1
 
@@ -126,3 +134,16 @@ class Learner(ABC):
         """The blocks that convert this design's weights."""
         family = str(self.design.formats.weight)[:5]
         return [f"{family}_decoder", f"{family}_encoder"][: 1 + encodes]
+
+
+class ArrayLearner(Learner):
+    """A learner whose whole state is the arrays in `arrays`."""
+
+    arrays: dict[str, Array]
+
+    def state(self) -> dict[str, Array]:
+        return {name: array.copy() for name, array in self.arrays.items()}
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        for name, array in self.arrays.items():
+            array[...] = state[name]

@@ -108,15 +108,6 @@ def _draw(labels: Array, classes: Array, limit: int | str, seed: list[int]) -> A
     return rows[: limit if isinstance(limit, int) else None]
 
 
-def _calibrate(train: Split, first_task: Array, raster: bool) -> InputCoding:
-    """Later tasks are not seen yet, so the scale comes from the first alone."""
-    if raster and train.features.ndim < 3:
-        raise InputError("data.layout = 'raster' needs samples × steps × inputs. Use 'vector'.")
-    seen = train.features[first_task]
-    full_scale = max(float(seen.max()), -float(seen.min())) or 1.0
-    return InputCoding(full_scale, signed=bool(train.features.min() < 0), raster=raster)
-
-
 def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     settings = design.data
     dataset = dataset or load_dataset(settings)
@@ -147,7 +138,11 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     def targets(labels: Array) -> Array:
         return np.asarray(outputs[np.searchsorted(classes, labels)])
 
-    coding = _calibrate(train, train_rows[0], dataset.is_raster or settings.layout == "raster")
+    coding = InputCoding.calibrate(
+        train.features[train_rows[0]],  # later tasks are not seen yet
+        signed=bool(train.features.min() < 0),
+        raster=dataset.is_raster or settings.layout == "raster",
+    )
     task_of_row = np.full(len(test), -1)
     for number, rows in enumerate(test_rows):
         task_of_row[rows] = number

@@ -62,6 +62,13 @@ def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
 
 
 @routine
+def add_scaled_row(weights: Array, level: int, sums: Array) -> None:
+    factor = np.int32(level)  # a 32-bit multiplication vectorises, and a 64-bit one does not
+    for i in range(len(sums)):
+        sums[i] += np.int32(weights[i] * factor)
+
+
+@routine
 def note_sum(tape: Tape, unit: int, weights: Array, rows: Array, column: int) -> None:
     for n in range(len(rows)):
         note(tape, unit, weights[rows[n], column], n == len(rows) - 1, 0, 0, 0)

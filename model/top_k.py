@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spikewright.model.arithmetic import Array, Leak, Value, leaked, shift_down
+from spikewright.model.arithmetic import Array, Leak, Value, leaked, shift_down, widen
 from spikewright.model.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.jit import inline, routine
@@ -26,6 +26,12 @@ class Trace(NamedTuple):
 @inline
 def step_trace(trace: Trace, level: Value, spike: int) -> Value:
     return min(level - leaked(level, trace.leak) + spike * trace.one, trace.high)
+
+
+@routine
+def step_traces(trace: Trace, levels: Array, spiked: Array) -> None:
+    for i in range(len(levels)):
+        levels[i] = step_trace(trace, widen(levels[i]), widen(spiked[i]))
 
 
 def mask_size(design: Design) -> int:

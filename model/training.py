@@ -40,6 +40,7 @@ def train(
     advance: Callable[[float], None] = ignore_progress,
     *,
     score_each_task: bool = True,
+    after_task: Callable[[Learner], None] | None = None,
 ) -> Outcome:
     """Without `score_each_task`, the accuracy matrix has only its last row."""
     learner = create_learner(design, scenario.shape)
@@ -50,6 +51,8 @@ def train(
         weight = len(task.targets) / learned
         learner.learn(task.samples, task.targets, lambda share, w=weight: advance(share * w))  # type: ignore[misc]
         train_events.update(learner.take_events("train"))
+        if after_task:
+            after_task(learner)
         if score_each_task or task is scenario.tasks[-1]:
             outputs = learner.predict(scenario.test_samples)
             inference_events = learner.take_events("inference")

@@ -10,9 +10,11 @@ from spikewright.hw import plasticity
 from spikewright.hw.neuron import Accumulator, Lif
 from spikewright.hw.random_source import RandomSource
 from spikewright.hw.top_k import TopK, TraceUnit
+from spikewright.hw.unit_length import InverseRoot, Scaler, WeightedSum
 from spikewright.model import neurons, top_k
 from spikewright.model.learners.positcl import units
 from spikewright.model.random_source import scramble
+from spikewright.model.unit_length import inverse_root, scale_sum
 from spikewright.sim.stimulus import Item
 
 
@@ -38,6 +40,10 @@ _ITEM_MODELS: dict[type, Any] = {
     TopK: _step_upkeep,
     TraceUnit: lambda block, trace, spike: {"trace": top_k.step_trace(block.trace, trace, spike)},
     RandomSource: lambda block, key, word: {"bits": scramble(key, word)},
+    InverseRoot: lambda block, squares: dict(
+        zip(("mantissa", "exponent"), inverse_root(squares), strict=True)
+    ),
+    Scaler: lambda block, **item: {"scaled": scale_sum(**item, shift=block.shift, high=block.high)},
     plasticity.ErrorAccumulator: lambda block, **item: dict(
         zip(("level", "gradient"), units.step_error(block.rule, **item), strict=True)
     ),
@@ -54,13 +60,12 @@ _ITEM_MODELS: dict[type, Any] = {
 }
 
 
-def _sums(block: Accumulator, items: list[Item]) -> Iterator[Item]:
+def _sums(items: list[Item]) -> Iterator[int]:
     total = 0
     for item in items:
-        total += item["weight"]
+        total += item["weight"] * item.get("level", 1)
         if item["last"]:
-            drive, saturated = neurons.synaptic_drive(block.neuron, total)
-            yield {"drive": drive, "saturated": saturated}
+            yield total
             total = 0
 
 
@@ -75,7 +80,10 @@ def _winners(block: TopK, updated: list[Item]) -> Iterator[Item]:
 def expected_items(block: wiring.Component, items: list[Item]) -> dict[str, list[Item]]:
     """The items of each output stream."""
     if isinstance(block, Accumulator):
-        return {"o": list(_sums(block, items))}
+        drives = (neurons.synaptic_drive(block.neuron, total) for total in _sums(items))
+        return {"o": [{"drive": drive, "saturated": clipped} for drive, clipped in drives]}
+    if isinstance(block, WeightedSum):
+        return {"o": [{"total": total} for total in _sums(items)]}
     outputs = {"o": [_ITEM_MODELS[type(block)](block, **item) for item in items]}
     if isinstance(block, TopK):
         outputs["winners"] = list(_winners(block, outputs["o"]))

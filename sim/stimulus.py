@@ -11,6 +11,7 @@ from amaranth.lib import data, wiring
 from spikewright.hw import plasticity
 from spikewright.hw.neuron import Accumulator, Lif
 from spikewright.hw.top_k import TopK
+from spikewright.hw.unit_length import InverseRoot, WeightedSum
 from spikewright.model.arithmetic import Array
 
 Item = dict[str, int]
@@ -37,6 +38,8 @@ def _landmarks(block: wiring.Component) -> list[int]:
     if isinstance(block, TopK):
         rule = block.threshold
         return [rule.max_rise, rule.max_rise - rule.slope]
+    if isinstance(block, InverseRoot):
+        return [1 << bit for bit in range(len(block.i.payload.squares))]
     return []
 
 
@@ -67,13 +70,15 @@ def _random_items(block: wiring.Component, generator: random.Random, count: int)
     return [{name: draw(values) for name, values in ranges.items()} for _ in range(count)]
 
 
-def _accumulator_corners(block: Accumulator) -> Iterator[Item]:
+def _accumulator_corners(block: Accumulator | WeightedSum) -> Iterator[Item]:
     """Every input at each extreme; a sum that leaves the range and returns; the range's edges."""
-    low, high, size = block.neuron.low, block.neuron.high, block.fan_in
+    ranges, size = _ranges(block), block.fan_in
+    low, high = ranges["weight"][0], ranges["weight"][-1]
+    peaks = {name: values[-1] for name, values in ranges.items()}
     there_and_back = [high] * (size // 2) + [low] * (size // 2)
     for weights in ([high] * size, [low] * size, there_and_back, [0], [high, 1], [low, -1], [high]):
         for position, weight in enumerate(weights[:size], 1):
-            yield {"weight": weight, "last": int(position == len(weights[:size]))}
+            yield peaks | {"weight": weight, "last": int(position == len(weights[:size]))}
 
 
 def _top_k_corners(block: TopK) -> Iterator[Item]:
@@ -114,7 +119,7 @@ def make_stimulus(
         "recorded": [{name: row[columns.index(name)] for name in fields} for row in rows],
         "random": _random_items(block, generator, RANDOM_ITEMS),
     }
-    if isinstance(block, Accumulator):
+    if isinstance(block, Accumulator | WeightedSum):
         stimulus["corner"] = [*_accumulator_corners(block), *stimulus["corner"]]
         stimulus = {origin: _close_sums(items, block.fan_in) for origin, items in stimulus.items()}
     if isinstance(block, TopK):

@@ -162,6 +162,52 @@ def report(folder: RunPath) -> None:
 
 
 @app.command()
+def reproduce(
+    paper: Annotated[str, typer.Argument(metavar="PAPER", help="positcl or sa-snn.")],
+    output: Output = None,
+    quick: Annotated[
+        bool, typer.Option("--quick", help="A few minutes on little data: a check, not a result.")
+    ] = False,
+    full: Annotated[
+        bool, typer.Option("--full", help="SA-SNN's own 20,000 batches a task. It takes days.")
+    ] = False,
+    seeds: Annotated[int | None, typer.Option(min=1, max=100, help="Runs of each design.")] = None,
+) -> None:
+    """Regenerate a paper's tables and figures beside ours. It resumes if interrupted."""
+    from spikewright.reproduce import reproduce_paper
+
+    if quick and full:
+        raise InputError("--quick and --full exclude each other. Choose one.")
+    folder = output or Path("runs") / f"reproduce-{paper}"
+    effort = "quick" if quick else "full" if full else "short"
+    for table in reproduce_paper(paper, folder, effort, seeds):
+        print(table.as_text(), end="\n\n")
+    print(f"Page: {folder / 'report.html'}")
+
+
+@app.command()
+def embed(
+    source: Annotated[
+        Path, typer.Argument(help="CIFAR's .bin files, or one folder of images for each class.")
+    ],
+    output: Annotated[Path, typer.Option("-o", "--output", help="The .npz file to write.")],
+    model: Annotated[
+        str, typer.Option(help="A Hugging Face vision model, by name or folder.")
+    ] = "facebook/dinov2-small",
+    size: Annotated[
+        int | None,
+        typer.Option(min=14, max=2048, help="Image side. [default: 98, or another model's own]"),
+    ] = None,
+    scale: Annotated[float, typer.Option(help="Features are stored times this, in 8 bits.")] = 8,
+) -> None:
+    """Turn images into frozen features that a design can learn from."""
+    from spikewright.embed import embed_images
+
+    arrays = embed_images(source, output, model, size, scale)
+    print(f"{output}: " + ", ".join(f"{name} {array.shape}" for name, array in arrays.items()))
+
+
+@app.command()
 def doctor() -> None:
     """Say which tools were found."""
     from spikewright.doctor import examine

@@ -48,7 +48,14 @@ DOWNLOADS = {
         ),
     ),
 }
-KNOWN_NAMES = ("mnist-5k", *DOWNLOADS)
+# These cannot be downloaded: their file or folder in SPIKEWRIGHT_DATA, and how to get it.
+_EMBED = "Make it with `spikewright embed`"
+SUPPLIED = {
+    "cifar10-features": ("cifar10-features.npz", _EMBED),
+    "cifar100-features": ("cifar100-features.npz", _EMBED),
+    "n-mnist": ("n-mnist", "Unpack its Train and Test folders there"),
+}
+KNOWN_NAMES = ("mnist-5k", *DOWNLOADS, *SUPPLIED)
 
 
 def _fetch(url: str, checksum: str) -> bytes:
@@ -70,8 +77,14 @@ def locate(name: str) -> Path:
     if name == "mnist-5k":
         return Path(__file__).with_name("mnist-5k.npz")
     shared = os.environ.get("SPIKEWRIGHT_DATA")
-    if shared and (Path(shared) / name).is_dir():
-        return Path(shared) / name
+    entry, advice = SUPPLIED.get(name, (name, ""))
+    if shared and (Path(shared) / entry).exists():
+        return Path(shared) / entry
+    if name in SUPPLIED:
+        raise InputError(
+            f"{name} is not in SPIKEWRIGHT_DATA ({shared or 'not set'}). It is the entry {entry} "
+            f"of that folder. {advice}."
+        )
     folder, download = cache_folder() / "data" / name, DOWNLOADS[name]
     for file_name, checksum in zip(_IDX_NAMES, download.checksums, strict=True):
         if (folder / file_name).exists():

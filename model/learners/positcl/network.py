@@ -18,7 +18,7 @@ from spikewright.model.spiking_layer import (
     sum_rows,
 )
 from spikewright.model.tape import is_recording, note
-from spikewright.model.top_k import Trace, step_trace
+from spikewright.model.top_k import Trace, step_traces
 
 SAMPLE_EVENTS = ("input_steps", "error_spikes", "silent_samples")
 INPUT_STEPS, ERROR_SPIKES, SILENT_SAMPLES = range(len(SAMPLE_EVENTS))
@@ -113,12 +113,6 @@ def _fire_layer(layer: Layer, context: Context, rows: Array, unit: int, watched:
 
 
 @routine
-def _step_traces(trace: Trace, levels: Array, spiked: Array) -> None:
-    for i in range(len(levels)):
-        levels[i] = step_trace(trace, widen(levels[i]), spiked[i])
-
-
-@routine
 def _fire_errors(network: Network, label: int) -> None:
     """Compare the output spikes with the label line that fires, or with none if it is −1."""
     neuron, tape = network.error_neuron, network.context.tape
@@ -160,7 +154,7 @@ def _learn_step(network: Network, layer: Layer, rows: Array, sample: int, step: 
         summed = clamp(widen(drive[i]), rule.low, rule.high)
         error[i], gradient[i] = step_error(rule, widen(error[i]), summed, widen(state.current[i]))
         learning += gradient[i] != 0
-    _step_traces(network.trace, traces, state.spiked)
+    step_traces(network.trace, traces, state.spiked)
     if timing.pull_rate:
         for i in range(len(drive)):
             layer.synapses.spike_counts[i] += state.spiked[i]
@@ -244,7 +238,7 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
         if target >= 0:
             key = stream_key(timing.seed, sample, step, LABEL_STREAM)
             _fire_errors(network, target if random_bits(key, 0) < timing.label_probability else -1)
-            _step_traces(network.trace, inputs.trace[: len(live)], inputs.spiked)
+            step_traces(network.trace, inputs.trace[: len(live)], inputs.spiked)
             _learn_step(network, hidden, input_spikes, sample, step)
             _learn_step(network, output, hidden_spikes, sample, step)
     if target >= 0:

@@ -1,0 +1,74 @@
+"""Sums of weights times input levels, and their scaling to an input of unit length."""
+
+from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from amaranth.lib import data
+
+from spikewright.hw.logic import look_up, named, saturate
+from spikewright.hw.stage import Stage
+from spikewright.model import unit_length
+from spikewright.model.unit_length import MANTISSA_BITS, ROOT_INDEX_BITS, UP_BITS
+
+LEVEL_BITS = 8
+
+
+def total_bits(value_bits: int, fan_in: int) -> int:
+    return value_bits + LEVEL_BITS + (fan_in - 1).bit_length()
+
+
+def exponent_bits(squares_bits: int) -> int:
+    return (squares_bits // 2).bit_length()
+
+
+class WeightedSum(Stage):
+    """The exact sum of weight × level over up to `fan_in` items, ending at the one marked `last`."""
+
+    def __init__(self, *, value_bits: int, fan_in: int) -> None:
+        self.fan_in = fan_in
+        inputs = {"weight": signed(value_bits), "level": LEVEL_BITS, "last": 1}
+        super().__init__(inputs, {"total": signed(total_bits(value_bits, fan_in))})
+
+    def yields(self, item: data.View) -> Value:
+        return item.last
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        partial = Signal.like(self.o.payload.total, name="partial")
+        total = named(m, "total", partial + item.weight * item.level)
+        with m.If(self.i.valid & self.i.ready):
+            m.d.sync += partial.eq(Mux(item.last, 0, total))
+        return {"total": total}
+
+
+class InverseRoot(Stage):
+    """1/√squares as a mantissa from a 192-entry table, and an exponent. Zero counts as one."""
+
+    def __init__(self, *, squares_bits: int) -> None:
+        outputs = {"mantissa": MANTISSA_BITS, "exponent": exponent_bits(squares_bits)}
+        super().__init__({"squares": squares_bits}, outputs)
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        lifted = Cat(Const(0, UP_BITS), item.squares, Const(0, 1))
+        index, exponent = lifted[:ROOT_INDEX_BITS], Const(0)
+        for pair in range(1, (len(item.squares) + 1) // 2):
+            window = lifted[2 * pair :][:ROOT_INDEX_BITS]
+            index = Mux(window[-2:].any(), window, index)
+            exponent = Mux(window[-2:].any(), pair, exponent)
+        mantissa = look_up(m, "mantissa", unit_length.ROOT_TABLE, named(m, "index", index))
+        return {"mantissa": mantissa, "exponent": exponent}
+
+
+class Scaler(Stage):
+    """`total` times an inverse root, over 2**`shift` more, rounded down and saturated."""
+
+    def __init__(self, *, total_bits: int, squares_bits: int, shift: int, value_bits: int) -> None:
+        self.shift, self.high = shift, (1 << (value_bits - 1)) - 1
+        inputs = {
+            "total": signed(total_bits),
+            "mantissa": MANTISSA_BITS,
+            "exponent": exponent_bits(squares_bits),
+        }
+        super().__init__(inputs, {"scaled": signed(value_bits)})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        product = named(m, "product", item.total * item.mantissa)
+        scaled = product.shift_right(unit_length.ROOT_FRACTION + self.shift) >> item.exponent
+        return {"scaled": saturate(m, "scaled", scaled, self.high.bit_length() + 1)}

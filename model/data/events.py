@@ -1,0 +1,46 @@
+"""Reader of N-MNIST recordings: five bytes an event, from a sensor of 34 × 34."""
+
+from pathlib import Path
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.data.dataset import Dataset, Split, check_size, make_split
+from spikewright.model.data.folders import class_files, folder_labels
+from spikewright.model.errors import InputError
+
+SENSOR = 34
+INPUTS = 2 * SENSOR * SENSOR
+RECORDING_BYTES_LIMIT = 1 << 28
+
+
+def read_recording(path: Path, frames: int) -> Array:
+    """Event counts, frames × (polarity, y, x), in equal slices of the recording's length."""
+    size = path.stat().st_size
+    if not 0 < size <= RECORDING_BYTES_LIMIT or size % 5:
+        raise InputError(
+            f"{path} is empty, truncated or over 256 MiB. Copy it again, or remove it."
+        )
+    x, y, high, middle, low = np.fromfile(path, np.uint8).reshape(-1, 5).astype(np.int64).T
+    if max(x.max(), y.max()) >= SENSOR:
+        raise InputError(f"{path} has events outside {SENSOR} × {SENSOR}. Is it an N-MNIST file?")
+    microseconds = (high & 0x7F) << 16 | middle << 8 | low
+    frame = microseconds * frames // (microseconds.max() + 1)
+    cells = frame * INPUTS + ((high >> 7) * SENSOR + y) * SENSOR + x
+    counts = np.bincount(cells, minlength=frames * INPUTS)
+    return counts.clip(max=255).astype(np.uint8).reshape(frames, INPUTS)
+
+
+def event_files(folder: Path) -> dict[str, list[Path]]:
+    return class_files(folder, {".bin"})
+
+
+def read_events(folder: Path, frames: int) -> Dataset:
+    def read(files: list[Path]) -> Split:
+        check_size(len(files) * frames * INPUTS, f"{folder}, at data.frames = {frames},")
+        recordings = (read_recording(path, frames) for path in files)
+        counts = np.fromiter(recordings, np.dtype((np.uint8, (frames, INPUTS))), len(files))
+        return make_split(counts, folder_labels(files), str(folder))
+
+    splits = {name: read(files) for name, files in event_files(folder).items() if files}
+    return Dataset(splits["train"], splits.get("test"), is_raster=True)

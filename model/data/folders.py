@@ -1,0 +1,32 @@
+"""Data with one file a sample, in one folder a class, perhaps below Train and Test."""
+
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array
+
+
+def _visible(paths: Iterable[Path]) -> list[Path]:
+    return sorted(path for path in paths if not path.name.startswith((".", "__")))
+
+
+def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
+    """The files of `train`, and of `test` if there is such a folder."""
+    splits = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+    roots = {name: splits[name] for name in ("train", "test") if name in splits}
+    return {
+        name: [
+            path
+            for label in _visible(root.glob("*/"))
+            for path in _visible(label.iterdir())
+            if path.suffix.lower() in suffixes
+        ]
+        for name, root in (roots if "train" in roots else {"train": folder}).items()
+    }
+
+
+def folder_labels(files: list[Path]) -> Array:
+    names = [path.parent.name for path in files]
+    return np.array([int(name) for name in names] if all(map(str.isdecimal, names)) else names)

@@ -1,0 +1,133 @@
+"""SA-SNN (Shen et al., AAAI 2024) as a torch module."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.errors import InputError, suggest
+from spikewright.model.gradient.network import TwoLayerNetwork
+from spikewright.model.gradient.spike_trains import STEPS_LIMIT, fire, list_trains
+from spikewright.model.sparse_product import sparse_product
+
+MASKS = ("trace", "rate", "none")
+
+
+def _hidden_gradient(inputs: Array, by_current: Array) -> tuple[Array, Array]:
+    """The neurons that have a gradient, and that gradient as inputs × those neurons."""
+    neurons = np.flatnonzero(by_current.any(axis=0)).astype(np.uint32)
+    chosen = by_current.T[neurons]
+    if np.count_nonzero(chosen) > chosen.size // 4:
+        return neurons, (torch.from_numpy(inputs).T @ torch.from_numpy(chosen).T).numpy()
+    return neurons, np.ascontiguousarray(sparse_product(chosen, inputs).T)
+
+
+class _AcceptedRates(torch.autograd.Function):
+    @staticmethod
+    def forward(
+        ctx: Any, inputs: Tensor, weight: Tensor, offsets: Tensor | None, net: "SASNN"
+    ) -> Tensor:
+        added = None if offsets is None else offsets.detach().numpy()
+        rates, ctx.slopes = net.fire(inputs.detach().numpy(), added)
+        ctx.save_for_backward(inputs, weight)
+        return torch.from_numpy(rates)
+
+    @staticmethod
+    @torch.autograd.function.once_differentiable
+    def backward(ctx: Any, by_rate: Tensor) -> tuple[Tensor | None, ...]:
+        (inputs, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        by_current = by_rate * torch.from_numpy(ctx.slopes)
+        by_weight = np.zeros(weight.shape, np.float32)
+        if wanted[1]:
+            neurons, gradient = _hidden_gradient(inputs.detach().numpy(), by_current.numpy())
+            by_weight[:, neurons] = gradient
+        by_input = by_current @ weight.T if wanted[0] else None
+        return by_input, torch.from_numpy(by_weight), by_current if wanted[2] else None, None
+
+
+class SASNN(TwoLayerNetwork):
+    """A spiking classifier with a trace top-K mask and a variable threshold, in float32 on the CPU.
+
+    In training mode each forward pass counts the accepted spikes, which raises the thresholds.
+    `tau_membrane` is infinite for IF neurons. Call `constrain` after each step of the optimiser.
+    """
+
+    spike_counts: Tensor
+
+    def __init__(
+        self,
+        inputs: int,
+        hidden: int,
+        outputs: int,
+        *,
+        steps: int = 16,
+        top_k: int = 10,
+        mask: Literal["trace", "rate", "none"] = "trace",
+        trace_tau: float = 10,
+        tau_membrane: float = math.inf,
+        threshold_min: float = 0.3,
+        threshold_max: float = 2.0,
+        threshold_spikes: float = 200_000,
+        normalise: bool = True,
+        dale: bool = True,
+        generator: torch.Generator | None = None,
+    ) -> None:
+        if mask not in MASKS:
+            raise InputError(f"mask cannot be '{mask}'. {suggest(mask, MASKS)}")
+        for holds, rule in (
+            (1 <= steps <= STEPS_LIMIT, f"steps must be from 1 to {STEPS_LIMIT}, not {steps}"),
+            (
+                mask == "none" or 1 <= top_k <= hidden,
+                f"top_k must be from 1 to {hidden}, not {top_k}",
+            ),
+            (0 < threshold_min <= threshold_max, "0 < threshold_min <= threshold_max must hold"),
+            (min(trace_tau, tau_membrane, threshold_spikes) >= 1, "taus and p must be at least 1"),
+        ):
+            if not holds:
+                raise InputError(f"SA-SNN: {rule}.")
+        super().__init__(
+            inputs, hidden, outputs, normalise=normalise, dale=dale, generator=generator
+        )
+        self.steps, self.top_k = steps, hidden if mask == "none" else top_k
+        self.threshold_min, self.threshold_max = threshold_min, threshold_max
+        self.threshold_spikes = threshold_spikes
+        self._decay = 1 - 1 / tau_membrane
+        self._trains = list_trains(steps, self._decay, 1 - 1 / trace_tau, mask == "rate")
+        self.register_buffer("spike_counts", torch.zeros(hidden, dtype=torch.int64))
+
+    @property
+    def thresholds(self) -> Tensor:
+        progress = (self.spike_counts / self.threshold_spikes).clamp(max=1)
+        return self.threshold_min + (self.threshold_max - self.threshold_min) * progress
+
+    def fire(self, inputs: Array, offsets: Array | None = None) -> tuple[Array, Array]:
+        """The fused pass: accepted spikes a step, and their derivative by the current."""
+        currents = sparse_product(inputs, self.hidden_weight.detach().numpy())
+        currents = np.ascontiguousarray(currents if offsets is None else currents + offsets)
+        rates, slopes = fire(
+            currents, self.thresholds.numpy(), self._trains, self.top_k, self._decay
+        )
+        if self.training:
+            self.spike_counts += torch.from_numpy(np.rint(rates.sum(axis=0) * self.steps)).long()
+        return rates, slopes
+
+    def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
+        rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)
+        return rates
+
+    @torch.no_grad()
+    def descend(self, inputs: Tensor, targets: Tensor, rates: tuple[float, float]) -> None:
+        """The same step as through autograd, touching only the neurons that were in a mask."""
+        activity, slopes = map(torch.from_numpy, self.fire(inputs.numpy()))
+        readout = self.readout_weight
+        by_logit = (readout.T @ activity.T).T.softmax(1)  # this way round is four times as fast
+        by_logit[torch.arange(len(targets)), targets] -= 1
+        by_logit /= len(targets)
+        by_current = slopes.mul_(by_logit @ readout.T)
+        self.descend_neurons(*_hidden_gradient(inputs.numpy(), by_current.numpy()), rates[0])
+        readout.sub_((by_logit.T @ activity).T, alpha=rates[1])
+        if self.dale:
+            readout.clamp_(min=0)

@@ -1,0 +1,146 @@
+"""SA-SNN's time steps for a whole batch, and their derivative, without a graph through time.
+
+With a constant current, a neuron's spike train depends only on the ratio of current to threshold,
+and changes at a few dozen ratios. So the top-K mask of every step follows from how many neurons
+have each train. Only neurons that are ever in the mask are then simulated, and each carries its
+derivative by its own current forward, which equals backpropagation through time.
+"""
+
+import math
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.jit import kernel, routine
+
+STEPS_LIMIT = 63  # a mask is one bit a step
+_GRID = 4096
+
+
+class Trains(NamedTuple):
+    """Every spike train that a neuron can have, in order of ratio."""
+
+    edges: Array  # train n + 1 begins at edges[n]
+    lowest_train: Array  # of each cell of a grid over the ratios from 0 to 1
+    order: Array  # steps × trains: the trains by falling score
+    scores: Array  # the scores in that order
+
+
+@lru_cache(maxsize=16)
+def list_trains(steps: int, decay: float, trace_decay: float, by_rate: bool) -> Trains:
+    """Before each step the voltage is gain × ratio − debt, so one ratio divides spike from none."""
+    branches: list[tuple[float, float, float, list[int]]] = [(-math.inf, math.inf, 0.0, [])]
+    gain = 0.0
+    for _ in range(steps):
+        gain, parents, branches = gain * decay + 1, branches, []
+        for low, high, debt, spikes in parents:
+            edge = (1 + debt * decay) / gain
+            if edge > low + 1e-12:
+                branches.append((low, min(edge, high), debt * decay, [*spikes, 0]))
+            if edge < high - 1e-12:
+                branches.append((max(edge, low), high, debt * decay + 1, [*spikes, 1]))
+    edges = np.array([branch[1] for branch in branches], np.float32)
+    scores = np.array([branch[3] for branch in branches], np.float64).T
+    if by_rate:
+        scores[:] = scores.sum(axis=0)
+    for step in range(1, 0 if by_rate else steps):
+        scores[step] += trace_decay * scores[step - 1]
+    order = np.ascontiguousarray(np.argsort(-scores, axis=1))
+    grid = np.searchsorted(edges, np.arange(_GRID + 1) / _GRID, side="right").astype(np.uint32)
+    return Trains(edges, grid, order, np.take_along_axis(scores, order, axis=1))
+
+
+@routine
+def _find_cutoffs(
+    trains: Trains, k: int, counts: Array, above: Array, tied: Array, quota: Array
+) -> None:
+    """Mark the steps in which each train is above the K-th score, or equal to it."""
+    for step in range(len(quota)):
+        order, scores = trains.order[step], trains.scores[step]
+        start, left = 0, k
+        while left > 0:
+            end, members = start, 0
+            while end < len(order) and scores[end] == scores[start]:
+                members += counts[order[end]]
+                end += 1
+            marks = above if members <= left else tied
+            for place in range(start, end):
+                marks[order[place]] |= 1 << step
+            quota[step] = left
+            start, left = end, left - members
+
+
+@routine
+def _list_masked(
+    train_of: Array, above: Array, tied: Array, quota: Array, neurons: Array, masks: Array
+) -> int:
+    """List the neurons that are ever in the mask. Ties go to lower indices until K are chosen."""
+    count, open_steps = 0, -1
+    for neuron in range(len(train_of)):
+        ties = tied[train_of[neuron]] & open_steps
+        mask = above[train_of[neuron]] | ties
+        if mask:
+            neurons[count], masks[count] = neuron, mask
+            count += 1
+            for step in range(len(quota) if ties else 0):
+                quota[step] -= (ties >> step) & 1
+                open_steps &= ~(np.int64(quota[step] == 0) << step)
+    return count
+
+
+@routine
+def _simulate(steps: int, decay: float, masks: Array, state: Array) -> None:
+    """In units of the threshold, with the arctan surrogate 1 / (1 + (π(H − 1))²)."""
+    ratio, voltage, gain, accepted, slope = state[0], state[1], state[2], state[3], state[4]
+    keep, one, pi = np.float32(decay), np.float32(1), np.float32(np.pi)
+    for n in range(len(masks)):
+        voltage[n] = gain[n] = accepted[n] = slope[n] = 0
+    for step in range(steps):
+        for n in range(len(masks)):
+            charged, charged_gain = voltage[n] * keep + ratio[n], gain[n] * keep + one
+            spike = np.float32(charged >= one)
+            distance = pi * (charged - one)
+            spike_gain = charged_gain / (one + distance * distance)
+            in_mask = np.float32(np.int32((masks[n] >> step) & 1))
+            voltage[n], gain[n] = charged - spike, charged_gain - spike_gain
+            accepted[n] += in_mask * spike
+            slope[n] += in_mask * spike_gain
+
+
+@kernel
+def fire(
+    currents: Array, thresholds: Array, trains: Trains, k: int, decay: float
+) -> tuple[Array, Array]:
+    """Each neuron's accepted spikes a step, and the surrogate derivative of that by its current."""
+    size, steps, kinds = len(thresholds), len(trains.order), len(trains.edges)
+    rates, slopes = np.zeros_like(currents), np.zeros_like(currents)
+    ratios, state = np.empty(size, np.float32), np.empty((5, size), np.float32)
+    cells, train_of = np.empty(size, np.uint32), np.empty(size, np.uint32)
+    neurons, masks = np.arange(size), np.full(size, -1)
+    marks, quota = np.empty((3, kinds), np.int64), np.empty(steps, np.int64)
+    counts, above, tied = marks[0], marks[1], marks[2]
+    for sample in range(len(currents)):
+        for i in range(size):
+            ratio = currents[sample, i] / thresholds[i]
+            ratios[i] = min(ratio, np.float32(1e6))
+            cells[i] = np.int32(min(ratio, np.float32(1)) * np.float32(_GRID) if ratio > 0 else 0)
+        count = size
+        if k < size:
+            marks[:] = 0
+            for i in range(size):
+                train = trains.lowest_train[cells[i]]
+                while ratios[i] >= trains.edges[train]:
+                    train = np.uint32(train + 1)
+                train_of[i] = train
+                counts[train] += 1
+            _find_cutoffs(trains, k, counts, above, tied, quota)
+            count = _list_masked(train_of, above, tied, quota, neurons, masks)
+        for n in range(count):
+            state[0, n] = ratios[neurons[n]]
+        _simulate(steps, decay, masks[:count], state)
+        for n in range(count):
+            rates[sample, neurons[n]] = state[3, n] / steps
+            slopes[sample, neurons[n]] = state[4, n] / (steps * thresholds[neurons[n]])
+    return rates, slopes

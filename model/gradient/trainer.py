@@ -1,0 +1,98 @@
+"""SGD on a task's samples, with EWC or MAS holding on to the earlier tasks."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.errors import InputError
+from spikewright.model.gradient.network import TwoLayerNetwork
+from spikewright.model.gradient_learner import GradientRule
+from spikewright.model.learner import chunks
+from spikewright.model.sparse_product import sparse_product
+
+_IMPORTANCE_SAMPLES = 4096
+_CHUNK = 512
+
+
+class Trainer:
+    """The penalty is strength / 2 × Σ importance × (w − anchor)², summed over earlier tasks."""
+
+    def __init__(self, network: TwoLayerNetwork, rule: GradientRule, seed: int) -> None:
+        self.network, self.rule, self.seed = network.eval(), rule, seed
+        self.tasks_learned = torch.zeros(1, dtype=torch.int64)
+        self.weights = [network.hidden_weight.detach(), network.readout_weight.detach()]
+        regularised = self.weights if rule.regulariser != "none" else []
+        # Between tasks the anchors equal the weights, so only importances need keeping.
+        self.importances = [torch.zeros_like(weight) for weight in regularised]
+
+    def tensors(self) -> dict[str, Tensor]:
+        names = ("hidden_importance", "readout_importance")
+        importances = dict(zip(names, self.importances, strict=False))
+        return self.network.state_dict() | importances | {"tasks_learned": self.tasks_learned}
+
+    def _prepare(self, levels: Array) -> Tensor:
+        inputs = torch.from_numpy(levels.astype(np.float32))
+        lengths = inputs.norm(dim=1, keepdim=True).clamp(min=1) if self.network.normalise else 255
+        return inputs.div_(lengths)
+
+    def learn(self, levels: Array, targets: Array, advance: Callable[[float], None]) -> None:
+        rule, network = self.rule, self.network
+        rates = (rule.hidden_rate, rule.readout_rate)
+        generator = np.random.default_rng([self.seed, int(self.tasks_learned)])
+        # The implicit form of the penalty's step is stable at any strength.
+        springs = []
+        for weight, importance, rate in zip(self.weights, self.importances, rates, strict=False):
+            keep = 1 / (1 + rate * rule.strength * importance)
+            springs += [(weight, keep, weight * (1 - keep))] if self.tasks_learned else []
+        network.train()
+        for _ in chunks(rule.batches_per_task, 1, advance):
+            rows = generator.integers(len(levels), size=rule.batch_size)
+            network.descend(
+                self._prepare(levels[rows]), torch.from_numpy(targets[rows]).long(), rates
+            )
+            for weight, keep, anchored in springs:
+                torch.addcmul(anchored, weight, keep, out=weight)
+            if springs:
+                network.constrain()
+        network.eval()
+        if not all(weight.isfinite().all() for weight in self.weights):
+            raise InputError("Training diverged. Lower rule.hidden_rate and rule.readout_rate.")
+        if self.importances:
+            self._add_importance(levels[generator.permutation(len(levels))[:_IMPORTANCE_SAMPLES]])
+        self.tasks_learned += 1
+
+    def _add_importance(self, levels: Array) -> None:
+        """A sample's gradient is an outer product, so its squares sum in one matrix product."""
+        ewc = self.rule.regulariser == "ewc"
+        size = torch.square if ewc else torch.abs
+        for rows in chunks(len(levels), _CHUNK):
+            inputs = self._prepare(levels[rows])
+            offsets = torch.zeros(len(inputs), len(self.weights[1]), requires_grad=True)
+            activity = self.network.activate(inputs, offsets)
+            logits = activity @ self.weights[1]
+            if ewc:
+                softened = logits * self.rule.fisher_temperature
+                loss = torch.nn.functional.cross_entropy(
+                    softened, logits.argmax(1), reduction="sum"
+                )
+            else:
+                loss = logits.square().mean(1).sum()
+            after = torch.autograd.grad(loss, (offsets, logits))
+            before = (inputs, activity.detach())
+            for importance, source, gradient in zip(self.importances, before, after, strict=True):
+                importance.addmm_(size(source).T, size(gradient), alpha=1 / len(levels))
+
+    @torch.no_grad()
+    def activity(self, levels: Array) -> Array:
+        return self.network.activate(self._prepare(levels)).numpy()
+
+    def predict(self, levels: Array) -> Array:
+        outputs = np.empty(len(levels), np.int64)
+        for rows in chunks(len(levels), _CHUNK):
+            outputs[rows] = sparse_product(
+                self.activity(levels[rows]), self.weights[1].numpy()
+            ).argmax(1)
+        return outputs

@@ -1,0 +1,196 @@
+"""The SA-SNN learner: a torch network to train, and its quantised copy to score and price."""
+
+import math
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+from pydantic import Field
+
+from spikewright.model.activity import Events, Memory, Phase, Workload
+from spikewright.model.arithmetic import Array
+from spikewright.model.codec import decode_weights, quantise_weights
+from spikewright.model.design import Design, NeuronSettings
+from spikewright.model.errors import InputError
+from spikewright.model.gradient.spike_trains import STEPS_LIMIT
+from spikewright.model.gradient_learner import GradientLearner, GradientRule
+from spikewright.model.learner import Shape, chunks
+from spikewright.model.learners.sa_snn import inference
+from spikewright.model.neurons import Neuron
+from spikewright.model.spiking_layer import Population
+from spikewright.model.tape import RECORDED_ROWS, Tape
+from spikewright.model.top_k import RisingThreshold, Trace, mask_size
+
+if TYPE_CHECKING:
+    import torch
+
+    from spikewright.model.gradient.sa_snn import SASNN
+
+_MASKS = {"trace": inference.BY_TRACE, "rate": inference.BY_RATE, "none": inference.UNMASKED}
+_READOUT_PEAK = 1.5  # within the range of every usual format, and near a posit's finest steps
+
+
+class SaSnnRule(GradientRule):
+    mask: Literal["trace", "rate", "none"] = Field(
+        "trace", description="Top-K of the traces at each step, or of the whole sample's rates."
+    )
+    variable_threshold: bool = Field(True, description="Thresholds rise with accepted spikes.")
+    normalise: bool = Field(True, description="Inputs and hidden weights have unit length.")
+    dale: bool = Field(True, description="No weight is negative.")
+
+
+def _check_neuron(design: Design) -> None:
+    plain = NeuronSettings()
+    for key in ("floor", "bias", "reset", "reset_timing", "refractory"):
+        if getattr(design.neuron, key) != getattr(plain, key):
+            raise InputError(f"SA-SNN's neuron needs neuron.{key} = {getattr(plain, key)!r}.")
+    if design.neuron.kind == "cuba":
+        raise InputError("SA-SNN's neuron.kind is 'if' or 'lif'. The nearest to 'cuba' is 'lif'.")
+    if design.network.steps > STEPS_LIMIT:
+        raise InputError(
+            f"network.steps is too many for SA-SNN. The nearest valid is {STEPS_LIMIT}."
+        )
+
+
+class SaSnn(GradientLearner):
+    Rule = SaSnnRule
+    rule: SaSnnRule
+
+    def __init__(self, design: Design, shape: Shape) -> None:
+        super().__init__(design, shape)
+        _check_neuron(design)
+        self.neuron = Neuron.build(design.neuron, design.formats)
+        self.top_k = design.network.hidden if self.rule.mask == "none" else mask_size(design)
+        if self.rule.variable_threshold:
+            RisingThreshold.build(design)  # refuses a range that the compute format cannot hold
+        self._events = np.zeros(len(inference.EVENTS), np.int64)
+
+    def build_network(self, generator: "torch.Generator") -> "SASNN":
+        from spikewright.model.gradient.sa_snn import SASNN
+
+        network, neuron, rule = self.design.network, self.design.neuron, self.rule
+        return SASNN(
+            self.shape.inputs,
+            network.hidden,
+            self.shape.outputs,
+            steps=network.steps,
+            top_k=self.top_k,
+            mask=rule.mask,
+            trace_tau=network.trace_tau,
+            tau_membrane=math.inf if neuron.kind == "if" else neuron.tau_membrane,
+            threshold_min=neuron.threshold,
+            threshold_max=network.threshold_max if rule.variable_threshold else neuron.threshold,
+            threshold_spikes=network.threshold_spikes,
+            normalise=rule.normalise,
+            dale=rule.dale,
+            generator=generator,
+        )
+
+    def quantised(self) -> dict[str, Array]:
+        """What is loaded into the chip. Scaling the readout changes no answer."""
+        formats, (hidden, readout) = self.design.formats, (w.numpy() for w in self.trainer.weights)
+        scale = _READOUT_PEAK / max(np.abs(readout).max(), 1e-30) / formats.weight_scale
+        thresholds = np.asarray(self.trainer.network.thresholds)
+        return {
+            "hidden.weights": quantise_weights(hidden, formats),
+            "hidden.thresholds": np.rint(thresholds * formats.one).astype(np.int32),
+            "readout.weights": quantise_weights(readout * scale, formats),
+        }
+
+    def _classify(self, samples: Array, tape: Tape) -> Array:
+        design, formats, stored = self.design, self.design.formats, self.quantised()
+        neuron = self.neuron._replace(weight_shift=0)  # the scaler has taken it out already
+        population = Population.at_rest(design.network.hidden, neuron, formats)
+        chip = inference.Chip(
+            hidden=decode_weights(stored["hidden.weights"], formats),
+            readout=decode_weights(stored["readout.weights"], formats),
+            neuron=neuron,
+            population=population._replace(threshold=stored["hidden.thresholds"]),
+            trace=Trace.build(design),
+            weight_shift=formats.weight_shift,
+            steps=design.network.steps,
+            top_k=self.top_k,
+            mask=_MASKS[self.rule.mask],
+            normalise=self.rule.normalise,
+            tape=tape,
+            events=self._events,
+        )
+        levels, outputs = self.shape.as_vectors(samples), np.empty(len(samples), np.int64)
+        for rows in chunks(len(levels), 500):
+            inference.classify(chip, levels[rows], rows.start, outputs[rows])
+        return outputs
+
+    def predict(self, samples: Array) -> Array:
+        if self.design.formats.is_float:
+            return super().predict(samples)
+        return self._classify(samples, Tape.blank(len(inference.TAPED_BLOCKS)))
+
+    def record(self, samples: Array, targets: Array) -> dict[str, Array]:
+        """An untrained network first takes a few steps on the samples."""
+        if not self.trainer.tasks_learned:
+            self.trainer.rule = self.rule.model_copy(update={"batches_per_task": 50})
+            self.learn(samples, targets)
+        tape = Tape.blank(len(inference.TAPED_BLOCKS), RECORDED_ROWS)
+        self._classify(samples, tape)
+        return tape.play(inference.TAPED_BLOCKS)
+
+    def state(self) -> dict[str, Array]:
+        return super().state() | ({} if self.design.formats.is_float else self.quantised())
+
+    def memories(self) -> list[Memory]:
+        formats, hidden, shape = self.design.formats, self.design.network.hidden, self.shape
+        weight, compute = formats.weight.bits, formats.compute.bits
+        logit_bits = compute + (self.top_k * self.design.network.steps).bit_length()
+        return [
+            Memory("sample", 1, shape.inputs, 8, retained=False),
+            Memory("hidden.weights", shape.inputs, hidden, weight),
+            Memory("hidden.thresholds", 1, hidden, compute),
+            Memory("hidden.drives", 1, hidden, compute, retained=False),
+            Memory("hidden.voltages", 1, hidden, compute, retained=False),
+            Memory("hidden.traces", 1, hidden, compute + 1, retained=False),  # and the last spike
+            Memory("readout.weights", hidden, shape.outputs, weight),
+            Memory("logits", 1, shape.outputs, logit_bits, retained=False),
+        ]
+
+    def blocks(self) -> list[str]:
+        unused = {"top_k"} if self.rule.mask == "none" else set()
+        return self.codec_blocks(encodes=False) + [
+            b for b in inference.TAPED_BLOCKS if b not in unused
+        ]
+
+    def take_events(self, phase: Phase) -> Events:
+        if phase == "train" or self.design.formats.is_float:
+            return {}
+        events = dict(zip(inference.EVENTS, self._events.tolist(), strict=True))
+        self._events[:] = 0
+        return events
+
+    def schedule(self, phase: Phase, events: Events) -> Workload | None:
+        """Each group of lanes reads the sample and sums its weights in registers; then the steps."""
+        if phase == "train":
+            return None
+        memory = {memory.name: memory for memory in self.memories()}
+        (decoder,), work = self.codec_blocks(encodes=False), Workload(self.design.hardware.lanes)
+        hidden, steps = self.design.network.hidden, self.design.network.steps
+        active, accepted = events["active_inputs"], events["accepted_spikes"]
+        groups = memory["hidden.weights"].words_per_row(work.lanes)
+        work.access(memory["sample"], "write", 1)
+        work.access(memory["sample"], "read", groups, groups * active)
+        work.operate(active, "weighted_sum")
+        work.operate(1, "inverse_root")
+        for name, rows in (("hidden.weights", active), ("readout.weights", accepted)):
+            work.access(memory[name], "read", rows)
+            work.operate(rows * memory[name].columns, decoder, "weighted_sum")
+            work.sweep(memory[name], rows)
+        work.operate(hidden, "scaler")
+        work.access(memory["hidden.drives"], "write", 1)
+        work.access(memory["hidden.drives"], "read", steps)
+        work.access(memory["hidden.thresholds"], "read", steps)
+        work.modify(memory["hidden.voltages"], steps)
+        work.operate(steps * hidden, "lif")
+        work.modify(memory["logits"], accepted)
+        work.sweep(memory["hidden.voltages"], steps, 2)
+        if self.rule.mask != "none":
+            work.modify(memory["hidden.traces"], steps)
+            work.operate(steps * hidden, "top_k")
+            work.cycles += steps * (hidden + self.top_k)
+        return work

@@ -1,0 +1,39 @@
+"""SDMLP, the artificial network that SA-SNN builds on."""
+
+from typing import TYPE_CHECKING
+
+from pydantic import Field
+
+from spikewright.model.gradient_learner import GradientLearner, GradientRule
+from spikewright.model.top_k import mask_size
+
+if TYPE_CHECKING:
+    import torch
+
+    from spikewright.model.gradient.sdmlp import SDMLP
+
+
+class SdmlpRule(GradientRule):
+    switch_activations: int = Field(
+        40_000, ge=1, description="Active samples after which a neuron is fully inhibited."
+    )
+
+
+class Sdmlp(GradientLearner):
+    Rule = SdmlpRule.with_defaults(hidden_rate=1, readout_rate=1)
+    rule: SdmlpRule
+
+    def build_network(self, generator: "torch.Generator") -> "SDMLP":
+        from spikewright.model.gradient.sdmlp import SDMLP
+
+        return SDMLP(
+            self.shape.inputs,
+            self.design.network.hidden,
+            self.shape.outputs,
+            top_k=mask_size(self.design),
+            switch_activations=self.rule.switch_activations,
+            generator=generator,
+        )
+
+
+LEARNER = Sdmlp
