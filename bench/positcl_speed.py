@@ -130,9 +130,7 @@ def main():
             peer, task.samples[:PEER_SAMPLES], task.targets[:PEER_SAMPLES]
         )
         ratios.append(theirs / ours)
-        print(
-            f"positcl {1e3 * ours:.2f} ms a sample, snnTorch {1e3 * theirs:.1f} ms ({correct:.0%} right)"
-        )
+        print(f"positcl {1e3 * ours:.2f} ms, snnTorch {1e3 * theirs:.1f} ms ({correct:.0%} right)")
     print(f"Speed-up: median {np.median(ratios):.1f}, from {min(ratios):.1f} to {max(ratios):.1f}")
     print(f"Peak memory before torch was imported: {peak_mb:.0f} MB")
 

@@ -52,7 +52,7 @@ def shift_in(word: Value, distance: int, fill: Value) -> Value:
 
 
 def exceeds(a: Value, b: Value) -> Value:
-    """`a > b` for unsigned values of one width, in two gates a bit; a subtractor takes about five."""
+    """`a > b` for unsigned values of one width, in two gates a bit, not a subtractor's five."""
     result = a[0] & ~b[0]
     for bit in range(1, len(a)):
         result = Mux(a[bit] ^ b[bit], a[bit], result)

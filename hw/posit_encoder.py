@@ -47,7 +47,8 @@ class PositEncoder(wiring.Component):
         sign, stages = self.fixed[-1], ceil_log2(len(self.fixed))
         fraction_bits = max(self._weight.bits - 3 - self._weight.es + self._extra_bits, 0)
         word = Cat(Const(0, (1 << stages) - len(self.fixed) + 1), self.fixed[:-1])
-        sticky, skips = Const(0), []
+        sticky = Const(0)
+        skips: list[Value] = []
         for stage in reversed(range(stages)):
             size = 1 << stage
             skip = named(m, f"skip_{size}", Mux(sign, word[-size:].all(), ~word[-size:].any()))
@@ -78,10 +79,7 @@ class PositEncoder(wiring.Component):
 
         # A run that fills the word is the largest or smallest posit, however far out the value is.
         overflows = scale >= self._weight.max_scale
-        if self._stochastic:
-            round_up = (below + self.random)[extra]
-        else:
-            round_up = below & (sticky | code[0])
+        round_up = (below + self.random)[extra] if self._stochastic else below & (sticky | code[0])
         if len(self.fixed) - 2 - self._compute.fraction >= self._weight.max_scale:
             round_up = Mux(overflows, ~run_bit, round_up)
         if not self._stochastic and self._compute.fraction > self._weight.max_scale:

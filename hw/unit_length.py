@@ -20,7 +20,7 @@ def exponent_bits(squares_bits: int) -> int:
 
 
 class WeightedSum(Stage):
-    """The exact sum of weight × level over up to `fan_in` items, ending at the one marked `last`."""
+    """The exact sum of weight × level over up to `fan_in` items, to the one marked `last`."""
 
     def __init__(self, *, value_bits: int, fan_in: int) -> None:
         self.fan_in = fan_in

@@ -47,7 +47,7 @@ def _encode_float(value: Value, codec: Codec, dither: int) -> Value:
 
 
 @with_float_version(_encode_float)
-def encode(value: Value, codec: Codec, dither: int) -> Value:
+def encode(value: Value, codec: Codec, dither: Value) -> Value:
     """The weight code of a compute value. With nearest rounding the dither has no effect."""
     return (np.int64(codec.fine_codes[value]) + (dither & DITHER_MASK)) >> DITHER_BITS
 

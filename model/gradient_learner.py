@@ -29,7 +29,7 @@ class GradientRule(Rule):
     regulariser: Literal["none", "ewc", "mas"] = Field(
         "none", description="Holds important weights. It needs task boundaries."
     )
-    strength: float = Field(200, ge=0, le=1e15, description="The regulariser's λ.")
+    strength: float = Field(1e6, ge=0, le=1e15, description="The regulariser's λ.")
     fisher_temperature: float = Field(0.005, gt=0, le=100, description="EWC's β, times the logits.")
 
 
@@ -79,7 +79,7 @@ class GradientLearner(Learner):
 
     @property
     def state_bytes(self) -> int:
-        """What training keeps: weights and counters, and a regulariser's importances and anchors."""
+        """What training keeps: weights, counters, and a regulariser's importances and anchors."""
         hidden = self.design.network.hidden
         copies = 1 if self.rule.regulariser == "none" else 3
         return 4 * copies * hidden * (self.shape.inputs + self.shape.outputs) + 8 * hidden

@@ -88,7 +88,7 @@ class Learner(ABC):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
-        """Learn from a task's samples in order, and tell `advance` each share of it that is done."""
+        """Learn from a task's samples in order, and tell `advance` each share that is done."""
 
     @abstractmethod
     def predict(self, samples: Array) -> Array:

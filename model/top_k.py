@@ -45,7 +45,7 @@ def mask_size(design: Design) -> int:
 
 @routine
 def select_top_k(scores: Array, winners: Array) -> None:
-    """Fill `winners` with the indices of the highest scores, best first. The lower index wins ties."""
+    """Fill `winners` with the highest scores' indices, best first. The lower index wins ties."""
     last = len(winners) - 1
     for candidate in range(len(scores)):
         score = scores[candidate]

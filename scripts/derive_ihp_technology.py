@@ -1,6 +1,6 @@
 """Derive `energy/technologies/ihp-130nm.toml` from the Liberty files of IHP's open PDK.
 
-    python scripts/derive_ihp_technology.py CELLS.lib SRAM.lib... > energy/technologies/ihp-130nm.toml
+    python scripts/derive_ihp_technology.py CELLS.lib SRAM.lib... > ihp-130nm.toml
 
 It reads only as much of Liberty as those files use, and in their units (pF, V, pJ, µm²).
 """
@@ -104,9 +104,8 @@ def describe_cells(library: Group) -> list[str]:
         (output,) = (pin for pin in cell.find("pin") if pin.values["direction"] == "output")
         energy = edge_energy(output, load) + load * VOLTS**2 / 2
         leakage, area = cell.numbers("cell_leakage_power")[0] / 1000, cell.numbers("area")[0]
-        lines.append(
-            f"{gate} = {{ toggle_pj = {energy:.4g}, leakage_nw = {leakage:.4g}, area_um2 = {area:.4g} }}"
-        )
+        figures = f"toggle_pj = {energy:.4g}, leakage_nw = {leakage:.4g}, area_um2 = {area:.4g}"
+        lines.append(f"{gate} = {{ {figures} }}")
     return lines
 
 

@@ -1,4 +1,4 @@
-"""The cocotb testbench. It runs inside the simulator, replays `plan.json` and writes `verdict.json`.
+"""The cocotb testbench. Inside the simulator, it replays `plan.json` and writes `verdict.json`.
 
 It knows no block: the plan holds each port's words, and what the golden model makes of them.
 """

@@ -12,6 +12,7 @@ from spikewright.units import energy_text, with_prefix
 
 if TYPE_CHECKING:
     from spikewright.flow import Flow
+    from spikewright.reproduce.jobs import Effort
 
 FAILED_CHECK, BAD_INPUT = 1, 2
 
@@ -179,7 +180,7 @@ def reproduce(
     if quick and full:
         raise InputError("--quick and --full exclude each other. Choose one.")
     folder = output or Path("runs") / f"reproduce-{paper}"
-    effort = "quick" if quick else "full" if full else "short"
+    effort: Effort = "quick" if quick else "full" if full else "short"
     for table in reproduce_paper(paper, folder, effort, seeds):
         print(table.as_text(), end="\n\n")
     print(f"Page: {folder / 'report.html'}")

@@ -120,9 +120,10 @@ def embed_images(
         raise InputError(f"-o {output}: give the name of an .npz file that does not exist yet.")
     splits = find_images(source)
     output.parent.mkdir(parents=True, exist_ok=True)
-    encode, arrays = _load_encoder(model, size), {}
+    encode = _load_encoder(model, size)
+    arrays: dict[str, Array] = {}
     for name, (images, labels) in splits.items():
-        batches = []
+        batches: list[Array] = []
         with show_progress(f"Embedding {len(images):,} {name} images") as advance:
             for rows in chunks(len(images), _BATCH, advance):
                 features = scale * encode([_load_image(image) for image in images[rows]])

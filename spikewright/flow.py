@@ -66,7 +66,7 @@ def _warnings(outcome: training.Outcome) -> Iterable[str]:
     if silent > 0.2:
         yield (
             f"The network is silent on {silent:.0%} of the test samples, and then answers with "
-            "its first class. Check that the weight format can hold its weights, and its thresholds."
+            "its first class. Check that the weight format can hold its weights."
         )
     elif len(np.unique(outcome.outputs)) == 1 < len(outcome.outputs):
         yield "The network gives every test sample the same answer. Check its formats and rates."

@@ -42,9 +42,8 @@ def check_size(values: int, where: object) -> None:
 def _read_labels(labels: Array, where: str) -> Array:
     if labels.ndim == 2 and labels.shape[1] == 1:
         labels = labels[:, 0]
-    elif labels.ndim == 2 and labels.dtype.kind in "biuf":
-        if np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
-            labels = labels.argmax(axis=1)
+    elif labels.ndim == 2 and np.isin(labels, (0, 1)).all() and (labels.sum(axis=1) == 1).all():
+        labels = labels.argmax(axis=1)  # one-hot
     if labels.ndim != 1:
         raise InputError(
             f"{where}: the labels have shape {labels.shape}. Give one for each sample."

@@ -69,7 +69,7 @@ class TwoLayerNetwork(nn.Module):
             self.hidden_weight.clamp_(min=0)
             self.readout_weight.clamp_(min=0)
         if self.normalise:
-            self.hidden_weight /= self.hidden_weight.square().sum(0).sqrt().clamp(min=1e-12)
+            self.hidden_weight.div_(self.hidden_weight.square().sum(0).sqrt().clamp(min=1e-12))
 
     def descend(self, inputs: Tensor, targets: Tensor, rates: tuple[float, float]) -> None:
         """One constrained SGD step on the cross-entropy, at the hidden and the readout rate."""

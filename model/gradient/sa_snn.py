@@ -115,7 +115,7 @@ class SASNN(TwoLayerNetwork):
         return rates, slopes
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
-        rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)
+        rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)  # type: ignore[no-untyped-call]
         return rates
 
     @torch.no_grad()

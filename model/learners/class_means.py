@@ -49,7 +49,9 @@ class ClassMeans(ArrayLearner):
         return outputs
 
     def memories(self) -> list[Memory]:
-        return [Memory(name, *array.shape, bits=64) for name, array in self.arrays.items()]
+        return [
+            Memory(name, len(rows), len(rows[0]), bits=64) for name, rows in self.arrays.items()
+        ]
 
 
 LEARNER = ClassMeans

@@ -63,8 +63,8 @@ class FlyModel(ArrayLearner):
 
     def memories(self) -> list[Memory]:
         return [
-            Memory("wiring", *self.arrays["wiring"].shape, bits=1),
-            Memory("readout", *self.arrays["readout"].shape, bits=32),
+            Memory("wiring", self.shape.inputs, self.design.network.hidden, bits=1),
+            Memory("readout", self.design.network.hidden, self.shape.outputs, bits=32),
         ]
 
 

@@ -14,7 +14,7 @@ INPUTS_LIMIT = 16_384
 
 class LdaRule(Rule):
     shrinkage: float = Field(
-        0.1, gt=0, le=1, description="Share of the covariance replaced by its mean variance."
+        0.3, gt=0, le=1, description="Share of the covariance replaced by its mean variance."
     )
 
 

@@ -2,7 +2,6 @@
 
 from spikewright.model.learners.sa_snn.learner import SaSnn, SaSnnRule
 
-
 PlainRule = SaSnnRule.with_defaults(
     mask="none",
     variable_threshold=False,

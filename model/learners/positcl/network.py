@@ -42,7 +42,7 @@ class Layer(NamedTuple):
 
 
 class Inputs(NamedTuple):
-    """Only inputs that are nonzero in some frame can fire. `live` lists them, and indexes the rest."""
+    """`live` lists the inputs that are nonzero in some frame. The arrays after it follow it."""
 
     probability_of_level: Array  # out of 2**16
     trace_threshold: int

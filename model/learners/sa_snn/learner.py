@@ -160,12 +160,12 @@ class SaSnn(GradientLearner):
     def take_events(self, phase: Phase) -> Events:
         if phase == "train" or self.design.formats.is_float:
             return {}
-        events = dict(zip(inference.EVENTS, self._events.tolist(), strict=True))
+        events: Events = dict(zip(inference.EVENTS, self._events.tolist(), strict=True))
         self._events[:] = 0
         return events
 
     def schedule(self, phase: Phase, events: Events) -> Workload | None:
-        """Each group of lanes reads the sample and sums its weights in registers; then the steps."""
+        """Each group of lanes reads the sample and sums its weights in registers."""
         if phase == "train":
             return None
         memory = {memory.name: memory for memory in self.memories()}

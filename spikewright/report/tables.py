@@ -1,0 +1,80 @@
+"""A table of results as text, CSV and LaTeX."""
+
+import csv
+import io
+import statistics
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TypeAlias
+
+_LATEX = str.maketrans(
+    {character: "\\" + character for character in "%&_#$"}
+    | {"±": r"$\pm$", "µ": r"$\mu$", "×": r"$\times$", "−": "$-$"}
+)
+
+
+@dataclass(frozen=True)
+class Spread:
+    """A mean, with the sample standard deviation where there is more than one value."""
+
+    mean: float
+    deviation: float | None = None
+
+    @classmethod
+    def of(cls, values: Sequence[float]) -> "Spread":
+        return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}")
+
+
+Cell: TypeAlias = str | int | float | Spread | None
+
+
+def _as_text(cell: Cell) -> str:
+    if isinstance(cell, int | float):
+        return f"{cell:,}" if isinstance(cell, int) else f"{cell:.2f}"
+    return "" if cell is None else str(cell)
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str  # of its files
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    note: str = ""
+
+    def texts(self) -> list[list[str]]:
+        return [self.columns, *([_as_text(cell) for cell in row] for row in self.rows)]
+
+    def as_text(self) -> str:
+        widths = [max(map(len, column)) for column in zip(*self.texts(), strict=True)]
+        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.texts()]
+        return "\n".join([self.title, *lines, self.note]).rstrip()
+
+    def as_csv(self) -> str:
+        """A column of spreads becomes two of plain numbers."""
+        columns: list[list[Cell]] = []
+        for name, *cells in zip(self.columns, *self.rows, strict=True):
+            columns.append([name, *(c.mean if isinstance(c, Spread) else c for c in cells)])
+            if any(isinstance(cell, Spread) for cell in cells):
+                columns.append([f"{name} sd", *(getattr(c, "deviation", None) for c in cells)])
+        text = io.StringIO()
+        for row in zip(*columns, strict=True):
+            csv.writer(text).writerow(round(c, 4) if isinstance(c, float) else c for c in row)
+        return text.getvalue()
+
+    def as_latex(self) -> str:
+        head, *body = (
+            " & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in self.texts()
+        )
+        lines = [
+            r"\begin{table*}\centering\small",
+            rf"\caption{{{f'{self.title}. {self.note}'.strip().translate(_LATEX)}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(self.columns) - 1)}}}\hline",
+            rf"{head} \hline",
+            *body,
+            r"\hline\end{tabular}\end{table*}",
+        ]
+        return "\n".join(lines) + "\n"

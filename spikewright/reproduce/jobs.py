@@ -1,0 +1,130 @@
+"""Training many designs on all cores, with each finished run kept so that a restart skips it."""
+
+import hashlib
+import json
+import multiprocessing
+import os
+import signal
+from collections.abc import Callable, Hashable
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import asdict, dataclass, field
+from functools import lru_cache
+from pathlib import Path
+from typing import Literal, TypeAlias, TypeVar
+
+import numpy as np
+from matplotlib.figure import Figure
+from threadpoolctl import threadpool_limits
+
+from spikewright.model.data.sources import load_dataset
+from spikewright.model.design import Design
+from spikewright.model.errors import InputError
+from spikewright.model.files import write_atomically
+from spikewright.model.gradient_learner import GradientLearner
+from spikewright.model.jit import SOURCE_DIGEST
+from spikewright.model.learner import Learner
+from spikewright.model.scenario import Scenario, build_scenario
+from spikewright.model.training import train
+from spikewright.progress import show_progress
+from spikewright.report.tables import Spread, Table
+from spikewright.results import Result
+
+Effort: TypeAlias = Literal["quick", "short", "full"]
+Key = TypeVar("Key", bound=Hashable)
+_SELECTIVITY_SAMPLES = 2000
+_load_dataset = lru_cache(maxsize=1)(load_dataset)
+
+
+@dataclass(frozen=True)
+class Job:
+    design: Design
+    score_each_task: bool = False
+    measure_selectivity: bool = False
+
+    @property
+    def file_name(self) -> str:
+        options = f"{self.score_each_task}{self.measure_selectivity}"
+        key = hashlib.sha256(f"{self.design.fingerprint}{SOURCE_DIGEST}{options}".encode())
+        return f"{self.design.rule.kind}-{key.hexdigest()[:16]}.json"
+
+
+@dataclass
+class Reproduction:
+    title: str
+    notes: list[str]
+    tables: list[Table]
+    figures: dict[str, Callable[[], Figure]] = field(default_factory=dict)  # by caption
+
+
+def percent(results: list[Result]) -> Spread:
+    return Spread.of([100 * result["accuracy"] for result in results])
+
+
+def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
+    """For each class, the neurons that give it more than half of their mean activity."""
+    assert isinstance(learner, GradientLearner)
+    samples, targets = (
+        a[:_SELECTIVITY_SAMPLES] for a in (scenario.test_samples, scenario.test_targets)
+    )
+    members = np.eye(scenario.shape.outputs)[targets].T
+    activity = learner.trainer.activity(scenario.shape.as_vectors(samples))
+    means = members @ activity / members.sum(axis=1, keepdims=True).clip(1)
+    return list((2 * means > means.sum(axis=0)).sum(axis=1).tolist())
+
+
+def _run_job(job: Job, path: Path) -> None:
+    design = job.design
+    scenario, selectivity = build_scenario(design, _load_dataset(design.data)), []
+
+    def note_selectivity(learner: Learner) -> None:
+        if job.measure_selectivity:
+            selectivity.append(_count_selective(learner, scenario))
+
+    with threadpool_limits(1):
+        outcome = train(
+            design, scenario, score_each_task=job.score_each_task, after_task=note_selectivity
+        )
+    learner, classes = outcome.learner, scenario.shape.outputs
+    confusion = np.bincount(scenario.test_targets * classes + outcome.outputs, minlength=classes**2)
+    result = {
+        "design": design.model_dump(mode="json"),
+        "accuracy": outcome.accuracy,
+        "accuracy_matrix": outcome.accuracy_matrix.tolist(),
+        "confusion": confusion.reshape(classes, classes).tolist(),
+        "selectivity": selectivity,
+        "shape": asdict(scenario.shape),
+        "activity": outcome.activity,
+        "state_bytes": learner.state_bytes,
+        "passes": learner.passes(float(np.mean([len(task.targets) for task in scenario.tasks]))),
+        "needs_task_boundaries": learner.needs_task_boundaries,
+    }
+    write_atomically(path, json.dumps(result))
+
+
+def _start_worker() -> None:
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
+    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # read when torch loads
+
+
+def run_jobs(groups: dict[Key, list[Job]], folder: Path) -> dict[Key, list[Result]]:
+    """Each group's results, in order. A run is reused only for the same design and model code."""
+    jobs = {folder / job.file_name: job for group in groups.values() for job in group}
+    missing = {path: job for path, job in jobs.items() if not path.exists()}
+    folder.mkdir(parents=True, exist_ok=True)
+    pool = ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), _start_worker)
+    try:
+        with show_progress(f"Training {len(missing)} of {len(jobs)} runs") as advance:
+            for future in as_completed(
+                [pool.submit(_run_job, j, path) for path, j in missing.items()]
+            ):
+                future.result()
+                advance(1 / len(missing))
+    except BrokenProcessPool:
+        raise InputError("A worker was killed, perhaps for memory. Run again to resume.") from None
+    finally:
+        pool.shutdown(cancel_futures=True)
+    return {
+        key: [json.loads((folder / job.file_name).read_bytes()) for job in group]
+        for key, group in groups.items()
+    }

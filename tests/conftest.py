@@ -1,0 +1,68 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import hypothesis
+import numpy as np
+import pytest
+
+hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis.settings.load_profile("seeded")
+os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run on every core
+
+
+@pytest.fixture
+def shared_data():
+    if "SPIKEWRIGHT_DATA" not in os.environ:
+        pytest.skip("needs the full data sets in SPIKEWRIGHT_DATA")
+    return Path(os.environ["SPIKEWRIGHT_DATA"])
+
+
+@pytest.fixture
+def command(tmp_path):
+    """Runs the command line as a user would, and refuses any traceback."""
+
+    def run(*arguments, status=0, **environment):
+        result = subprocess.run(
+            [sys.executable, "-m", "spikewright", *map(str, arguments)],
+            cwd=tmp_path,
+            env=os.environ | environment,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
+        output = result.stdout + result.stderr
+        assert "Traceback" not in output, output
+        assert result.returncode == status, output
+        return output
+
+    return run
+
+
+@pytest.fixture
+def blobs():
+    """Four noisy, separable classes of 3 × 8 images, as the arrays of an .npz file."""
+    generator = np.random.default_rng(0)
+
+    def draw(count):
+        labels = np.arange(count) % 4
+        images = generator.integers(0, 40, (count, 24)) + 215 * (
+            np.arange(24) // 6 == labels[:, None]
+        )
+        return images.clip(0, 250).astype(np.uint8).reshape(count, 3, 8), labels
+
+    return dict(zip(("x_train", "y_train", "x_test", "y_test"), draw(120) + draw(40), strict=True))
+
+
+@pytest.fixture
+def design_on(tmp_path):
+    """The design of a preset on arrays, which are saved as a user would save them."""
+    from spikewright import load_design
+
+    def make(arrays, *overrides, preset="positcl"):
+        path = tmp_path / f"data{len(list(tmp_path.glob('*.npz')))}.npz"
+        np.savez(path, **arrays)
+        return load_design(preset, [f"data.source={path}", *overrides])
+
+    return make

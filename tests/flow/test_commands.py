@@ -1,0 +1,135 @@
+import json
+import re
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+TINY = [
+    "--set",
+    "network.hidden=20",
+    "--set",
+    "data.train_per_task=20",
+    "--set",
+    "data.test_per_task=10",
+]
+
+
+def read(path):
+    return json.loads(path.read_text())
+
+
+def test_the_whole_flow_on_real_digits(command, tmp_path):
+    folder = tmp_path / "mon résultat"
+    assert "Verilog equals the model" in command("run", "positcl", "-o", folder)
+    train, sim, energy = (read(folder / f"{step}.json") for step in ("train", "sim", "energy"))
+    assert train["accuracy"] > 0.75
+    assert (
+        train["accuracy"]
+        == (np.load(folder / "predictions.npy") == np.repeat(np.arange(10) % 2, 100)).mean()
+    )
+    assert np.shape(train["accuracy_matrix"]) == (5, 5)
+    assert sim["passed"] and sim["comparisons"] > 150_000
+    assert {path.stem for path in folder.glob("*.v")} == {
+        f"positcl_{block}" for block in sim["blocks"]
+    }
+    assert set(energy["blocks"]) == set(sim["blocks"])
+    assert 1e7 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
+    page = (folder / "report.html").read_text()
+    assert "bit-exact" in page and page.count("<img") == 2
+    assert not re.search(r'(src|href)="(?!data:)', page)
+
+    command("energy", folder, "--technology", "ihp-130nm")
+    command("report", folder)
+    assert "RM_IHPSG13" in (folder / "report.html").read_text()
+
+
+def test_sa_snn_gives_verified_hardware_and_inference_energy(command, tmp_path):
+    command("run", "sa-snn", *TINY, "--set", "rule.batches_per_task=5", "-o", "run")
+    sim, energy = (read(tmp_path / "run" / f"{step}.json") for step in ("sim", "energy"))
+    assert all(check["stimulus"].get("recorded", 1) for check in sim["blocks"].values())
+    assert sim["passed"] and "top_k" in sim["blocks"]
+    assert energy["train_pj_per_sample"] is None and energy["inference_pj_per_sample"] > 0
+
+
+def test_a_users_labels_come_back_and_stay_text(command, tmp_path):
+    names = ["<script>alert(1)</script>", "$b^$"]
+    rows = [f"{n % 2 * 9},{n % 3},{names[n % 2]}" for n in range(24)]
+    (tmp_path / "my <data>.csv").write_text("\n".join(["a,b,label", *rows]))
+    (tmp_path / "d.toml").write_text(
+        'preset = "sa-snn"\n[data]\nsource = "my <data>.csv"\n[rule]\nkind = "class-means"'
+    )
+    assert "Accuracy 100.00%" in command("run", "d.toml", "-o", "run")
+    assert set(np.load(tmp_path / "run" / "predictions.npy")) == set(names)
+    page = (tmp_path / "run" / "report.html").read_text()
+    assert "&lt;script&gt;" in page and "<script>" not in page and str(tmp_path) not in page
+
+
+def test_a_finished_run_is_kept_and_never_mixed_with_another(command, tmp_path):
+    command("train", *TINY, "-o", "run")
+    before = (tmp_path / "run" / "train.json").read_bytes()
+    assert "--overwrite" in command("train", *TINY, "--set", "seed=1", "-o", "run", status=2)
+    assert (tmp_path / "run" / "train.json").read_bytes() == before
+    command(
+        "sim", *TINY, "--set", "formats.weight=posit6e1", "--block", "posit_decoder", "-o", "run"
+    )
+    command("report", "run")
+    assert "bit-exact" not in (tmp_path / "run" / "report.html").read_text()
+    command("train", *TINY, "--set", "seed=1", "-o", "run", "--overwrite")
+    resolved = tmp_path / "run" / "design.toml"
+    resolved.write_text(resolved.read_text().replace("hidden = 20", "hidden = 30"))
+    assert "changed after training" in command("energy", "run", status=2)
+
+
+def test_a_network_silenced_by_quantising_is_flagged(command):
+    keys = ["formats.weight=fixed4f0", "formats.weight_scale=1", "rule.batches_per_task=2"]
+    assert "silent on 100%" in command("train", "sa-snn", *TINY, *(f"--set={key}" for key in keys))
+
+
+def test_a_failed_check_exits_with_one(command, tmp_path):
+    (tmp_path / "wrong.v").write_text(
+        "module positcl_posit_decoder(input [7:0] posit, output [15:0] fixed);"
+        "assign fixed = 0; endmodule"
+    )
+    assert "fixed at cycle 1: Verilog gives 0, the model 1" in command(
+        "sim", "positcl", "--rtl", "wrong.v", status=1
+    )
+    assert read(tmp_path / "runs" / "positcl" / "sim.json")["passed"] is False
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("run positcI", "Did you mean 'positcl'"),
+        ("train --set data.source=mnsit", "Did you mean 'mnist'"),
+        ("run --set energy.technology=ihp", "Did you mean 'ihp-130nm'"),
+        ("energy nowhere", "holds no trained run"),
+        ("sim --rtl missing.v", "missing.v: No such file"),
+        ("train -o file/run", "Not a directory"),
+        ("reproduce sasnn", "Did you mean 'sa-snn'"),
+    ],
+)
+def test_bad_input_exits_with_two(command, tmp_path, arguments, message):
+    (tmp_path / "file").touch()
+    assert message in command(*arguments.split(), status=2)
+
+
+def test_doctor_and_a_missing_simulator(command, tmp_path):
+    assert "Icarus Verilog version" in command("doctor")
+    for arguments in ("doctor", "run"):
+        assert "apt-get install iverilog" in command(arguments, status=2, PATH=str(tmp_path))
+
+
+@pytest.mark.parametrize(
+    ("code", "heavy"),
+    [
+        ("import spikewright.cli", {"numpy", "numba", "amaranth", "pydantic", "matplotlib"}),
+        ("import spikewright.flow; spikewright.load_design('sa-snn')", {"torch", "matplotlib"}),
+    ],
+)
+def test_nothing_heavy_is_imported_before_it_is_needed(code, heavy):
+    loaded = subprocess.check_output(
+        [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
+    )
+    assert not heavy & set(loaded.split())

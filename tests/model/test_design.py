@@ -1,0 +1,82 @@
+import pytest
+
+from spikewright import InputError, load_design
+from spikewright.model.design_file import PRESETS, design_to_toml
+from spikewright.model.learner import Shape
+from spikewright.model.training import create_learner
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("network.hiden=3", "network: has no key 'hiden'. Did you mean 'hidden'"),
+        ("netwrok.hidden=3", "'netwrok'. Did you mean 'network'"),
+        ("rule.hidden.lerning_rate=1", "rule.hidden: .* Did you mean 'learning_rate'"),
+        ("network.hidden=0", "network.hidden = 0: .* nearest valid value is 1"),
+        ("network.hidden=1000000000", "nearest valid value is 65536"),
+        ("network.hidden=2.5", "network.hidden = 2.5: should be a valid integer"),
+        ("network.hidden=true", "hidden cannot be true"),
+        ("network=3", r"Write \[network\]"),
+        ("data.scenario=clas", "scenario cannot be 'clas'. Did you mean 'class'"),
+        ("data.train_per_task=al", "Did you mean 'all'"),
+        ("data.train_per_task=-5", "data.train_per_task = -5: .* nearest valid value is 1"),
+        ("formats.weight=posit20e1", "formats.weight = 'posit20e1': .* 'posit16e1'"),
+        ("formats.weight=fixed18f4", "nearest is 'fixed16f4'"),
+        ("formats.compute=posit16e1", "must be fixed point"),
+        ("formats.compute=fixed16f14", "does not fit formats.compute"),
+        ("formats.weight_scale=3", "power of two. The nearest is 4"),
+        ("neuron.tau_membrane=15", "Use 16, or leak = 'multiplier'"),
+        ("neuron.threshold=nan", "neuron.threshold = nan: should be a finite"),
+        ("neuron.threshold=100", "neuron.threshold = 100 .* nearest that does is 7.99"),
+        ("rule.kind=positCl2", "Did you mean 'positcl'"),
+        ("preset=sasnn", "Did you mean 'sa-snn'"),
+        ("name=a;b", "nearest is 'a_b'"),
+        ("name=1x", "nearest is 'chip_1x'"),
+        ("hidden", "write section.key=value"),
+    ],
+)
+def test_a_bad_key_is_refused_with_its_name_and_the_nearest_choice(override, message):
+    with pytest.raises(InputError, match=message):
+        create_learner(load_design("positcl", [override]), Shape(784, 2))
+
+
+@pytest.mark.parametrize("preset", PRESETS)
+def test_a_resolved_design_reads_back_the_same(preset, tmp_path):
+    design = load_design(preset, ["data.class_order=[3, 1]", "formats.weight=posit6e0", "seed=9"])
+    (tmp_path / "d.toml").write_text(design_to_toml(design))
+    assert load_design(tmp_path / "d.toml") == design
+
+
+def test_letter_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
+    text = 'Preset = "PositCL"\r\n\r\n[Data]\r\nSource = "MNIST-5k"\r\n'
+    text += '[FORMATS]\r\nweight = "Posit8E1 "\r\n'
+    (tmp_path / "d.toml").write_bytes(text.encode("utf-8-sig"))
+    assert load_design(tmp_path / "d.toml") == load_design("positcl")
+
+
+def test_a_path_is_relative_to_the_design_file(tmp_path):
+    (tmp_path / "d.toml").write_text('[data]\nsource = "my data/x.npz"')
+    assert load_design(tmp_path / "d.toml").data.source == str(tmp_path / "my data" / "x.npz")
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (b"seed = ", "not valid TOML"),
+        ("seed = 1".encode("utf-16"), "UTF-8"),
+        (b"#" * 2**21, "1 MiB"),
+    ],
+    ids=["syntax", "utf-16", "huge"],
+)
+def test_an_unreadable_file_is_named(tmp_path, content, message):
+    (tmp_path / "d.toml").write_bytes(content)
+    with pytest.raises(InputError, match=message):
+        load_design(tmp_path / "d.toml")
+
+
+def test_the_fingerprint_ignores_only_what_cannot_change_results():
+    def fingerprint(*overrides):
+        return load_design("positcl", overrides).fingerprint
+
+    assert fingerprint("hardware.lanes=1", "energy.technology=ihp-130nm") == fingerprint()
+    assert fingerprint("rule.output.meta_step=0") != fingerprint()
