@@ -6,7 +6,7 @@ from amaranth.lib import data
 from spikewright.hw.logic import look_up, named, saturate
 from spikewright.hw.stage import Stage
 from spikewright.model import unit_length
-from spikewright.model.unit_length import MANTISSA_BITS, ROOT_INDEX_BITS, UP_BITS
+from spikewright.model.unit_length import BETWEEN_BITS, INDEX_BITS, MANTISSA_BITS, UP_BITS
 
 LEVEL_BITS = 8
 
@@ -39,7 +39,7 @@ class WeightedSum(Stage):
 
 
 class InverseRoot(Stage):
-    """1/√squares as a mantissa from a 192-entry table, and an exponent. Zero counts as one."""
+    """1/√squares as a mantissa from an interpolated table, and an exponent. Zero counts as one."""
 
     def __init__(self, *, squares_bits: int) -> None:
         outputs = {"mantissa": MANTISSA_BITS, "exponent": exponent_bits(squares_bits)}
@@ -47,12 +47,16 @@ class InverseRoot(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         lifted = Cat(Const(0, UP_BITS), item.squares, Const(0, 1))
-        index, exponent = lifted[:ROOT_INDEX_BITS], Const(0)
+        width = INDEX_BITS + BETWEEN_BITS
+        leading, exponent = lifted[:width], Const(0)
         for pair in range(1, (len(item.squares) + 1) // 2):
-            window = lifted[2 * pair :][:ROOT_INDEX_BITS]
-            index = Mux(window[-2:].any(), window, index)
+            window = lifted[2 * pair :][:width]
+            leading = Mux(window[-2:].any(), window, leading)
             exponent = Mux(window[-2:].any(), pair, exponent)
-        mantissa = look_up(m, "mantissa", unit_length.ROOT_TABLE, named(m, "index", index))
+        leading = named(m, "leading", leading)
+        between, index = leading[:BETWEEN_BITS], leading[BETWEEN_BITS:]
+        fall = look_up(m, "fall", unit_length.FALL_TABLE, index) * between
+        mantissa = look_up(m, "entry", unit_length.ROOT_TABLE, index) - fall[BETWEEN_BITS:]
         return {"mantissa": mantissa, "exponent": exponent}
 
 

@@ -203,7 +203,7 @@ class Rule(Settings):
         fields: dict[str, Any] = {}
         for key, default in defaults.items():
             old = cls.model_fields[key]
-            kind = Annotated[old.annotation, Field(description=old.description), *old.metadata]  # type: ignore[name-defined,valid-type]
+            kind = Annotated[old.annotation, Field(description=old.description), *old.metadata]  # type: ignore[name-defined]
             fields[key] = (kind, default)
         return create_model(cls.__name__, __base__=cls, **fields)
 

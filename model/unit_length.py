@@ -4,23 +4,25 @@ import numpy as np
 
 from spikewright.model.jit import inline
 
-ROOT_INDEX_BITS = 8
-ROOT_BITS = 14  # an entry is 2**14 / √index, at the middle of the index's interval
-ROOT_TABLE = np.rint(2**ROOT_BITS / np.sqrt(np.arange(1 << ROOT_INDEX_BITS).clip(64) + 0.5)).astype(
-    np.int64
-)
-MANTISSA_BITS = 11
-UP_BITS = ROOT_INDEX_BITS - 2  # lifts even a sum of 1 into the table's range
-ROOT_FRACTION = ROOT_BITS - UP_BITS // 2
+INDEX_BITS = 6  # the leading bits of the sum of squares choose an entry,
+BETWEEN_BITS = 8  # and the next ones interpolate toward the following entry
+UP_BITS = INDEX_BITS + BETWEEN_BITS - 2  # lifts even a sum of 1 into the table's range
+ROOT_FRACTION = 14
+MANTISSA_BITS = ROOT_FRACTION + 1
+_FIRST = 1 << (INDEX_BITS - 2)
+_ENTRIES = np.rint(2**ROOT_FRACTION / np.sqrt(np.arange(4 * _FIRST + 1).clip(_FIRST) / _FIRST))
+ROOT_TABLE = _ENTRIES[:-1].astype(np.int64)
+FALL_TABLE = -np.diff(_ENTRIES).astype(np.int64)
 
 
 @inline
 def inverse_root(squares: int) -> tuple[int, int]:
-    """1/√squares ≈ mantissa / 2**(ROOT_FRACTION + exponent), within 0.5%. Zero counts as one."""
-    index, exponent = squares << UP_BITS, 0
-    while index >> ROOT_INDEX_BITS:
-        index, exponent = index >> 2, exponent + 1
-    return ROOT_TABLE[index], exponent
+    """1/√squares ≈ mantissa / 2**(ROOT_FRACTION + exponent), within 0.05%. Zero counts as one."""
+    leading, exponent = squares << UP_BITS, 0
+    while leading >> (INDEX_BITS + BETWEEN_BITS):
+        leading, exponent = leading >> 2, exponent + 1
+    index, between = leading >> BETWEEN_BITS, leading & ((1 << BETWEEN_BITS) - 1)
+    return ROOT_TABLE[index] - ((FALL_TABLE[index] * between) >> BETWEEN_BITS), exponent
 
 
 @inline

@@ -86,7 +86,7 @@ def _list_masked(
             count += 1
             for step in range(len(quota) if ties else 0):
                 quota[step] -= (ties >> step) & 1
-                open_steps &= ~(np.int64(quota[step] == 0) << step)
+                open_steps &= ~(int(quota[step] == 0) << step)
     return count
 
 

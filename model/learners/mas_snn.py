@@ -4,7 +4,7 @@ from spikewright.model.learners.none import PlainRule, PlainSnn
 
 
 class MasSnn(PlainSnn):
-    Rule = PlainRule.with_defaults(regulariser="mas", strength=30)
+    Rule = PlainRule.with_defaults(regulariser="mas", strength=1000)
 
 
 LEARNER = MasSnn

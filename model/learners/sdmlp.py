@@ -20,7 +20,7 @@ class SdmlpRule(GradientRule):
 
 
 class Sdmlp(GradientLearner):
-    Rule = SdmlpRule.with_defaults(readout_rate=0.05)
+    Rule = SdmlpRule.with_defaults(hidden_rate=5, readout_rate=0.02)
     rule: SdmlpRule
 
     def build_network(self, generator: "torch.Generator") -> "SDMLP":

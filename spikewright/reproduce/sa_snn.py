@@ -106,7 +106,7 @@ def _cost_table(results: dict[tuple[str, str], list[Result]], benchmarks: list[s
         rows.append(
             row + [cell for run in runs for cell in (run["state_bytes"], float(run["passes"]))]
         )
-    note = "State is all that training keeps; Joint's includes the data. Passes are samples shown over samples."
+    note = "State is all that training keeps, so Joint's includes the data. A pass is one epoch."
     return Table("costs", "What each method keeps and needs", columns, rows, note)
 
 
@@ -131,7 +131,7 @@ def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
     reproduction = Reproduction(
         "SA-SNN reproduced",
         [
-            f"Seeds: {seeds}. Schedule: {effort}. On each data set, all gradient learners get the same batches.",
+            f"Seeds: {seeds}. Schedule: {effort}. Gradient learners get equal batch budgets.",
             *notes,
         ],
         [_main_table(results), _cost_table(results, benchmarks)],

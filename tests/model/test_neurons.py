@@ -121,7 +121,7 @@ def test_trace_and_threshold_follow_the_papers_equations():
 @given(st.integers(1, 2**40))
 def test_inverse_root(squares):
     mantissa, exponent = inverse_root(squares)
-    assert mantissa / 2 ** (ROOT_FRACTION + exponent) == pytest.approx(squares**-0.5, rel=0.005)
+    assert mantissa / 2 ** (ROOT_FRACTION + exponent) == pytest.approx(squares**-0.5, rel=0.0005)
 
 
 def test_random_bits_are_uniform_and_unrelated_between_neighbours():
