@@ -1,6 +1,6 @@
 # `make` does the whole flow. `make help` lists the rest.
 
-DESIGN ?= positcl
+DESIGN ?= selective
 OUT ?= runs/$(basename $(notdir $(lastword $(DESIGN))))
 PYTHON ?= python3
 VENV ?= .venv

@@ -11,8 +11,6 @@ from spikewright.model.activity import PHASES, Events, Phase, Workload
 from spikewright.model.learner import Learner
 
 KINDS = ("memory", "logic", "clock", "leakage")
-# These work on one value at a time. Every other block has a copy in each lane.
-SINGLE_BLOCKS = {"top_k", "inverse_root", "output_lif", "error_neuron"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +29,7 @@ class Estimate:
         self.learner, self.cells, self.technology = learner, cells, technology
         design = learner.design
         self.lanes, self.clock_mhz = design.hardware.lanes, design.energy.clock_mhz
-        self.copies = {name: 1 if name in SINGLE_BLOCKS else self.lanes for name in cells}
+        self.copies = {name: self.lanes if learner.is_in_every_lane(name) else 1 for name in cells}
         self.blocks = {
             name: price_block(technology, design.formats, name, cells[name]) for name in cells
         }

@@ -44,32 +44,40 @@ class NeuronUpkeep(TraceUnit):
         return super().compute(m, item) | {"rise": rise, "threshold": threshold}
 
 
+class Score(Stage):
+    """A register for scores that come ready made."""
+
+    def __init__(self, *, bits: int) -> None:
+        super().__init__({"trace": bits}, {"trace": bits})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        return {"trace": item.trace}
+
+
 class TopK(wiring.Component):
     """One pass over `size` neurons in index order, at one neuron a cycle.
 
-    Each neuron's new trace, rise and threshold leave on `o`, `latency` cycles after it enters on
-    `i`. After the last, the indices of the `k` highest new traces leave on `winners`, lowest trace
-    first, and meanwhile `o` waits. Of two equal traces, the lower index ranks higher.
+    Each neuron's new state leaves on `o`, `latency` cycles after the old enters on `i`. After the
+    last, the indices of the `k` highest new traces leave on `winners`, lowest trace first, and
+    meanwhile `o` waits. Of two equal traces, the lower index ranks higher.
     """
 
-    def __init__(self, *, trace: Trace, threshold: RisingThreshold, size: int, k: int) -> None:
+    def __init__(self, *, upkeep: NeuronUpkeep | Score, size: int, k: int) -> None:
         if not 1 <= k <= size:
             raise ValueError(f"k must be from 1 to size ({size}), not {k}")
-        self.trace, self.threshold, self.size, self.k = trace, threshold, size, k
-        self._upkeep = NeuronUpkeep(trace=trace, threshold=threshold)
-        self.latency = self._upkeep.latency
+        self.upkeep, self.size, self.k, self.latency = upkeep, size, k, upkeep.latency
         winner = data.StructLayout({"index": max((size - 1).bit_length(), 1), "last": 1})
         super().__init__(
             {
-                "i": In(stream.Signature(self._upkeep.i.payload.shape())),
-                "o": Out(stream.Signature(self._upkeep.o.payload.shape())),
+                "i": In(stream.Signature(self.upkeep.i.payload.shape())),
+                "o": Out(stream.Signature(self.upkeep.o.payload.shape())),
                 "winners": Out(stream.Signature(winner)),
             }
         )
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.submodules.upkeep = upkeep = self._upkeep
+        m.submodules.upkeep = upkeep = self.upkeep
         wiring.connect(m, wiring.flipped(self.i), upkeep.i)
         draining, k = self.winners.valid, self.k
         m.d.comb += [

@@ -1,45 +1,70 @@
 """Sums of weights times input levels, and their scaling to an input of unit length."""
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value, signed
+from typing import Any
+
+from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsigned
 from amaranth.lib import data
 
 from spikewright.hw.logic import look_up, named, saturate
 from spikewright.hw.stage import Stage
 from spikewright.model import unit_length
-from spikewright.model.unit_length import BETWEEN_BITS, INDEX_BITS, MANTISSA_BITS, UP_BITS
-
-LEVEL_BITS = 8
-
-
-def total_bits(value_bits: int, fan_in: int) -> int:
-    return value_bits + LEVEL_BITS + (fan_in - 1).bit_length()
-
-
-def exponent_bits(squares_bits: int) -> int:
-    return (squares_bits // 2).bit_length()
+from spikewright.model.unit_length import (
+    BETWEEN_BITS,
+    INDEX_BITS,
+    MANTISSA_BITS,
+    UP_BITS,
+    exponent_bits,
+    squares_bits,
+    total_bits,
+)
 
 
-class WeightedSum(Stage):
-    """The exact sum of weight × level over up to `fan_in` items, to the one marked `last`."""
+class _Sum(Stage):
+    """The exact sum of a term of up to `fan_in` items, to the one marked `last`."""
 
-    def __init__(self, *, value_bits: int, fan_in: int) -> None:
+    def __init__(self, inputs: dict[str, Any], total: Shape, fan_in: int) -> None:
         self.fan_in = fan_in
-        inputs = {"weight": signed(value_bits), "level": LEVEL_BITS, "last": 1}
-        super().__init__(inputs, {"total": signed(total_bits(value_bits, fan_in))})
+        super().__init__(inputs | {"last": 1}, {"total": total})
+
+    def term(self, item: data.View) -> Value:
+        raise NotImplementedError
 
     def yields(self, item: data.View) -> Value:
         return item.last
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         partial = Signal.like(self.o.payload.total, name="partial")
-        total = named(m, "total", partial + item.weight * item.level)
+        total = named(m, "total", partial + self.term(item))
         with m.If(self.i.valid & self.i.ready):
             m.d.sync += partial.eq(Mux(item.last, 0, total))
         return {"total": total}
 
 
+class WeightedSum(_Sum):
+    """The exact sum of weight * level over up to `fan_in` items, to the one marked `last`."""
+
+    def __init__(self, *, value_bits: int, level_bits: int, fan_in: int) -> None:
+        total = signed(total_bits(value_bits, level_bits, fan_in))
+        super().__init__({"weight": signed(value_bits), "level": level_bits}, total, fan_in)
+
+    def term(self, item: data.View) -> Value:
+        return item.weight * item.level
+
+
+class SquareSum(_Sum):
+    """The exact sum of squares of up to `fan_in` weights or levels, to the one marked `last`."""
+
+    def __init__(self, *, value_bits: int, fan_in: int) -> None:
+        total = unsigned(squares_bits(1 << (value_bits - 1), fan_in))
+        super().__init__({"weight": signed(value_bits)}, total, fan_in)
+
+    def term(self, item: data.View) -> Value:
+        size = abs(item.weight)
+        return size * size
+
+
 class InverseRoot(Stage):
-    """1/√squares as a mantissa from an interpolated table, and an exponent. Zero counts as one."""
+    """1/sqrt(squares) as a mantissa from an interpolated table, and an exponent. Zero counts as one."""
 
     def __init__(self, *, squares_bits: int) -> None:
         outputs = {"mantissa": MANTISSA_BITS, "exponent": exponent_bits(squares_bits)}

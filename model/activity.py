@@ -2,12 +2,22 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, TypeAlias
+
+from spikewright.model.arithmetic import Array
 
 Phase: TypeAlias = Literal["train", "inference"]
 PHASES: tuple[Phase, ...] = ("train", "inference")
 Events: TypeAlias = dict[str, float]
+
+
+def take_counts(names: Sequence[str], counts: Array) -> Events:
+    """A kernel's counters by name. They restart at zero."""
+    events: Events = dict(zip(names, counts.tolist(), strict=False))
+    counts[...] = 0
+    return events
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ import numpy as np
 from spikewright.model.arithmetic import Array, Value
 from spikewright.model.design import FLOAT_FRACTION, Formats
 from spikewright.model.formats import DITHER_BITS, Fixed, Float32
-from spikewright.model.jit import with_float_version
+from spikewright.model.jit import inline, with_float_version
 
 DITHER_MASK = (1 << DITHER_BITS) - 1
 
@@ -50,6 +50,13 @@ def _encode_float(value: Value, codec: Codec, dither: int) -> Value:
 def encode(value: Value, codec: Codec, dither: Value) -> Value:
     """The weight code of a compute value. With nearest rounding the dither has no effect."""
     return (np.int64(codec.fine_codes[value]) + (dither & DITHER_MASK)) >> DITHER_BITS
+
+
+@inline
+def recode(codec: Codec, code: Value, before: Value, after: Value, random: int) -> Value:
+    """Only a value that moved is encoded: not every code survives a round trip."""
+    fresh = encode(after, codec, random)
+    return fresh if after != before else code
 
 
 def quantise_weights(weights: Array, formats: Formats) -> Array:

@@ -61,6 +61,12 @@ class Data(Settings):
     )
     train_per_task: Count = Field("all", description="At most this many training samples a task.")
     test_per_task: Count = Field("all", description="At most this many test samples a task.")
+    visits: int = Field(
+        1, ge=1, le=1000, description="Times that the stream goes through the tasks."
+    )
+    blur: float = Field(0, ge=0, le=1, description="Share of samples moved to a random time.")
+    imbalance: float = Field(1, ge=1, description="Classes are thinned by factors from 1 to this.")
+    label_noise: float = Field(0, ge=0, le=1, description="Share of training labels made wrong.")
     evaluate_on: Literal["test", "validation"] = Field(
         "test", description="`validation` holds out a sixth of the training data, for tuning."
     )
@@ -248,6 +254,10 @@ class Design(Settings):
             kind = str(keys.get("kind")).strip().lower()
             return find_learner(kind).Rule.model_validate(keys | {"kind": kind})
         return keys
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Travel to other processes as plain keys, since a rule's class may be made at run time."""
+        return Design.model_validate, (self.model_dump(mode="json"),)
 
     @property
     def fingerprint(self) -> str:

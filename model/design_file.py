@@ -13,7 +13,7 @@ from spikewright.model.errors import InputError, suggest
 from spikewright.model.settings import lower_case, read_toml, validate
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
-DEFAULT_PRESET = "positcl"
+DEFAULT_PRESET = "selective"
 
 
 def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:

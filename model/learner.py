@@ -118,6 +118,10 @@ class Learner(ABC):
         """The hardware blocks that the rule uses; none if it has no hardware."""
         return []
 
+    def is_in_every_lane(self, block: str) -> bool:
+        """Otherwise the chip has one copy of the block."""
+        return block not in ("top_k", "inverse_root", "output_lif", "error_neuron")
+
     def take_events(self, phase: Phase) -> Events:
         """The events counted in a phase since the last call."""
         return {}
@@ -125,6 +129,11 @@ class Learner(ABC):
     def schedule(self, phase: Phase, events: Events) -> Workload | None:
         """The cost of one sample's events, or None if the phase does not run on the chip."""
         return None
+
+    @property
+    def samples_to_record(self) -> int:
+        """Enough training samples for every block to see real work."""
+        return 100
 
     def record(self, samples: Array, targets: Array) -> dict[str, Array]:
         """Work through the samples, and return rows of the inputs that each block saw."""

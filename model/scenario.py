@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from spikewright.model.arithmetic import Array
+from spikewright.model.data import streams
 from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
 from spikewright.model.data.levels import InputCoding
 from spikewright.model.data.sources import load_dataset
@@ -14,7 +15,7 @@ from spikewright.model.learner import Shape
 
 _HELD_OUT_SHARE = 6
 # Each use has its own generator, so that the test set cannot move what training draws.
-_TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW = range(5)
+_TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(6)
 
 
 @dataclass(frozen=True)
@@ -120,6 +121,9 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
             (test, settings.test_per_task, _TEST_DRAW),
         )
     )
+    hardship = np.random.default_rng([design.seed, _HARDSHIP])
+    train_rows = streams.unbalance(train_rows, train.labels, settings.imbalance, hardship)
+    train_rows = streams.reorder(train_rows, settings.visits, settings.blur, hardship)
     if settings.scenario == "joint":
         mixer = np.random.default_rng([design.seed, _TRAIN_DRAW, len(groups)])
         train_rows = [mixer.permutation(np.concatenate(train_rows))]
@@ -138,6 +142,9 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     def targets(labels: Array) -> Array:
         return np.asarray(outputs[np.searchsorted(classes, labels)])
 
+    def noisy_targets(labels: Array) -> Array:
+        return streams.mislabel(targets(labels), len(output_labels), settings.label_noise, hardship)
+
     coding = InputCoding.calibrate(
         train.features[train_rows[0]],  # later tasks are not seen yet
         signed=bool(train.features.min() < 0),
@@ -149,7 +156,7 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     used = task_of_row >= 0
     return Scenario(
         tasks=[
-            Task(group, coding.apply(train.features[rows]), targets(train.labels[rows]))
+            Task(group, coding.apply(train.features[rows]), noisy_targets(train.labels[rows]))
             for group, rows in zip(groups, train_rows, strict=True)
         ],
         test_samples=coding.apply(test.features[used]),

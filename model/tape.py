@@ -8,7 +8,7 @@ import numpy as np
 from spikewright.model.arithmetic import Array, Value
 from spikewright.model.jit import routine
 
-_FIELDS = 5
+_FIELDS = 6
 RECORDED_ROWS = 3000
 
 
@@ -38,3 +38,9 @@ def note(tape: Tape, unit: int, a: Value, b: Value, c: Value, d: Value, e: Value
     row = tape.rows[unit, tape.written[unit] % tape.rows.shape[1]]
     row[0], row[1], row[2], row[3], row[4] = a, b, c, d, e
     tape.written[unit] += 1
+
+
+@routine
+def note_more(tape: Tape, unit: int, f: Value) -> None:
+    """A sixth field for the row just noted."""
+    tape.rows[unit, (tape.written[unit] - 1) % tape.rows.shape[1], 5] = f

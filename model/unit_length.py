@@ -15,6 +15,19 @@ ROOT_TABLE = _ENTRIES[:-1].astype(np.int64)
 FALL_TABLE = -np.diff(_ENTRIES).astype(np.int64)
 
 
+def total_bits(value_bits: int, level_bits: int, fan_in: int) -> int:
+    """The width of a signed sum of weights times levels."""
+    return value_bits + level_bits + (fan_in - 1).bit_length()
+
+
+def squares_bits(peak: int, fan_in: int) -> int:
+    return (fan_in * peak**2).bit_length()
+
+
+def exponent_bits(squares_width: int) -> int:
+    return (squares_width // 2).bit_length()
+
+
 @inline
 def inverse_root(squares: int) -> tuple[int, int]:
     """1/√squares ≈ mantissa / 2**(ROOT_FRACTION + exponent), within 0.05%. Zero counts as one."""

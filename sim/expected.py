@@ -6,26 +6,31 @@ from typing import Any
 import numpy as np
 from amaranth.lib import wiring
 
-from spikewright.hw import plasticity
+from spikewright.hw import plasticity, selective
 from spikewright.hw.neuron import Accumulator, Lif
 from spikewright.hw.random_source import RandomSource
-from spikewright.hw.top_k import TopK, TraceUnit
-from spikewright.hw.unit_length import InverseRoot, Scaler, WeightedSum
+from spikewright.hw.top_k import NeuronUpkeep, Score, TopK, TraceUnit
+from spikewright.hw.unit_length import InverseRoot, Scaler, SquareSum, WeightedSum
 from spikewright.model import neurons, top_k
 from spikewright.model.learners.positcl import units
+from spikewright.model.learners.selective import units as rule
 from spikewright.model.random_source import scramble
 from spikewright.model.unit_length import inverse_root, scale_sum
 from spikewright.sim.stimulus import Item
+
+
+def _named(names: str, values: tuple[Any, ...]) -> Item:
+    return dict(zip(names.split(), values, strict=True))
 
 
 def _step_lif(block: Lif, drive: int, voltage: int, **optional: int) -> Item:
     state = optional.get("current", 0), voltage, optional.get("hold", 0)
     threshold = optional.get("threshold", block.neuron.threshold)
     results = neurons.step_neuron(block.neuron, drive, *state, threshold)
-    return dict(zip(("current", "voltage", "hold", "spike"), results, strict=False))
+    return _named("current voltage hold spike", results[:4])
 
 
-def _step_upkeep(block: TopK, trace: int, rise: int, spike: int, accepted: int) -> Item:
+def _step_upkeep(block: NeuronUpkeep, trace: int, rise: int, spike: int, accepted: int) -> Item:
     rise = top_k.raise_threshold(block.threshold, rise, accepted)
     return {
         "trace": top_k.step_trace(block.trace, trace, spike),
@@ -37,15 +42,24 @@ def _step_upkeep(block: TopK, trace: int, rise: int, spike: int, accepted: int) 
 # Each takes the block and then its input fields by name.
 _ITEM_MODELS: dict[type, Any] = {
     Lif: _step_lif,
-    TopK: _step_upkeep,
+    NeuronUpkeep: _step_upkeep,
+    Score: lambda block, trace: {"trace": trace},
+    selective.InputCoder: lambda block, **item: {"level": rule.code_input(**item)},
+    selective.Match: lambda block, **item: {"distance": rule.match(block.rule, **item)},
+    selective.VariableThreshold: lambda block, **item: {"rank": rule.rank(block.rule, **item)},
+    selective.Inhibition: lambda block, **item: _named("drive threshold", rule.inhibit(**item)),
+    selective.WinCounter: lambda block, **item: _named(
+        "wins spread load shift", rule.credit_win(block.rule, **item)
+    ),
+    selective.PrototypeUpdate: lambda block, dither=0, **item: {
+        "weight": rule.move_weight(block.rule, dither=dither, **item)
+    },
     TraceUnit: lambda block, trace, spike: {"trace": top_k.step_trace(block.trace, trace, spike)},
     RandomSource: lambda block, key, word: {"bits": scramble(key, word)},
-    InverseRoot: lambda block, squares: dict(
-        zip(("mantissa", "exponent"), inverse_root(squares), strict=True)
-    ),
+    InverseRoot: lambda block, squares: _named("mantissa exponent", inverse_root(squares)),
     Scaler: lambda block, **item: {"scaled": scale_sum(**item, shift=block.shift, high=block.high)},
-    plasticity.ErrorAccumulator: lambda block, **item: dict(
-        zip(("level", "gradient"), units.step_error(block.rule, **item), strict=True)
+    plasticity.ErrorAccumulator: lambda block, **item: _named(
+        "level gradient", units.step_error(block.rule, **item)
     ),
     plasticity.Exponential: lambda block, meta, weight: {
         "plasticity": units.exponential(meta, weight, block.rule)
@@ -84,7 +98,11 @@ def expected_items(block: wiring.Component, items: list[Item]) -> dict[str, list
         return {"o": [{"drive": drive, "saturated": clipped} for drive, clipped in drives]}
     if isinstance(block, WeightedSum):
         return {"o": [{"total": total} for total in _sums(items)]}
-    outputs = {"o": [_ITEM_MODELS[type(block)](block, **item) for item in items]}
+    if isinstance(block, SquareSum):
+        squared = [item | {"level": item["weight"]} for item in items]
+        return {"o": [{"total": total} for total in _sums(squared)]}
+    stage = block.upkeep if isinstance(block, TopK) else block
+    outputs = {"o": [_ITEM_MODELS[type(stage)](stage, **item) for item in items]}
     if isinstance(block, TopK):
         outputs["winners"] = list(_winners(block, outputs["o"]))
     return outputs

@@ -10,11 +10,12 @@ from amaranth.lib import data, wiring
 
 from spikewright.hw import plasticity
 from spikewright.hw.neuron import Accumulator, Lif
-from spikewright.hw.top_k import TopK
-from spikewright.hw.unit_length import InverseRoot, WeightedSum
+from spikewright.hw.top_k import NeuronUpkeep, TopK
+from spikewright.hw.unit_length import InverseRoot, SquareSum, WeightedSum
 from spikewright.model.arithmetic import Array
 
 Item = dict[str, int]
+Summing = Accumulator | WeightedSum | SquareSum
 CORNER_ITEMS = 1500
 RANDOM_ITEMS = 1500
 _LIF_COLUMNS = ("drive", "current", "voltage", "hold", "threshold")
@@ -35,8 +36,8 @@ def _landmarks(block: wiring.Component) -> list[int]:
         return [block.neuron.threshold, block.neuron.floor]
     if isinstance(block, plasticity.ErrorAccumulator):
         return [block.rule.current_window, -block.rule.current_window]
-    if isinstance(block, TopK):
-        rule = block.threshold
+    if isinstance(block, TopK) and isinstance(block.upkeep, NeuronUpkeep):
+        rule = block.upkeep.threshold
         return [rule.max_rise, rule.max_rise - rule.slope]
     if isinstance(block, InverseRoot):
         return [1 << bit for bit in range(len(block.i.payload.squares))]
@@ -70,7 +71,7 @@ def _random_items(block: wiring.Component, generator: random.Random, count: int)
     return [{name: draw(values) for name, values in ranges.items()} for _ in range(count)]
 
 
-def _accumulator_corners(block: Accumulator | WeightedSum) -> Iterator[Item]:
+def _accumulator_corners(block: Summing) -> Iterator[Item]:
     """Every input at each extreme; a sum that leaves the range and returns; the range's edges."""
     ranges, size = _ranges(block), block.fan_in
     low, high = ranges["weight"][0], ranges["weight"][-1]
@@ -83,7 +84,8 @@ def _accumulator_corners(block: Accumulator | WeightedSum) -> Iterator[Item]:
 
 def _top_k_corners(block: TopK) -> Iterator[Item]:
     """Passes with all traces zero, equal, saturated, rising, falling, and tied in pairs."""
-    high, size = block.trace.high, block.size
+    ranges, size = _ranges(block), block.size
+    high = ranges["trace"][-1]
     rising = [high * n // size for n in range(size)]
     for traces in (
         [0] * size,
@@ -94,7 +96,9 @@ def _top_k_corners(block: TopK) -> Iterator[Item]:
         [high // 2, 0] * size,
     ):
         for trace in traces[:size]:
-            yield {"trace": trace, "rise": 0, "spike": int(trace == high), "accepted": 0}
+            yield {name: int(name == "spike" and trace == high) for name in ranges} | {
+                "trace": trace
+            }
 
 
 def _close_sums(items: list[Item], fan_in: int) -> list[Item]:
@@ -119,7 +123,7 @@ def make_stimulus(
         "recorded": [{name: row[columns.index(name)] for name in fields} for row in rows],
         "random": _random_items(block, generator, RANDOM_ITEMS),
     }
-    if isinstance(block, Accumulator | WeightedSum):
+    if isinstance(block, Summing):
         stimulus["corner"] = [*_accumulator_corners(block), *stimulus["corner"]]
         stimulus = {origin: _close_sums(items, block.fan_in) for origin, items in stimulus.items()}
     if isinstance(block, TopK):

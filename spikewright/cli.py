@@ -133,8 +133,8 @@ def sim(
         Path | None, typer.Option(help="Check this Verilog file in place of the generated one.")
     ] = None,
     samples: Annotated[
-        int, typer.Option(min=1, help="Training samples to record stimulus from.")
-    ] = 100,
+        int | None, typer.Option(min=1, help="Training samples to record stimulus from.")
+    ] = None,
 ) -> None:
     """Check the Verilog against the golden model with cocotb."""
     flow = _open_flow(design, output, overrides)
@@ -164,7 +164,9 @@ def report(folder: RunPath) -> None:
 
 @app.command()
 def reproduce(
-    paper: Annotated[str, typer.Argument(metavar="PAPER", help="positcl or sa-snn.")],
+    paper: Annotated[
+        str, typer.Argument(metavar="PAPER", help="positcl, sa-snn, or our own selective.")
+    ],
     output: Output = None,
     quick: Annotated[
         bool, typer.Option("--quick", help="A few minutes on little data: a check, not a result.")

@@ -29,7 +29,6 @@ from spikewright.model.scenario import Scenario, build_scenario
 from spikewright.progress import show_progress
 from spikewright.results import Result, RunFolder
 
-RECORDED_SAMPLES = 100
 RTL_BYTES_LIMIT = 1 << 28
 Done = TypeVar("Done")
 log = logging.getLogger(__name__)
@@ -151,7 +150,7 @@ class Flow:
         self,
         blocks: list[str] | None = None,
         rtl: Path | None = None,
-        samples: int = RECORDED_SAMPLES,
+        samples: int | None = None,
     ) -> Result:
         from spikewright.sim.icarus import require_icarus
         from spikewright.sim.verify import check_block, record_stimulus
@@ -168,7 +167,9 @@ class Flow:
         if any(hasattr(block, "i") for block in built.values()):
             with show_progress("Recording stimulus"):
                 learner = training.create_learner(design, self.scenario.shape)
-                recorded = record_stimulus(learner, self.scenario, samples)
+                recorded = record_stimulus(
+                    learner, self.scenario, samples or learner.samples_to_record
+                )
 
         def check(name: str) -> Result:
             top = hardware.module(name)

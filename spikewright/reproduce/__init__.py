@@ -1,4 +1,4 @@
-"""The two papers' tables and figures, regenerated beside the published ones."""
+"""The two papers' tables and figures beside the published ones, and the selective rule's."""
 
 import importlib
 from pathlib import Path
@@ -9,7 +9,7 @@ from spikewright.report.html import render
 from spikewright.report.tables import Table
 from spikewright.reproduce.jobs import Effort, Reproduction
 
-PAPERS = ("positcl", "sa-snn")
+PAPERS = ("positcl", "sa-snn", "selective")
 
 
 def reproduce_paper(

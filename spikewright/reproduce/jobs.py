@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import multiprocessing
 import os
 import signal
@@ -17,15 +18,20 @@ import numpy as np
 from matplotlib.figure import Figure
 from threadpoolctl import threadpool_limits
 
+from spikewright.energy.estimate import Estimate
+from spikewright.energy.technology import load_technology
+from spikewright.flow import Hardware
+from spikewright.model.data.catalogue import locate
+from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Design
+from spikewright.model.design import Data, Design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.gradient_learner import GradientLearner
 from spikewright.model.jit import SOURCE_DIGEST
-from spikewright.model.learner import Learner
+from spikewright.model.learner import Learner, Shape
 from spikewright.model.scenario import Scenario, build_scenario
-from spikewright.model.training import train
+from spikewright.model.training import create_learner, train
 from spikewright.progress import show_progress
 from spikewright.report.tables import Spread, Table
 from spikewright.results import Result
@@ -33,7 +39,11 @@ from spikewright.results import Result
 Effort: TypeAlias = Literal["quick", "short", "full"]
 Key = TypeVar("Key", bound=Hashable)
 _SELECTIVITY_SAMPLES = 2000
-_load_dataset = lru_cache(maxsize=1)(load_dataset)
+
+
+@lru_cache(maxsize=1)
+def _load_dataset(source: str) -> Dataset:
+    return load_dataset(Data(source=source))
 
 
 @dataclass(frozen=True)
@@ -41,10 +51,11 @@ class Job:
     design: Design
     score_each_task: bool = False
     measure_selectivity: bool = False
+    bit_error_rates: tuple[float, ...] = ()
 
     @property
     def file_name(self) -> str:
-        options = f"{self.score_each_task}{self.measure_selectivity}"
+        options = f"{self.score_each_task}{self.measure_selectivity}{self.bit_error_rates or ''}"
         key = hashlib.sha256(f"{self.design.fingerprint}{SOURCE_DIGEST}{options}".encode())
         return f"{self.design.rule.kind}-{key.hexdigest()[:16]}.json"
 
@@ -61,6 +72,38 @@ def percent(results: list[Result]) -> Spread:
     return Spread.of([100 * result["accuracy"] for result in results])
 
 
+def is_available(source: str, *, required: bool = False) -> bool:
+    """Fetch a known data set before the workers need it. One that is missing is left out."""
+    try:
+        locate(source)
+    except InputError as error:
+        if required:
+            raise
+        logging.getLogger(__name__).warning("Left out: %s", error)
+        return False
+    return True
+
+
+def estimate_runs(design: Design, runs: list[Result]) -> list[Result]:
+    """What `energy.json` would hold for each seed's run of a design."""
+    learner = create_learner(design, Shape(**runs[0]["shape"]))
+    cells = {block: Hardware(learner).cells(block) for block in learner.blocks()}
+    estimate = Estimate(learner, cells, load_technology(design.energy.technology))
+    return [estimate.summarise(run["activity"]) for run in runs]
+
+
+def _score_with_errors(learner: Learner, scenario: Scenario, rate: float) -> float:
+    """Flip stored bits in a copy of the learner. The stored lengths stay as they were."""
+    state, design = learner.state(), learner.design
+    generator, weights = np.random.default_rng(design.seed), state["weights"]
+    for bit in range(design.formats.weight.bits):
+        is_sign = bit == design.formats.weight.bits - 1  # a code is held with its sign extended
+        weights[generator.random(weights.shape) < rate] ^= (-1 if is_sign else 1) << bit
+    damaged = create_learner(design, learner.shape)
+    damaged.load_state(state)
+    return float(np.mean(damaged.predict(scenario.test_samples) == scenario.test_targets))
+
+
 def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
     """For each class, the neurons that give it more than half of their mean activity."""
     assert isinstance(learner, GradientLearner)
@@ -75,7 +118,7 @@ def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
 
 def _run_job(job: Job, path: Path) -> None:
     design = job.design
-    scenario, selectivity = build_scenario(design, _load_dataset(design.data)), []
+    scenario, selectivity = build_scenario(design, _load_dataset(design.data.source)), []
 
     def note_selectivity(learner: Learner) -> None:
         if job.measure_selectivity:
@@ -92,6 +135,9 @@ def _run_job(job: Job, path: Path) -> None:
         "accuracy": outcome.accuracy,
         "accuracy_matrix": outcome.accuracy_matrix.tolist(),
         "confusion": confusion.reshape(classes, classes).tolist(),
+        "accuracy_with_errors": [
+            _score_with_errors(learner, scenario, rate) for rate in job.bit_error_rates
+        ],
         "selectivity": selectivity,
         "shape": asdict(scenario.shape),
         "activity": outcome.activity,

@@ -7,19 +7,14 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from spikewright.energy.estimate import Estimate
-from spikewright.energy.technology import load_technology
-from spikewright.flow import Hardware
 from spikewright.model.activity import PHASES
 from spikewright.model.data.catalogue import locate
 from spikewright.model.design import Design
 from spikewright.model.design_file import load_design
-from spikewright.model.learner import Shape
-from spikewright.model.training import create_learner
 from spikewright.progress import show_progress
 from spikewright.report.html import COLOURS, new_figure
 from spikewright.report.tables import Cell, Spread, Table
-from spikewright.reproduce.jobs import Effort, Job, Reproduction, percent, run_jobs
+from spikewright.reproduce.jobs import Effort, Job, Reproduction, estimate_runs, percent, run_jobs
 from spikewright.results import Result
 
 NO_CONTINUAL_LEARNING = "rule.hidden.meta_step=0 rule.output.meta_step=0 rule.consolidation_rate=0"
@@ -68,12 +63,9 @@ def _accuracy_table(results: dict[str, list[Result]]) -> Table:
 
 def _price(design: Design, runs: list[Result]) -> dict[str, list[float]]:
     """µJ a sample in each run: for both phases, and for their accesses to synapse memory alone."""
-    learner = create_learner(design, Shape(**runs[0]["shape"]))
-    cells = {block: Hardware(learner).cells(block) for block in learner.blocks()}
-    estimate = Estimate(learner, cells, load_technology("positcl-65nm"))
     prices: dict[str, list[float]] = {}
-    for run in runs:
-        items = estimate.summarise(run["activity"])["items"]
+    for summary in estimate_runs(design, runs):
+        items = summary["items"]
         for phase in PHASES:
             costs = [
                 (i["part"], i["count"] * i["pj_each"] / 1e6) for i in items if i["phase"] == phase

@@ -1,19 +1,16 @@
 """SA-SNN's Table 1 and Figures 2 to 4. `sa_snn.toml` lists the runs."""
 
-import logging
 import tomllib
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from spikewright.model.data.catalogue import locate
 from spikewright.model.design import Design
 from spikewright.model.design_file import load_design
-from spikewright.model.errors import InputError
 from spikewright.model.gradient_learner import GradientRule
 from spikewright.report.tables import Cell, Table
 from spikewright.reproduce import sa_snn_plots as plots
-from spikewright.reproduce.jobs import Effort, Job, Reproduction, percent, run_jobs
+from spikewright.reproduce.jobs import Effort, Job, Reproduction, is_available, percent, run_jobs
 from spikewright.results import Result
 
 PLAN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
@@ -46,11 +43,16 @@ def _schedule(design: Design, effort: Effort) -> list[str]:
     return changes
 
 
+def _source(benchmark: str, effort: Effort) -> str:
+    source: str = PLAN["benchmarks"][benchmark]["source"]
+    return "mnist-5k" if (effort, source) == ("quick", "mnist") else source
+
+
 def _designs(
     benchmark: str, method: dict[str, Any], effort: Effort, seeds: int, more: str = ""
 ) -> list[Design]:
     data = PLAN["benchmarks"][benchmark]
-    source = "mnist-5k" if (effort, data["source"]) == ("quick", "mnist") else data["source"]
+    source = _source(benchmark, effort)
     keys = [f"data.source={source}", "formats.weight=float32", f"rule.kind={method['kind']}"]
     keys += data["set"].split()
     if isinstance(load_design("sa-snn", keys).rule, GradientRule):
@@ -110,23 +112,16 @@ def _cost_table(results: dict[tuple[str, str], list[Result]], benchmarks: list[s
     return Table("costs", "What each method keeps and needs", columns, rows, note)
 
 
-def _find_benchmarks(effort: Effort) -> tuple[list[str], list[str]]:
-    """The benchmarks whose data is here, and a note on each other one."""
-    found, notes = ["MNIST"], []
-    locate("mnist-5k" if effort == "quick" else "mnist")
-    for benchmark in list(PLAN["benchmarks"])[1:]:
-        try:
-            locate(PLAN["benchmarks"][benchmark]["source"])
-            found.append(benchmark)
-        except InputError as error:
-            logging.getLogger(__name__).warning("%s is left out. %s", benchmark, error)
-            notes.append(f"{benchmark} is left out, as its features were not found.")
-    return found, notes
-
-
 def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
     seeds = seeds or (1 if effort == "quick" else 3)
-    benchmarks, notes = _find_benchmarks(effort)
+    benchmarks = [
+        name
+        for name in PLAN["benchmarks"]
+        if is_available(_source(name, effort), required=name == "MNIST")
+    ]
+    notes = [
+        f"{name} is left out: no data." for name in PLAN["benchmarks"] if name not in benchmarks
+    ]
     results = run_jobs(_plan_jobs(benchmarks, effort, seeds), folder)
     reproduction = Reproduction(
         "SA-SNN reproduced",

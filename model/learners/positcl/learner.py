@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from spikewright.model.activity import PHASES, Events, Memory, Phase, Workload
+from spikewright.model.activity import PHASES, Events, Memory, Phase, Workload, take_counts
 from spikewright.model.arithmetic import Array
 from spikewright.model.codec import build_codec, decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings
@@ -221,10 +221,9 @@ class PositCL(Learner):
 
     def take_events(self, phase: Phase) -> Events:
         counts = self._events[phase]
-        events = dict(zip(compiled.SAMPLE_EVENTS, counts[2].tolist(), strict=False))
-        for name, row in zip(_LAYERS, counts.tolist(), strict=False):
-            events |= {f"{name}.{event}": n for event, n in zip(LAYER_EVENTS, row, strict=True)}
-        counts[...] = 0
+        events = take_counts(compiled.SAMPLE_EVENTS, counts[2])
+        for name, row in zip(_LAYERS, counts, strict=False):
+            events |= take_counts([f"{name}.{event}" for event in LAYER_EVENTS], row)
         return events
 
     def schedule(self, phase: Phase, events: Events) -> Workload:

@@ -2,10 +2,10 @@
 
 from typing import NamedTuple
 
-from spikewright.model.arithmetic import Array, Value, clamp, narrow, widen
-from spikewright.model.codec import Codec, decode, encode
+from spikewright.model.arithmetic import Array, clamp, narrow, widen
+from spikewright.model.codec import Codec, decode, recode
 from spikewright.model.formats import DITHER_BITS
-from spikewright.model.jit import inline, routine
+from spikewright.model.jit import routine
 from spikewright.model.learners.positcl.units import (
     PLASTICITY_BITS,
     RATE_BITS,
@@ -131,13 +131,6 @@ def _draw(key: int, start: int, columns: Array, random: Array) -> None:
         random[n] = random_bits(key, start + columns[n])
 
 
-@inline
-def _recode(codec: Codec, code: Value, before: Value, after: Value, random: int) -> Value:
-    """Only a value that moved is encoded: not every code survives a round trip."""
-    fresh = encode(after, codec, random)
-    return fresh if after != before else code
-
-
 @routine
 def update_row(
     context: Context, synapses: Synapses, j: int, gradient: Array, key: int, events: Array
@@ -156,7 +149,7 @@ def update_row(
             note(tape, EXPONENTIAL, metas[i], weight, 0, 0, 0)
             note(tape, SYNAPSE_UPDATE, weight, gradient[i], plasticity, bound, dither)
         moved = update_synapse(rule, weight, widen(gradient[i]), plasticity, bound, dither)
-        code = _recode(codec, codes[i], weight, moved, random[n])
+        code = recode(codec, codes[i], weight, moved, random[n])
         encodes += moved != weight
         writes += code != codes[i]
         codes[i], decoded[i] = code, decode(code, codec)
@@ -242,7 +235,7 @@ def follow_weights(
             moved = update_synapse(
                 rule, reference, gradient, 1 << PLASTICITY_BITS, rule.high, dither
             )
-            code = _recode(codec, references[i], reference, moved, random[n])
+            code = recode(codec, references[i], reference, moved, random[n])
             encodes += moved != reference
             writes += code != references[i]
             references[i] = code

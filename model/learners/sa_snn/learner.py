@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from spikewright.model.activity import Events, Memory, Phase, Workload
+from spikewright.model.activity import Events, Memory, Phase, Workload, take_counts
 from spikewright.model.arithmetic import Array
 from spikewright.model.codec import decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings
@@ -160,9 +160,7 @@ class SaSnn(GradientLearner):
     def take_events(self, phase: Phase) -> Events:
         if phase == "train" or self.design.formats.is_float:
             return {}
-        events: Events = dict(zip(inference.EVENTS, self._events.tolist(), strict=True))
-        self._events[:] = 0
-        return events
+        return take_counts(inference.EVENTS, self._events)
 
     def schedule(self, phase: Phase, events: Events) -> Workload | None:
         """Each group of lanes reads the sample and sums its weights in registers."""

@@ -1,0 +1,85 @@
+"""The selective rule's training speed, beside a nearest-prototype learner in torch, on one thread.
+
+The peer takes a sample at a time and, like ours, compares only the prototypes of its class, which
+it keeps side by side. It neither quantises nor recycles, so it does less work.
+"""
+
+import multiprocessing
+import resource
+import time
+from concurrent.futures import ProcessPoolExecutor
+
+import numpy as np
+
+from spikewright.model.design_file import load_design
+from spikewright.model.scenario import build_scenario
+from spikewright.model.training import create_learner
+
+ROUNDS = 3
+
+
+def load_stream(samples):
+    """mnist-5k's tasks, each repeated to the wanted length."""
+    scenario = build_scenario(load_design("selective"))
+    repeats = samples // sum(len(task.targets) for task in scenario.tasks)
+    return scenario.shape, [task for task in scenario.tasks for _ in range(repeats)]
+
+
+def time_ours(hidden, samples):
+    shape, stream = load_stream(samples)
+    design = load_design("selective", [f"network.hidden={hidden}"])
+    create_learner(design, shape).learn(stream[0].samples[:2], stream[0].targets[:2])
+    learner, start = create_learner(design, shape), time.perf_counter()
+    for task in stream:
+        learner.learn(task.samples, task.targets)
+    return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+
+
+def time_torch(hidden, samples):
+    import torch
+
+    torch.set_num_threads(1)
+    shape, stream = load_stream(samples)
+    share, start = hidden // shape.outputs, time.perf_counter()
+    with torch.inference_mode():
+        prototypes = torch.zeros(shape.outputs, share, shape.inputs).unbind()
+        wins = [[] for _ in prototypes]
+        for task in stream:
+            inputs = torch.nn.functional.normalize(torch.from_numpy(task.samples[:, 0]).float())
+            for sample, label in zip(inputs, task.targets.tolist(), strict=True):
+                own, counts = prototypes[label], wins[label]
+                if len(counts) < share:
+                    own[len(counts)] = sample
+                    counts.append(1)
+                    continue
+                winner = int(own.mv(sample).argmax())
+                counts[winner] += 1
+                moved = own[winner].lerp_(sample, 1 / min(counts[winner], 64))
+                moved /= moved.norm()
+    return time.perf_counter() - start, 0
+
+
+def alone(function, *arguments):
+    """In a fresh process, so that peak memory is its own."""
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def main():
+    rounds = [[alone(f, 1000, 60_000)[0] for f in (time_ours, time_torch)] for _ in range(ROUNDS)]
+    ours, theirs = np.median(rounds, axis=0)
+    print(f"1,000 neurons: {60_000 / ours:,.0f} samples a second, torch {60_000 / theirs:,.0f}")
+    print(f"Speed-up: {theirs / ours:.1f}")
+    for hidden, samples in (
+        (200, 60_000),
+        (1000, 60_000),
+        (10_000, 60_000),
+        (1000, 600_000),
+        (10_000, 600_000),
+    ):
+        seconds, megabytes = alone(time_ours, hidden, samples)
+        print(f"{hidden:6} neurons {samples:7} samples {seconds:6.2f} s {megabytes:5.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

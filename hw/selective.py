@@ -1,0 +1,131 @@
+"""The selective rule's units. Each mirrors a function in `model.learners.selective.units`."""
+
+from amaranth import Cat, Const, Module, Mux, Value, signed
+from amaranth.lib import data
+
+from spikewright.hw.logic import look_up, named, times
+from spikewright.hw.stage import Stage
+from spikewright.model.learners.selective import units
+from spikewright.model.learners.selective.units import LEVEL_BITS, WINS_BITS, Constants
+from spikewright.model.unit_length import MANTISSA_BITS, ROOT_FRACTION
+
+
+def _floor_log2(m: Module, name: str, value: Value) -> Value:
+    result = Const(0)
+    for bit in range(1, len(value)):
+        result = Mux(value[bit], bit, result)
+    return named(m, name, result)
+
+
+def _held_below(value: Value, bits: int) -> Value:
+    """An unsigned value, saturated to `bits` bits."""
+    return value[:bits] | value[bits:].any().replicate(bits)
+
+
+class InputCoder(Stage):
+    """An 8-bit input as a 4-bit level, given the largest input of its sample."""
+
+    def __init__(self) -> None:
+        super().__init__({"raw": 8, "peak": 8}, {"level": LEVEL_BITS})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        lifted = Cat(Const(0, 7), item.raw) >> _floor_log2(m, "top_bit", item.peak)
+        index = named(m, "index", lifted[8 - units.CODER_INDEX_BITS : 8])
+        return {"level": look_up(m, "level", units.LEVEL_TABLE, index)}
+
+
+class Match(Stage):
+    """1 - cosine, from a dot product and the two vectors' inverse lengths."""
+
+    def __init__(self, *, rule: Constants, total_bits: int, exponent_bits: int) -> None:
+        self.rule = rule
+        inputs = {"total": signed(total_bits)}
+        for side in ("weight", "input"):
+            inputs |= {f"{side}_mantissa": MANTISSA_BITS, f"{side}_exponent": exponent_bits}
+        super().__init__(inputs, {"distance": rule.fraction + 1})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        fraction = self.rule.fraction
+        mantissa = named(
+            m, "mantissa", (item.weight_mantissa * item.input_mantissa)[ROOT_FRACTION:]
+        )
+        product = named(m, "product", item.total[:-1] * mantissa)
+        exponent = item.weight_exponent + item.input_exponent
+        cosine = named(m, "cosine", product[ROOT_FRACTION - fraction :] >> exponent)
+        distance = Mux(cosine[fraction:].any(), 0, (1 << fraction) - cosine[:fraction])
+        return {"distance": Mux(item.total[-1], 1 << fraction, distance)}
+
+
+class VariableThreshold(Stage):
+    """A neuron's rank: its distance, scaled by its wins and less its leeway. The lowest wins."""
+
+    def __init__(self, *, rule: Constants) -> None:
+        self.rule, distance = rule, rule.fraction + 1
+        inputs = {"distance": distance, "wins": WINS_BITS, "spread": distance, "learning": 1}
+        super().__init__(inputs, {"rank": signed(distance + 2)})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        rule = self.rule
+        aged = named(m, "aged", item.distance * _floor_log2(m, "age", item.wins))
+        handicap, trust = (
+            times(aged, factor).shift_right(units.AGE_SHIFT)
+            for factor in (rule.learning_handicap, rule.seniority)
+        )
+        leeway = item.spread[units.SPREAD_SHIFT :] if rule.homeostasis else 0
+        return {"rank": item.distance + Mux(item.learning, handicap, -(trust + leeway))}
+
+
+class Inhibition(Stage):
+    """A neuron's drive and threshold, from its own rank and the best."""
+
+    def __init__(self, *, rule: Constants) -> None:
+        rank, window = signed(rule.fraction + 3), rule.fraction
+        super().__init__({"own": rank, "best": rank}, {"drive": window, "threshold": window})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        share = item.best.shift_right(units.WINDOW_SHIFT)
+        window = named(m, "window", Mux(share > 0, share[:-1], 1))
+        behind = named(m, "behind", item.own - item.best)
+        left = named(m, "left", window - Mux(behind[-1], 0, behind))
+        return {"drive": Mux(left[-1], 0, left), "threshold": window}
+
+
+class WinCounter(Stage):
+    """Metaplasticity: a neuron's counters after `gained` more wins, and the shift of its move."""
+
+    def __init__(self, *, rule: Constants) -> None:
+        self.rule, distance, load = rule, rule.fraction + 1, rule.fraction + units.LOAD_EXTRA_BITS
+        state = {"wins": WINS_BITS, "spread": distance, "load": load}
+        inputs = state | {"gained": WINS_BITS, "distance": distance, "cost": load}
+        super().__init__(inputs, state | {"shift": units.RATE_BITS})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        fastest, slowest = self.rule.fastest_shift, self.rule.slowest_shift
+        wins = named(m, "wins", _held_below(item.wins + item.gained, WINS_BITS))
+        doublings = _floor_log2(m, "age", wins) - _floor_log2(m, "gained_age", item.gained)
+        held = Mux(doublings < fastest, fastest, Mux(doublings > slowest, slowest, doublings))
+        shift = named(m, "shift", held[: units.RATE_BITS])
+        halves = named(m, "halves", (item.distance - item.spread).shift_left(1) >> shift)
+        return {
+            "wins": wins,
+            "spread": item.spread + halves.shift_right(1) + halves[0],
+            "load": _held_below(item.load + item.cost, len(item.load)),
+            "shift": shift,
+        }
+
+
+class PrototypeUpdate(Stage):
+    """Moves a weight 2**-shift of its way to an input level."""
+
+    def __init__(self, *, rule: Constants, value_bits: int) -> None:
+        self.rule = rule
+        inputs = {"weight": signed(value_bits), "level": LEVEL_BITS, "shift": units.RATE_BITS}
+        if rule.stochastic:
+            inputs["dither"] = units.MOVE_DITHER_BITS
+        super().__init__(inputs, {"weight": signed(value_bits)})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        bits = units.MOVE_DITHER_BITS
+        odd = Cat(1, item.dither) if self.rule.stochastic else Const(1 << bits)
+        gap = named(m, "gap", item.level.shift_left(self.rule.level_shift) - item.weight)
+        return {"weight": item.weight + ((gap + (odd << item.shift)[bits + 1 :]) >> item.shift)}

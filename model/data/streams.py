@@ -1,0 +1,42 @@
+"""Making a training stream harder than clean tasks. A task is the rows of its samples, in order."""
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array
+
+
+def unbalance(
+    tasks: list[Array], labels: Array, ratio: float, generator: np.random.Generator
+) -> list[Array]:
+    """Thin the classes, in random order, by factors spaced evenly in log from 1 to `ratio`."""
+    if ratio == 1:
+        return tasks
+    classes = np.unique(labels[np.concatenate(tasks)])
+    shares = dict(
+        zip(classes, generator.permutation(np.geomspace(1, 1 / ratio, len(classes))), strict=True)
+    )
+    thinned = []
+    for rows in tasks:
+        kept = np.zeros(len(rows), bool)
+        for label in np.unique(labels[rows]):
+            members = np.flatnonzero(labels[rows] == label)
+            count = int(np.ceil(shares[label] * len(members)))
+            kept[generator.choice(members, count, replace=False)] = True
+        thinned.append(rows[kept])
+    return thinned
+
+
+def reorder(
+    tasks: list[Array], visits: int, blur: float, generator: np.random.Generator
+) -> list[Array]:
+    """Go through the tasks `visits` times, scatter a share, and cut into parts of the old lengths."""
+    parts = [np.array_split(rows, visits) for rows in tasks]
+    stream = np.concatenate([task[visit] for visit in range(visits) for task in parts])
+    moved = np.flatnonzero(generator.random(len(stream)) < blur)
+    stream[moved] = generator.permutation(stream[moved])
+    return np.split(stream, np.cumsum([len(rows) for rows in tasks])[:-1])
+
+
+def mislabel(targets: Array, outputs: int, share: float, generator: np.random.Generator) -> Array:
+    wrong = generator.random(len(targets)) < share
+    return np.asarray((targets + wrong * generator.integers(1, outputs, len(targets))) % outputs)

@@ -1,0 +1,5 @@
+"""The selective rule: a prototype learner with a top-K mask, rising thresholds and metaplasticity."""
+
+from spikewright.model.learners.selective.learner import Selective
+
+LEARNER = Selective

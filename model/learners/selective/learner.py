@@ -1,0 +1,173 @@
+"""The selective learner: its keys, its state, and what its events cost."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from pydantic import Field
+
+from spikewright.model.activity import PHASES, Events, Memory, Phase, Workload, take_counts
+from spikewright.model.arithmetic import Array
+from spikewright.model.codec import build_codec, decode_weights
+from spikewright.model.design import Design, Formats, Rule
+from spikewright.model.errors import InputError
+from spikewright.model.formats import Fixed, Float32
+from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learners.selective import units
+from spikewright.model.learners.selective.layer import EVENTS, TAPED_BLOCKS, Layer, Neurons
+from spikewright.model.learners.selective.learning import learn_samples
+from spikewright.model.learners.selective.prediction import Readout, predict_samples
+from spikewright.model.learners.selective.schedule import declare_memories, schedule_sample
+from spikewright.model.neurons import Neuron
+from spikewright.model.tape import RECORDED_ROWS, Tape
+from spikewright.model.unit_length import ROOT_FRACTION, UP_BITS, squares_bits
+
+_CHUNK = 2000
+_SQUARES_BITS_LIMIT = 63 - UP_BITS
+
+
+class SelectiveRule(Rule):
+    glance: int = Field(
+        3, ge=1, le=64, description="All neurons see 1 in this many inputs; the top K see the rest."
+    )
+    vote: bool = Field(True, description="Spikes vote. Otherwise the best neuron answers.")
+    rising_threshold: bool = Field(True, description="A neuron's wins count in its rank.")
+    homeostasis: bool = Field(True, description="A neuron whose samples lie far gets leeway.")
+    metaplasticity: bool = Field(True, description="A neuron moves less with each win, not by 1/8.")
+    split_ratio: int = Field(
+        6, ge=0, le=255, description="Load, over its class's least, that splits a neuron. 0: never."
+    )
+    merge: bool = Field(True, description="A recycled neuron's class learns its weights first.")
+
+
+def _level_shift(formats: Formats) -> int:
+    """A cosine has no scale, so the levels span a fixed format's whole range, or 0 to 2 in a posit."""
+    if isinstance(formats.weight, Float32):
+        raise InputError(
+            "The selective rule has no floats. The nearest weight format is 'fixed16f14'."
+        )
+    if formats.weight_scale != 1:
+        raise InputError("The selective rule scales its own weights. Use formats.weight_scale = 1.")
+    formats.constant(2, "The selective rule's largest rank")
+    weight = formats.weight
+    top = weight.bits - 1 - weight.fraction if isinstance(weight, Fixed) else 1
+    shift = min(formats.fraction + top, formats.compute.bits - 1) - units.LEVEL_BITS
+    if formats.fraction < 6:
+        raise InputError("The selective rule needs 6 or more fraction bits in formats.compute.")
+    return shift
+
+
+class Selective(ArrayLearner):
+    Rule = SelectiveRule
+
+    def __init__(self, design: Design, shape: Shape) -> None:
+        super().__init__(design, shape)
+        assert isinstance(design.rule, SelectiveRule)
+        self.rule, formats, size = design.rule, design.formats, design.network.hidden
+        self.constants = units.Constants(
+            fraction=min(formats.fraction, ROOT_FRACTION),
+            level_shift=_level_shift(formats),
+            learning_handicap=3 * self.rule.rising_threshold,
+            seniority=1 * self.rule.rising_threshold,
+            homeostasis=self.rule.homeostasis,
+            fastest_shift=1 if self.rule.metaplasticity else 3,
+            slowest_shift=6 if self.rule.metaplasticity else 3,
+            split_ratio=self.rule.split_ratio,
+            stochastic=formats.rounding == "stochastic",
+        )
+        self.squares_bits = squares_bits(formats.low, shape.inputs)
+        if self.squares_bits > _SQUARES_BITS_LIMIT:
+            raise InputError(
+                f"formats.compute is too wide for {shape.inputs} inputs. Use fewer bits."
+            )
+        if size < shape.outputs:
+            raise InputError(
+                f"network.hidden = {size} leaves a class without a neuron. The nearest valid value "
+                f"is {shape.outputs}; about 20 a class work well."
+            )
+        self.readout = Readout(
+            Neuron.build(design.neuron, formats),
+            steps=design.network.steps * self.rule.vote,
+            glance=self.rule.glance,
+            top_k=min(design.network.top_k, size),
+        )
+        self.arrays = {name: np.zeros(size, np.int32) for name in Neurons._fields} | {
+            "weights": np.zeros((size, shape.inputs), np.int16),
+            "class_sizes": np.zeros(shape.outputs, np.int32),
+            "samples_learned": np.zeros(1, np.int64),
+        }
+        narrow = formats.compute.bits <= 16
+        self._decoded = np.zeros((size, shape.inputs), np.int16 if narrow else np.int32)
+        self._events = {phase: np.zeros(len(EVENTS), np.int64) for phase in PHASES}
+        self._tape = Tape.blank(len(TAPED_BLOCKS))
+
+    def _layer(self, phase: Phase) -> Layer:
+        formats = self.design.formats
+        return Layer(
+            Neurons(*(self.arrays[name] for name in Neurons._fields)),
+            self._decoded,
+            exact_span=1 << (32 - formats.compute.bits - units.LEVEL_BITS),
+            rule=self.constants,
+            codec=build_codec(formats),
+            tape=self._tape,
+            events=self._events[phase],
+        )
+
+    def learn(
+        self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
+    ) -> None:
+        vectors, layer = self.shape.as_vectors(samples, targets), self._layer("train")
+        learned, seed = self.arrays["samples_learned"], self.design.seed
+        for rows in chunks(len(vectors), _CHUNK, advance):
+            learn_samples(
+                layer, self.rule.merge, vectors[rows], targets[rows], seed, int(learned[0])
+            )
+            learned += len(vectors[rows])
+
+    def predict(self, samples: Array) -> Array:
+        vectors, layer = self.shape.as_vectors(samples), self._layer("inference")
+        outputs = np.empty(len(vectors), np.int64)
+        for rows in chunks(len(vectors), _CHUNK):
+            predict_samples(layer, self.readout, vectors[rows], outputs[rows])
+        return outputs
+
+    @property
+    def samples_to_record(self) -> int:
+        return max(1000, math.ceil(1.5 * self.design.network.hidden))  # past the free neurons
+
+    def record(self, samples: Array, targets: Array) -> dict[str, Array]:
+        idle, self._tape = self._tape, Tape.blank(len(TAPED_BLOCKS), RECORDED_ROWS)
+        self.learn(samples, targets)
+        learning = self._tape.play(TAPED_BLOCKS)
+        self._tape = Tape.blank(len(TAPED_BLOCKS), RECORDED_ROWS)
+        self.predict(samples)
+        predicting, self._tape = self._tape.play(TAPED_BLOCKS), idle
+        return {name: np.concatenate([learning[name], predicting[name]]) for name in TAPED_BLOCKS}
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        classes, sizes = state["classes"], state["class_sizes"]
+        in_use = np.bincount(classes[: max(sizes.sum(), 0)].clip(0), minlength=len(sizes))
+        if not np.array_equal(in_use, sizes) or classes.min() < 0:
+            raise InputError("The state's classes disagree with its class sizes. Train again.")
+        super().load_state(state)
+        self._decoded[...] = decode_weights(self.arrays["weights"], self.design.formats)
+
+    def memories(self) -> list[Memory]:
+        return list(
+            declare_memories(self.design, self.shape, self.constants, self.squares_bits).values()
+        )
+
+    def blocks(self) -> list[str]:
+        unused = set() if self.rule.vote else {"inhibition", "lif"}
+        return self.codec_blocks(encodes=True) + [b for b in TAPED_BLOCKS if b not in unused]
+
+    def is_in_every_lane(self, block: str) -> bool:
+        return block in (*self.codec_blocks(encodes=False), "weighted_sum")
+
+    def take_events(self, phase: Phase) -> Events:
+        return take_counts(EVENTS, self._events[phase])
+
+    def schedule(self, phase: Phase, events: Events) -> Workload:
+        memories = {memory.name: memory for memory in self.memories()}
+        codec = self.codec_blocks(encodes=True)
+        return schedule_sample(self.design, memories, codec, phase, events)

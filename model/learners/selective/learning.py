@@ -1,0 +1,189 @@
+"""Learning one sample: only the neurons of its class are read, and one of them is written."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array, clamp, widen
+from spikewright.model.codec import decode, recode
+from spikewright.model.formats import DITHER_BITS
+from spikewright.model.jit import kernel, routine
+from spikewright.model.learners.selective import layer as names
+from spikewright.model.learners.selective.layer import (
+    Layer,
+    Pattern,
+    code_sample,
+    distance_to,
+    measure,
+    rank_of,
+)
+from spikewright.model.learners.selective.units import (
+    LEVEL_BITS,
+    LOAD_EXTRA_BITS,
+    credit_win,
+    move_weight,
+)
+from spikewright.model.random_source import random_bits, stream_key
+from spikewright.model.tape import is_recording, note, note_more
+
+_SAMPLE_STREAM, _MERGE_STREAM = range(2)
+_NONE = -1
+
+
+class Work(NamedTuple):
+    layer: Layer
+    merges: bool
+    levels: Array  # scratch rows
+    retiring_levels: Array
+    random: Array
+
+
+@routine
+def _nearest(
+    layer: Layer, pattern: Pattern, used: int, label: int, skipped: int
+) -> tuple[int, int]:
+    """The class's neuron of lowest rank, and its distance. The lower index wins a tie."""
+    best, best_rank, best_distance, compared = _NONE, 0, 1 << (layer.rule.fraction - 2), 0
+    classes = layer.neurons.classes
+    for n in range(used):
+        if classes[n] == label and n != skipped:
+            distance = distance_to(layer, n, pattern)
+            own = rank_of(layer, n, distance, True)
+            if best == _NONE or own < best_rank:
+                best, best_rank, best_distance = n, own, distance
+            compared += 1
+    layer.events[names.SEARCHES] += 1
+    layer.events[names.ACTIVE_INPUTS] += pattern.active
+    layer.events[names.ROWS_READ] += pattern.active * (compared > 0)
+    layer.events[names.WEIGHTS_READ] += pattern.active * compared
+    return best, best_distance
+
+
+@routine
+def _least_loaded(layer: Layer, label: int) -> int:
+    weakest, classes, loads = _NONE, layer.neurons.classes, layer.neurons.loads
+    for n in range(len(classes)):
+        if classes[n] == label and (weakest == _NONE or loads[n] < loads[weakest]):
+            weakest = n
+    layer.events[names.CANDIDATES] += layer.neurons.class_sizes[label]
+    return weakest
+
+
+@routine
+def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
+    layer, random = work.layer, work.random
+    rule, codec, tape = layer.rule, layer.codec, layer.tape
+    codes, decoded = layer.neurons.weights[n], layer.decoded[n]
+    for j in range(len(levels)):
+        random[j] = random_bits(key, j)
+    for j in range(len(levels) if is_recording(tape) else 0):
+        note(tape, names.RANDOM, key, j, 0, 0, 0)
+        note(
+            tape, names.PROTOTYPE_UPDATE, decoded[j], levels[j], shift, random[j] >> DITHER_BITS, 0
+        )
+    encodes = writes = 0
+    for j in range(len(levels)):
+        weight, bits = widen(decoded[j]), widen(random[j])
+        moved = move_weight(rule, weight, widen(levels[j]), shift, bits >> DITHER_BITS)
+        code = recode(codec, codes[j], weight, moved, bits)
+        encodes += moved != weight
+        writes += code != codes[j]
+        codes[j], decoded[j] = code, decode(code, codec)
+    layer.neurons.mantissas[n], layer.neurons.exponents[n], _ = measure(tape, decoded)
+    layer.events[names.MOVES] += 1
+    layer.events[names.ENCODES] += encodes
+    layer.events[names.WEIGHT_WRITES] += writes
+
+
+@routine
+def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
+    """Count wins for a neuron, and return the shift of its move."""
+    neurons = layer.neurons
+    wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
+    if is_recording(layer.tape):
+        note(layer.tape, names.METAPLASTICITY, wins, spread, load, gained, distance)
+        note_more(layer.tape, names.METAPLASTICITY, cost)
+    neurons.wins[n], neurons.spreads[n], neurons.loads[n], shift = credit_win(
+        layer.rule, wins, spread, load, gained, distance, cost
+    )
+    if neurons.loads[n] >> (layer.rule.fraction + LOAD_EXTRA_BITS - 1):
+        for each in range(len(neurons.loads)):
+            neurons.loads[each] >>= 1
+        layer.events[names.HALVINGS] += 1
+    return shift
+
+
+@routine
+def _retire(work: Work, n: int, key: int) -> None:
+    """Free a neuron. Its class learns its weights first, as a sample that counts for its wins."""
+    layer, levels = work.layer, work.retiring_levels
+    neurons, shift = layer.neurons, layer.rule.level_shift
+    neurons.class_sizes[neurons.classes[n]] -= 1
+    if not work.merges:
+        return
+    for j in range(len(levels)):
+        nearest_level = (widen(layer.decoded[n, j]) + (1 << shift >> 1)) >> shift
+        levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
+    mantissa, exponent, active = measure(layer.tape, levels)
+    pattern = Pattern(levels, mantissa, exponent, active)
+    heir, _ = _nearest(layer, pattern, len(neurons.classes), widen(neurons.classes[n]), n)
+    wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
+    _move(work, heir, levels, _credit(layer, heir, wins, spread, load), key)
+    layer.events[names.MERGES] += 1
+
+
+@routine
+def _choose_recruit(layer: Layer, used: int, label: int, winner: int) -> int:
+    """A free neuron; else one of a class with more than its share; else one that a split needs."""
+    neurons, sizes = layer.neurons, layer.neurons.class_sizes
+    if used < len(neurons.classes):
+        return used
+    largest = 0
+    for each in range(len(sizes)):
+        largest = each if sizes[each] > sizes[largest] else largest
+    if sizes[largest] > sizes[label] + 1:
+        return _least_loaded(layer, largest)
+    if not layer.rule.split_ratio:
+        return _NONE
+    weakest = _least_loaded(layer, label)
+    overloaded = neurons.loads[winner] > layer.rule.split_ratio * widen(neurons.loads[weakest])
+    return weakest if overloaded else _NONE
+
+
+@routine
+def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int) -> None:
+    layer, levels, used = work.layer, work.levels, 0
+    neurons, key = layer.neurons, stream_key(seed, number, 0, _SAMPLE_STREAM)
+    code_sample(layer.tape, sample, levels)
+    mantissa, exponent, active = measure(layer.tape, levels)
+    if not active:
+        return
+    for size in neurons.class_sizes:
+        used += widen(size)
+    winner, distance = _nearest(
+        layer, Pattern(levels, mantissa, exponent, active), used, label, _NONE
+    )
+    recruit = _choose_recruit(layer, used, label, winner)
+    if recruit == _NONE:
+        _move(work, winner, levels, _credit(layer, winner, 1, distance, distance), key)
+        return
+    if recruit < used:
+        _retire(work, recruit, stream_key(seed, number, 0, _MERGE_STREAM))
+    load = distance
+    if winner != _NONE:
+        neurons.loads[winner] = load = (widen(neurons.loads[winner]) + distance + 1) >> 1
+    neurons.classes[recruit], neurons.wins[recruit] = label, 1
+    neurons.spreads[recruit], neurons.loads[recruit] = distance, load
+    neurons.class_sizes[label] += 1
+    _move(work, recruit, levels, 0, key)
+    layer.events[names.RECRUITS] += 1
+
+
+@kernel
+def learn_samples(
+    layer: Layer, merges: bool, samples: Array, targets: Array, seed: int, first: int
+) -> None:
+    levels = np.empty((2, samples.shape[1]), layer.decoded.dtype)
+    work = Work(layer, merges, levels[0], levels[1], np.empty(samples.shape[1], np.int32))
+    for n in range(len(samples)):
+        _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

@@ -1,0 +1,113 @@
+"""Predicting one sample: a glance at it masks all but K neurons, and their spikes vote."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array, widen
+from spikewright.model.jit import kernel, routine
+from spikewright.model.learners.selective import layer as names
+from spikewright.model.learners.selective.layer import (
+    Layer,
+    Pattern,
+    code_sample,
+    distance_to,
+    measure,
+    rank_of,
+)
+from spikewright.model.learners.selective.units import inhibit
+from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
+from spikewright.model.tape import is_recording, note
+from spikewright.model.top_k import select_top_k
+
+
+class Readout(NamedTuple):
+    neuron: Neuron
+    steps: int  # 0: no spikes, and the best neuron answers
+    glance: int  # every neuron sees one in this many active inputs; 1: no mask
+    top_k: int
+
+
+@routine
+def _mask(
+    layer: Layer, pattern: Pattern, glance: int, seen: Array, scores: Array, kept: Array
+) -> int:
+    """Fill `kept` with the best matches on part of the inputs, and return that part's size."""
+    passed = 0
+    for j in range(len(seen)):
+        seen[j] = pattern.levels[j] if passed % glance == 0 else 0
+        passed += pattern.levels[j] != 0
+    part = Pattern(seen, pattern.mantissa, pattern.exponent, -(-passed // glance))
+    for n in range(len(scores)):
+        scores[n] = (1 << layer.rule.fraction) - distance_to(layer, n, part)
+        if is_recording(layer.tape):
+            note(layer.tape, names.TOP_K, scores[n], 0, 0, 0, 0)
+    select_top_k(scores, kept)
+    layer.events[names.CANDIDATES] += len(scores)
+    return part.active
+
+
+@routine
+def _count_spikes(layer: Layer, readout: Readout, own: int, best: int) -> int:
+    excitation, threshold = inhibit(own, best)
+    if is_recording(layer.tape):
+        note(layer.tape, names.INHIBITION, own, best, 0, 0, 0)
+    if not excitation:
+        return 0
+    drive, _ = synaptic_drive(readout.neuron, excitation)
+    current = voltage = hold = spikes = 0
+    for _ in range(readout.steps):
+        if is_recording(layer.tape):
+            note(layer.tape, names.LIF, drive, current, voltage, hold, threshold)
+        current, voltage, hold, spike, _ = step_neuron(
+            readout.neuron, drive, current, voltage, hold, threshold
+        )
+        spikes += spike
+    layer.events[names.NEURON_STEPS] += readout.steps
+    layer.events[names.VOTES] += 1
+    return spikes
+
+
+@routine
+def _vote(layer: Layer, readout: Readout, kept: Array, ranks: Array, votes: Array) -> int:
+    """The class with most spikes. The best neuron's class wins a tie."""
+    classes, best = layer.neurons.classes, 0
+    for place in range(len(kept)):
+        best = place if ranks[place] < ranks[best] else best
+    for label in range(len(votes)):
+        votes[label] = 0
+    for place in range(len(kept) if readout.steps else 0):
+        votes[classes[kept[place]]] += _count_spikes(layer, readout, ranks[place], ranks[best])
+    answer = widen(classes[kept[best]])
+    for label in range(len(votes)):
+        answer = label if votes[label] > votes[answer] else answer
+    return int(answer)
+
+
+@kernel
+def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Array) -> None:
+    used, events = int(layer.neurons.class_sizes.sum()), layer.events
+    masks = readout.glance > 1 and used > readout.top_k
+    kept = np.arange(readout.top_k if masks else used)
+    scores, ranks = np.empty(used, np.int64), np.empty(len(kept), np.int64)
+    votes = np.empty(len(layer.neurons.class_sizes), np.int64)
+    rows = np.empty((2, samples.shape[1]), layer.decoded.dtype)
+    for n in range(len(samples)):
+        code_sample(layer.tape, samples[n], rows[0])
+        mantissa, exponent, active = measure(layer.tape, rows[0])
+        if not (active and used):
+            outputs[n] = 0
+            events[names.SILENT_SAMPLES] += 1
+            continue
+        pattern = Pattern(rows[0], mantissa, exponent, active)
+        glanced = _mask(layer, pattern, readout.glance, rows[1], scores, kept) if masks else 0
+        for place in range(len(kept)):
+            ranks[place] = rank_of(
+                layer, kept[place], distance_to(layer, kept[place], pattern), False
+            )
+        outputs[n] = _vote(layer, readout, kept, ranks, votes)
+        events[names.SEARCHES] += 1
+        events[names.ACTIVE_INPUTS] += active
+        events[names.ROWS_READ] += active
+        # The kept neurons go on from their sums, so no weight is read twice.
+        events[names.WEIGHTS_READ] += glanced * used + (active - glanced) * len(kept)
