@@ -1,7 +1,7 @@
 """The selective rule's training speed, beside a nearest-prototype learner in torch, on one thread.
 
-The peer takes a sample at a time and, like ours, compares only the prototypes of its class, which
-it keeps side by side. It neither quantises nor recycles, so it does less work.
+The peer takes a sample at a time, and neither quantises nor recycles. In its usual form it matches
+every prototype. It is also timed with our shortcut of matching only those of the sample's class.
 """
 
 import multiprocessing
@@ -35,14 +35,15 @@ def time_ours(hidden, samples):
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
 
 
-def time_torch(hidden, samples):
+def time_torch(hidden, samples, class_only):
     import torch
 
     torch.set_num_threads(1)
     shape, stream = load_stream(samples)
     share, start = hidden // shape.outputs, time.perf_counter()
     with torch.inference_mode():
-        prototypes = torch.zeros(shape.outputs, share, shape.inputs).unbind()
+        matrix = torch.zeros(hidden, shape.inputs)
+        prototypes = matrix.split(share)
         wins = [[] for _ in prototypes]
         for task in stream:
             inputs = torch.nn.functional.normalize(torch.from_numpy(task.samples[:, 0]).float())
@@ -52,7 +53,9 @@ def time_torch(hidden, samples):
                     own[len(counts)] = sample
                     counts.append(1)
                     continue
-                winner = int(own.mv(sample).argmax())
+                first = label * share
+                matches = own.mv(sample) if class_only else matrix.mv(sample)[first : first + share]
+                winner = int(matches.argmax())
                 counts[winner] += 1
                 moved = own[winner].lerp_(sample, 1 / min(counts[winner], 64))
                 moved /= moved.norm()
@@ -66,10 +69,15 @@ def alone(function, *arguments):
 
 
 def main():
-    rounds = [[alone(f, 1000, 60_000)[0] for f in (time_ours, time_torch)] for _ in range(ROUNDS)]
-    ours, theirs = np.median(rounds, axis=0)
-    print(f"1,000 neurons: {60_000 / ours:,.0f} samples a second, torch {60_000 / theirs:,.0f}")
-    print(f"Speed-up: {theirs / ours:.1f}")
+    contenders = {"selective": [time_ours], "torch": [time_torch, False]}
+    contenders["torch, own class only"] = [time_torch, True]
+    rounds = [
+        [alone(function, 1000, 60_000, *more)[0] for function, *more in contenders.values()]
+        for _ in range(ROUNDS)
+    ]
+    medians = np.median(rounds, axis=0)
+    for name, seconds in zip(contenders, medians, strict=True):
+        print(f"{name:22}{60_000 / seconds:8,.0f} samples a second {seconds / medians[0]:5.1f}x")
     for hidden, samples in (
         (200, 60_000),
         (1000, 60_000),

@@ -64,7 +64,7 @@ class SquareSum(_Sum):
 
 
 class InverseRoot(Stage):
-    """1/sqrt(squares) as a mantissa from an interpolated table, and an exponent. Zero counts as one."""
+    """1/sqrt(squares) as a mantissa from an interpolated table, and an exponent. 0 counts as 1."""
 
     def __init__(self, *, squares_bits: int) -> None:
         outputs = {"mantissa": MANTISSA_BITS, "exponent": exponent_bits(squares_bits)}

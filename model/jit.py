@@ -41,7 +41,7 @@ def routine(function: Function) -> Function:
 
 
 def inline(function: Function) -> Function:
-    """A routine on single values, inlined so that the loop around it vectorises."""
+    """A small routine, inlined so that the loop around it pays no call and can vectorise."""
     options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 

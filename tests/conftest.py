@@ -41,6 +41,19 @@ def command(tmp_path):
 
 
 @pytest.fixture
+def run_python(tmp_path):
+    """Runs code in a fresh interpreter, where an overflow in NumPy is an error."""
+
+    def run(code, **environment):
+        command = [sys.executable, "-W", "error::RuntimeWarning", "-c", code]
+        return subprocess.check_output(
+            command, cwd=tmp_path, env=os.environ | environment, text=True
+        )
+
+    return run
+
+
+@pytest.fixture
 def blobs():
     """Four noisy, separable classes of 3 × 8 images, as the arrays of an .npz file."""
     generator = np.random.default_rng(0)

@@ -29,7 +29,7 @@ def unbalance(
 def reorder(
     tasks: list[Array], visits: int, blur: float, generator: np.random.Generator
 ) -> list[Array]:
-    """Go through the tasks `visits` times, scatter a share, and cut into parts of the old lengths."""
+    """Go through the tasks `visits` times, scatter a share, and cut at the old lengths."""
     parts = [np.array_split(rows, visits) for rows in tasks]
     stream = np.concatenate([task[visit] for visit in range(visits) for task in parts])
     moved = np.flatnonzero(generator.random(len(stream)) < blur)

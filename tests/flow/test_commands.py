@@ -45,6 +45,21 @@ def test_the_whole_flow_on_real_digits(command, tmp_path):
     assert "RM_IHPSG13" in (folder / "report.html").read_text()
 
 
+def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(command, tmp_path):
+    assert "Verilog equals the model" in command("run")
+    train, sim, energy = (
+        read(tmp_path / "runs/selective" / f"{s}.json") for s in ("train", "sim", "energy")
+    )
+    assert train["accuracy"] > 0.91
+    assert all(check["stimulus"].get("recorded", 1) for check in sim["blocks"].values())
+    command("train", "positcl", "--set", "data.train_per_task=64", "--set", "data.test_per_task=5")
+    command("energy", "runs/positcl")
+    assert (
+        30 * energy["train_pj_per_sample"]
+        < read(tmp_path / "runs/positcl/energy.json")["train_pj_per_sample"]
+    )
+
+
 def test_sa_snn_gives_verified_hardware_and_inference_energy(command, tmp_path):
     command("run", "sa-snn", *TINY, "--set", "rule.batches_per_task=5", "-o", "run")
     sim, energy = (read(tmp_path / "run" / f"{step}.json") for step in ("sim", "energy"))
@@ -68,6 +83,7 @@ def test_a_users_labels_come_back_and_stay_text(command, tmp_path):
 
 def test_a_finished_run_is_kept_and_never_mixed_with_another(command, tmp_path):
     command("train", *TINY, "-o", "run")
+    assert "Training" not in command("train", *TINY, "-o", "run", "--reuse")
     before = (tmp_path / "run" / "train.json").read_bytes()
     assert "--overwrite" in command("train", *TINY, "--set", "seed=1", "-o", "run", status=2)
     assert (tmp_path / "run" / "train.json").read_bytes() == before

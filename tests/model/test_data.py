@@ -200,6 +200,20 @@ def test_scenarios(design_on, blobs):
         build_scenario(design_on(blobs, "data.classes_per_task=3"))
 
 
+def test_hard_streams(design_on, blobs):
+    def stream(*overrides):
+        tasks = build_scenario(design_on(blobs, *overrides, preset="selective")).tasks
+        return np.concatenate([task.targets for task in tasks])
+
+    clean = stream()
+    assert (stream("data.visits=3") // 2).tolist() == ([0] * 20 + [1] * 20) * 3
+    blurred = stream("data.blur=0.5")
+    assert sorted(blurred) == sorted(clean) and 0.1 < np.mean(blurred // 2 != clean // 2) < 0.4
+    assert sorted(np.bincount(stream("data.imbalance=8"))) == [4, 8, 15, 30]
+    assert (stream("data.label_noise=1") != clean).all()
+    assert 0.1 < np.mean(stream("data.label_noise=0.2") != clean) < 0.3
+
+
 def test_held_out_data_is_never_trained_on(design_on, blobs):
     def rows(samples):
         return {sample.tobytes() for sample in samples}

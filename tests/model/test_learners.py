@@ -15,11 +15,11 @@ from spikewright.model.training import Outcome, create_learner, train
 def small(request, design_on):
     kind = request.param
     keys = [f"rule.kind={kind}", "network.hidden=70", "data.scenario=class"]
+    preset = "positcl" if kind == "positcl" else "selective"
     if issubclass(find_learner(kind).Rule, GradientRule):
+        preset = "sa-snn"
         keys += ["rule.batches_per_task=60", "rule.batch_size=16", "neuron.threshold=0.6"]
-    return lambda arrays, *more: design_on(
-        arrays, *keys, *more, preset="positcl" if kind == "positcl" else "sa-snn"
-    )
+    return lambda arrays, *more: design_on(arrays, *keys, *more, preset=preset)
 
 
 def same_state(first, second):

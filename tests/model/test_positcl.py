@@ -1,7 +1,4 @@
-import os
 import shutil
-import subprocess
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -165,16 +162,11 @@ for more in ("seed=4294967295", online):
 """
 
 
-def run_python(code, folder, **environment):
-    command = [sys.executable, "-W", "error::RuntimeWarning", "-c", code]
-    return subprocess.check_output(command, cwd=folder, env=os.environ | environment, text=True)
+def test_the_same_bits_with_the_jit_off(run_python):
+    assert run_python(TINY_RUN, NUMBA_DISABLE_JIT="1") == run_python(TINY_RUN)
 
 
-def test_the_same_bits_with_the_jit_off(tmp_path):
-    assert run_python(TINY_RUN, tmp_path, NUMBA_DISABLE_JIT="1") == run_python(TINY_RUN, tmp_path)
-
-
-def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path):
+def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path, run_python):
     shutil.copytree(Path(spikewright.__file__).parent, tmp_path / "spikewright")
     model = tmp_path / "spikewright" / "model"
     (model / "probe.py").write_text(
@@ -185,7 +177,7 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
     code = "from spikewright.model.probe import probe; print(probe(), len(probe.stats.cache_hits))"
 
     def probe():
-        return run_python(code, tmp_path, SPIKEWRIGHT_CACHE=str(tmp_path / "cache")).split()
+        return run_python(code, SPIKEWRIGHT_CACHE=str(tmp_path / "cache")).split()
 
     value, _ = probe()
     assert probe() == [value, "1"]

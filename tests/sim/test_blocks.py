@@ -39,6 +39,17 @@ def test_every_positcl_block_in_other_formats(tmp_path, overrides):
     assert all(check["stimulus"].get("recorded", 1) for check in result["blocks"].values())
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "formats.weight=fixed5f3 formats.compute=fixed10f6 network.top_k=1 rule.homeostasis=false",
+        "formats.weight=posit12e1 formats.compute=fixed18f15 rule.metaplasticity=false",
+    ],
+)
+def test_every_selective_block_in_other_formats(tmp_path, overrides):
+    assert_passes(flow_of(tmp_path, *overrides.split(), preset="selective").sim(samples=100))
+
+
 @pytest.mark.parametrize("kind", ["if", "lif", "cuba"])
 @pytest.mark.parametrize(
     "overrides",

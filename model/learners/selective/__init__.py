@@ -1,4 +1,4 @@
-"""The selective rule: a prototype learner with a top-K mask, rising thresholds and metaplasticity."""
+"""The selective rule: prototypes with a top-K mask, rising thresholds and metaplasticity."""
 
 from spikewright.model.learners.selective.learner import Selective
 

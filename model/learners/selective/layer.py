@@ -4,13 +4,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array, widen
+from spikewright.model.arithmetic import Array, Value, widen
 from spikewright.model.codec import Codec
-from spikewright.model.jit import routine
+from spikewright.model.jit import inline, routine
 from spikewright.model.learners.selective.units import Constants, code_input, match, rank
 from spikewright.model.tape import Tape, is_recording, note
 from spikewright.model.unit_length import inverse_root
 
+_VECTOR = 32  # a run of inputs of this length needs no scalar tail
 EVENTS = (
     "searches",
     "active_inputs",
@@ -112,8 +113,8 @@ class Pattern(NamedTuple):
 @routine
 def code_sample(tape: Tape, sample: Array, levels: Array) -> None:
     peak = sample[0]
-    for raw in sample:
-        peak = max(peak, raw)
+    for j in range(len(sample)):
+        peak = max(peak, sample[j])
     for j in range(len(sample)):
         levels[j] = code_input(widen(sample[j]), widen(peak))
     for j in range(len(sample) if is_recording(tape) else 0):
@@ -123,50 +124,87 @@ def code_sample(tape: Tape, sample: Array, levels: Array) -> None:
 @routine
 def measure(tape: Tape, values: Array) -> tuple[int, int, int]:
     """A vector's inverse length as mantissa and exponent, and its number of nonzero values."""
-    squares = nonzero = 0
+    squares, nonzero = 0, np.int32(0)
     for j in range(len(values)):
         squares += widen(values[j]) * widen(values[j])
-        nonzero += values[j] != 0
+    for j in range(len(values)):
+        nonzero = np.int32(nonzero + (values[j] != 0))
     if is_recording(tape):
         for j in range(len(values)):
             note(tape, SQUARE_SUM, values[j], j == len(values) - 1, 0, 0, 0)
         note(tape, INVERSE_ROOT, squares, 0, 0, 0, 0)
     mantissa, exponent = inverse_root(squares)
-    return mantissa, exponent, nonzero
+    return mantissa, exponent, widen(nonzero)
+
+
+@inline
+def _add_product(total: Value, weight: Value, level: Value) -> Value:
+    return np.int32(total + np.int32(weight) * np.int32(level))
 
 
 @routine
-def _dot(weights: Array, levels: Array, span: int) -> int:
-    total = 0
-    for start in range(0, len(levels), span):
-        left, right, part = weights[start : start + span], levels[start : start + span], np.int32(0)
-        for j in range(len(right)):
-            part = np.int32(part + np.int32(left[j]) * np.int32(right[j]))
-        total += widen(part)
-    return total
+def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals: Array) -> None:
+    """Add each member's dot product with the levels from input `start`, four members at a time."""
+    last = len(members) - 1
+    for n in range(0, len(members), 4):
+        a, b = weights[members[n], start:], weights[members[min(n + 1, last)], start:]
+        c, d = (
+            weights[members[min(n + 2, last)], start:],
+            weights[members[min(n + 3, last)], start:],
+        )
+        p = q = r = s = np.int32(0)
+        for j in range(len(levels)):
+            p, q = _add_product(p, a[j], levels[j]), _add_product(q, b[j], levels[j])
+            r, s = _add_product(r, c[j], levels[j]), _add_product(s, d[j], levels[j])
+        for offset, part in enumerate((p, q, r, s)):
+            if n + offset <= last:
+                totals[n + offset] += part
 
 
 @routine
-def distance_to(layer: Layer, n: int, pattern: Pattern) -> int:
-    weights, (levels, mantissa, exponent, _) = layer.decoded[n], pattern
-    total = _dot(weights, levels, layer.exact_span)
-    own_mantissa, own_exponent = (
-        widen(layer.neurons.mantissas[n]),
-        widen(layer.neurons.exponents[n]),
+def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Array) -> None:
+    """Fill the start of `distances` with each member's distance from the pattern."""
+    (levels, mantissa, exponent, _), tape = pattern, layer.tape
+    mantissas, exponents, start, stop = (
+        layer.neurons.mantissas,
+        layer.neurons.exponents,
+        0,
+        len(levels),
     )
-    if is_recording(layer.tape):
-        for j in range(len(levels) if n % 16 == 0 else 0):
-            if levels[j] or j == len(levels) - 1:
-                note(layer.tape, WEIGHTED_SUM, weights[j], levels[j], j == len(levels) - 1, 0, 0)
-        note(layer.tape, MATCH, total, own_mantissa, own_exponent, mantissa, exponent)
-    layer.events[MATCHES] += 1
-    return match(layer.rule, total, own_mantissa, own_exponent, mantissa, exponent)
+    while start < stop and not levels[start]:
+        start += 1
+    while start < stop and not levels[stop - 1]:
+        stop -= 1
+    stop = min(stop + (start - stop) % _VECTOR, len(levels))
+    for place in range(len(members)):
+        distances[place] = 0
+    for first in range(start, stop, layer.exact_span):
+        part = levels[first : min(first + layer.exact_span, stop)]
+        _add_dots(layer.decoded, members, part, first, distances)
+    if is_recording(tape) and len(members):
+        for j in range(start, stop):
+            if levels[j] or j == stop - 1:
+                note(
+                    tape, WEIGHTED_SUM, layer.decoded[members[0], j], levels[j], j == stop - 1, 0, 0
+                )
+        for place, n in enumerate(members):
+            note(tape, MATCH, distances[place], mantissas[n], exponents[n], mantissa, exponent)
+    for place, n in enumerate(members):
+        own = widen(mantissas[n]), widen(exponents[n])
+        distances[place] = match(layer.rule, distances[place], own[0], own[1], mantissa, exponent)
+    layer.events[MATCHES] += len(members)
 
 
 @routine
-def rank_of(layer: Layer, n: int, distance: int, learning: bool) -> int:
-    wins, spread = widen(layer.neurons.wins[n]), widen(layer.neurons.spreads[n])
-    if is_recording(layer.tape):
-        note(layer.tape, VARIABLE_THRESHOLD, distance, wins, spread, learning, 0)
-    layer.events[RANKS] += 1
-    return rank(layer.rule, distance, wins, spread, learning)
+def find_ranks(layer: Layer, members: Array, distances: Array, learning: bool, ranks: Array) -> int:
+    """Fill the start of `ranks`, and return the place of the lowest. The earlier wins a tie."""
+    wins, spreads, best, lowest = layer.neurons.wins, layer.neurons.spreads, 0, 1 << 62
+    for place, n in enumerate(members):
+        own = rank(layer.rule, distances[place], widen(wins[n]), widen(spreads[n]), learning)
+        ranks[place] = own
+        best, lowest = (place, own) if own < lowest else (best, lowest)
+    for place in range(len(members) if is_recording(layer.tape) else 0):
+        n = members[place]
+        note(layer.tape, VARIABLE_THRESHOLD, distances[place], wins[n], spreads[n], learning, 0)
+    layer.events[RANKS] += len(members)
+    return best

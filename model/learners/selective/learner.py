@@ -41,7 +41,7 @@ class SelectiveRule(Rule):
 
 
 def _level_shift(formats: Formats) -> int:
-    """A cosine has no scale, so the levels span a fixed format's whole range, or 0 to 2 in a posit."""
+    """A cosine has no scale, so levels span a fixed format's range, or 0 to 2 in a posit."""
     if isinstance(formats.weight, Float32):
         raise InputError(
             "The selective rule has no floats. The nearest weight format is 'fixed16f14'."

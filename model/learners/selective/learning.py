@@ -13,9 +13,9 @@ from spikewright.model.learners.selective.layer import (
     Layer,
     Pattern,
     code_sample,
-    distance_to,
+    find_distances,
+    find_ranks,
     measure,
-    rank_of,
 )
 from spikewright.model.learners.selective.units import (
     LEVEL_BITS,
@@ -36,42 +36,48 @@ class Work(NamedTuple):
     levels: Array  # scratch rows
     retiring_levels: Array
     random: Array
+    moved: Array
+    members: Array  # scratch lists of neurons
+    distances: Array
+    ranks: Array
 
 
 @routine
-def _nearest(
-    layer: Layer, pattern: Pattern, used: int, label: int, skipped: int
-) -> tuple[int, int]:
-    """The class's neuron of lowest rank, and its distance. The lower index wins a tie."""
-    best, best_rank, best_distance, compared = _NONE, 0, 1 << (layer.rule.fraction - 2), 0
-    classes = layer.neurons.classes
+def _list_class(work: Work, used: int, label: int, skipped: int) -> int:
+    classes, members, count = work.layer.neurons.classes, work.members, np.uint64(0)
     for n in range(used):
-        if classes[n] == label and n != skipped:
-            distance = distance_to(layer, n, pattern)
-            own = rank_of(layer, n, distance, True)
-            if best == _NONE or own < best_rank:
-                best, best_rank, best_distance = n, own, distance
-            compared += 1
+        members[count] = n
+        count += np.uint64((classes[n] == label) & (n != skipped))
+    return int(np.int64(count))
+
+
+@routine
+def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
+    """The member of lowest rank, and its distance."""
+    layer = work.layer
     layer.events[names.SEARCHES] += 1
     layer.events[names.ACTIVE_INPUTS] += pattern.active
-    layer.events[names.ROWS_READ] += pattern.active * (compared > 0)
-    layer.events[names.WEIGHTS_READ] += pattern.active * compared
-    return best, best_distance
+    if not len(members):
+        return _NONE, 1 << (layer.rule.fraction - 2)  # a class's first neuron starts from a quarter
+    layer.events[names.ROWS_READ] += pattern.active
+    layer.events[names.WEIGHTS_READ] += pattern.active * len(members)
+    find_distances(layer, members, pattern, work.distances)
+    best = find_ranks(layer, members, work.distances, True, work.ranks)
+    return widen(members[best]), work.distances[best]
 
 
 @routine
-def _least_loaded(layer: Layer, label: int) -> int:
-    weakest, classes, loads = _NONE, layer.neurons.classes, layer.neurons.loads
-    for n in range(len(classes)):
-        if classes[n] == label and (weakest == _NONE or loads[n] < loads[weakest]):
-            weakest = n
-    layer.events[names.CANDIDATES] += layer.neurons.class_sizes[label]
-    return weakest
+def _least_loaded(layer: Layer, members: Array) -> int:
+    weakest, loads = members[0], layer.neurons.loads
+    for n in members:
+        weakest = n if loads[n] < loads[weakest] else weakest
+    layer.events[names.CANDIDATES] += len(members)
+    return int(widen(weakest))
 
 
 @routine
 def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
-    layer, random = work.layer, work.random
+    layer, random, moved = work.layer, work.random, work.moved
     rule, codec, tape = layer.rule, layer.codec, layer.tape
     codes, decoded = layer.neurons.weights[n], layer.decoded[n]
     for j in range(len(levels)):
@@ -83,10 +89,11 @@ def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
         )
     encodes = writes = 0
     for j in range(len(levels)):
-        weight, bits = widen(decoded[j]), widen(random[j])
-        moved = move_weight(rule, weight, widen(levels[j]), shift, bits >> DITHER_BITS)
-        code = recode(codec, codes[j], weight, moved, bits)
-        encodes += moved != weight
+        dither = widen(random[j]) >> DITHER_BITS
+        moved[j] = move_weight(rule, widen(decoded[j]), widen(levels[j]), shift, dither)
+        encodes += moved[j] != decoded[j]
+    for j in range(len(levels)):
+        code = recode(codec, codes[j], widen(decoded[j]), widen(moved[j]), widen(random[j]))
         writes += code != codes[j]
         codes[j], decoded[j] = code, decode(code, codec)
     layer.neurons.mantissas[n], layer.neurons.exponents[n], _ = measure(tape, decoded)
@@ -126,15 +133,17 @@ def _retire(work: Work, n: int, key: int) -> None:
         levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
     mantissa, exponent, active = measure(layer.tape, levels)
     pattern = Pattern(levels, mantissa, exponent, active)
-    heir, _ = _nearest(layer, pattern, len(neurons.classes), widen(neurons.classes[n]), n)
+    others = work.members[: _list_class(work, len(neurons.classes), widen(neurons.classes[n]), n)]
+    heir, _ = _nearest(work, pattern, others)
     wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
     _move(work, heir, levels, _credit(layer, heir, wins, spread, load), key)
     layer.events[names.MERGES] += 1
 
 
 @routine
-def _choose_recruit(layer: Layer, used: int, label: int, winner: int) -> int:
+def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: int) -> int:
     """A free neuron; else one of a class with more than its share; else one that a split needs."""
+    layer = work.layer
     neurons, sizes = layer.neurons, layer.neurons.class_sizes
     if used < len(neurons.classes):
         return used
@@ -142,10 +151,10 @@ def _choose_recruit(layer: Layer, used: int, label: int, winner: int) -> int:
     for each in range(len(sizes)):
         largest = each if sizes[each] > sizes[largest] else largest
     if sizes[largest] > sizes[label] + 1:
-        return _least_loaded(layer, largest)
+        return _least_loaded(layer, work.members[: _list_class(work, used, largest, _NONE)])
     if not layer.rule.split_ratio:
         return _NONE
-    weakest = _least_loaded(layer, label)
+    weakest = _least_loaded(layer, members)
     overloaded = neurons.loads[winner] > layer.rule.split_ratio * widen(neurons.loads[weakest])
     return weakest if overloaded else _NONE
 
@@ -160,10 +169,9 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
         return
     for size in neurons.class_sizes:
         used += widen(size)
-    winner, distance = _nearest(
-        layer, Pattern(levels, mantissa, exponent, active), used, label, _NONE
-    )
-    recruit = _choose_recruit(layer, used, label, winner)
+    members = work.members[: _list_class(work, used, label, _NONE)]
+    winner, distance = _nearest(work, Pattern(levels, mantissa, exponent, active), members)
+    recruit = _choose_recruit(work, used, label, members, winner)
     if recruit == _NONE:
         _move(work, winner, levels, _credit(layer, winner, 1, distance, distance), key)
         return
@@ -184,6 +192,13 @@ def learn_samples(
     layer: Layer, merges: bool, samples: Array, targets: Array, seed: int, first: int
 ) -> None:
     levels = np.empty((2, samples.shape[1]), layer.decoded.dtype)
-    work = Work(layer, merges, levels[0], levels[1], np.empty(samples.shape[1], np.int32))
+    words = np.empty((2, samples.shape[1]), np.int32)
+    members, scores = (
+        np.empty(len(layer.decoded), np.uint32),
+        np.empty((2, len(layer.decoded)), np.int64),
+    )
+    work = Work(
+        layer, merges, levels[0], levels[1], words[0], words[1], members, scores[0], scores[1]
+    )
     for n in range(len(samples)):
         _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

@@ -11,9 +11,9 @@ from spikewright.model.learners.selective.layer import (
     Layer,
     Pattern,
     code_sample,
-    distance_to,
+    find_distances,
+    find_ranks,
     measure,
-    rank_of,
 )
 from spikewright.model.learners.selective.units import inhibit
 from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
@@ -30,7 +30,13 @@ class Readout(NamedTuple):
 
 @routine
 def _mask(
-    layer: Layer, pattern: Pattern, glance: int, seen: Array, scores: Array, kept: Array
+    layer: Layer,
+    pattern: Pattern,
+    glance: int,
+    seen: Array,
+    everyone: Array,
+    scores: Array,
+    kept: Array,
 ) -> int:
     """Fill `kept` with the best matches on part of the inputs, and return that part's size."""
     passed = 0
@@ -38,8 +44,9 @@ def _mask(
         seen[j] = pattern.levels[j] if passed % glance == 0 else 0
         passed += pattern.levels[j] != 0
     part = Pattern(seen, pattern.mantissa, pattern.exponent, -(-passed // glance))
+    find_distances(layer, everyone, part, scores)
     for n in range(len(scores)):
-        scores[n] = (1 << layer.rule.fraction) - distance_to(layer, n, part)
+        scores[n] = (1 << layer.rule.fraction) - scores[n]
         if is_recording(layer.tape):
             note(layer.tape, names.TOP_K, scores[n], 0, 0, 0, 0)
     select_top_k(scores, kept)
@@ -69,11 +76,11 @@ def _count_spikes(layer: Layer, readout: Readout, own: int, best: int) -> int:
 
 
 @routine
-def _vote(layer: Layer, readout: Readout, kept: Array, ranks: Array, votes: Array) -> int:
+def _vote(
+    layer: Layer, readout: Readout, kept: Array, distances: Array, ranks: Array, votes: Array
+) -> int:
     """The class with most spikes. The best neuron's class wins a tie."""
-    classes, best = layer.neurons.classes, 0
-    for place in range(len(kept)):
-        best = place if ranks[place] < ranks[best] else best
+    classes, best = layer.neurons.classes, find_ranks(layer, kept, distances, False, ranks)
     for label in range(len(votes)):
         votes[label] = 0
     for place in range(len(kept) if readout.steps else 0):
@@ -88,7 +95,8 @@ def _vote(layer: Layer, readout: Readout, kept: Array, ranks: Array, votes: Arra
 def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Array) -> None:
     used, events = int(layer.neurons.class_sizes.sum()), layer.events
     masks = readout.glance > 1 and used > readout.top_k
-    kept = np.arange(readout.top_k if masks else used)
+    everyone = np.arange(used).astype(np.uint32)
+    kept = everyone[: readout.top_k if masks else used].copy()
     scores, ranks = np.empty(used, np.int64), np.empty(len(kept), np.int64)
     votes = np.empty(len(layer.neurons.class_sizes), np.int64)
     rows = np.empty((2, samples.shape[1]), layer.decoded.dtype)
@@ -100,12 +108,11 @@ def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Arr
             events[names.SILENT_SAMPLES] += 1
             continue
         pattern = Pattern(rows[0], mantissa, exponent, active)
-        glanced = _mask(layer, pattern, readout.glance, rows[1], scores, kept) if masks else 0
-        for place in range(len(kept)):
-            ranks[place] = rank_of(
-                layer, kept[place], distance_to(layer, kept[place], pattern), False
-            )
-        outputs[n] = _vote(layer, readout, kept, ranks, votes)
+        glanced = (
+            _mask(layer, pattern, readout.glance, rows[1], everyone, scores, kept) if masks else 0
+        )
+        find_distances(layer, kept, pattern, scores)
+        outputs[n] = _vote(layer, readout, kept, scores, ranks, votes)
         events[names.SEARCHES] += 1
         events[names.ACTIVE_INPUTS] += active
         events[names.ROWS_READ] += active
