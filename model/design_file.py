@@ -62,6 +62,8 @@ def load_design(source: str | Path = DEFAULT_PRESET, overrides: Iterable[str] = 
         keys: dict[str, Any] = {"preset": source}
     elif path.is_file():
         keys = _anchor_paths(read_toml(path), path.parent)
+        if not keys:
+            raise InputError(f'{path} is empty. Start it with: preset = "{DEFAULT_PRESET}"')
     else:
         raise InputError(
             f"'{source}' is neither a design file nor a preset. {suggest(source, PRESETS)}"

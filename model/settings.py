@@ -16,11 +16,11 @@ def lower_case(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
 
 
-def _words_in(annotation: Any) -> list[str]:
+def words_in(annotation: Any) -> list[str]:
     """The words that a field's type allows."""
     if get_origin(annotation) is Literal:
         return list(get_args(annotation))
-    return [word for part in get_args(annotation) for word in _words_in(part)]
+    return [word for part in get_args(annotation) for word in words_in(part)]
 
 
 class Settings(BaseModel):
@@ -36,7 +36,7 @@ class Settings(BaseModel):
             if key not in cls.model_fields:
                 raise InputError(f"has no key '{key}'. {suggest(key, cls.model_fields)}")
             annotation = cls.model_fields[key].annotation
-            words = _words_in(annotation)
+            words = words_in(annotation)
             if isinstance(value, bool) and annotation is not bool:
                 raise InputError(f"{key} cannot be {str(value).lower()}: it is not a switch.")
             if words and isinstance(value, str) and not value.strip().isdigit():

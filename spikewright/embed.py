@@ -73,6 +73,8 @@ def _load_encoder(name: str, size: int | None) -> Callable[[list[Array]], Array]
     import torch
     import transformers
 
+    transformers.logging.disable_progress_bar()
+
     try:
         # Only safetensors are read, since the older files of weights are pickles.
         model, loading = transformers.AutoModel.from_pretrained(
@@ -89,14 +91,17 @@ def _load_encoder(name: str, size: int | None) -> Callable[[list[Array]], Array]
     # A pooler that the checkpoint lacks has random weights.
     has_pooler = not any("pooler" in key for key in loading["missing_keys"])
 
+    def resize(image: Array) -> torch.Tensor:
+        planes = torch.tensor((image / np.float32(255) - mean) / deviation).permute(2, 0, 1)[None]
+        shrinks = max(image.shape[:2]) > side
+        return torch.nn.functional.interpolate(
+            planes, (side, side), mode="bicubic", antialias=shrinks
+        )
+
     def encode(images: list[Array]) -> Array:
-        resized = [
-            Image.fromarray(i).resize((side, side), Image.Resampling.BICUBIC) for i in images
-        ]
-        pixels = (np.array(resized, np.float32) / 255 - mean) / deviation
         try:
             with torch.no_grad():
-                output = model(pixel_values=torch.from_numpy(pixels).permute(0, 3, 1, 2))
+                output = model(pixel_values=torch.cat([resize(image) for image in images]))
         except ValueError as error:
             raise InputError(
                 f"{name} refuses these images ({error}). Try --size {own_size}."

@@ -94,7 +94,9 @@ class Flow:
     def train(self, *, overwrite: bool = False, reuse: bool = False) -> Result:
         design, folder = self.design, self.folder
         if reuse and (finished := folder.read("train", design)):
-            write_atomically(folder.path / "design.toml", design_to_toml(design))
+            if folder.read_training()[0] != design:  # other lanes or prices
+                folder.remove("energy.json", "report.html")
+                write_atomically(folder.path / "design.toml", design_to_toml(design))
             return finished
         if not overwrite:
             folder.check_free_for(design)

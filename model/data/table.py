@@ -4,6 +4,7 @@ import csv
 import itertools
 import logging
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -84,7 +85,8 @@ def _open_table(path: Path, lines: Iterator[str]) -> _Table:
         if 2 * _count_numbers(cells) >= width > 1 and not is_header:
             body = first[position:]
             return _Table(path, names, [cells for _, cells in body], itertools.chain(body, rows))
-        if len(_filled(cells)) >= max(width - 1, 2):
+        has_header = not set(LABEL_NAMES).isdisjoint(names or [])  # then this is a row of units
+        if len(_filled(cells)) >= max(width - 1, 2) and not has_header:
             names = [cell.strip().lower() for cell in cells]
     raise InputError(f"{path} has no rows of numbers. Give one sample a row, with its label.")
 
@@ -147,6 +149,8 @@ def _read_body(table: _Table, label: int | None, columns: list[int]) -> tuple[Ar
         chosen = [cells[column] for column in columns]
         try:
             values = np.array(chosen, np.float64)
+            if not np.isfinite(values).all():
+                raise ValueError
         except ValueError:
             values = _read_numbers(table, line, cells, columns)
             for cell in (cell.strip() for cell in chosen if "," in cell):
@@ -172,8 +176,10 @@ def _as_labels(cells: list[str]) -> Array:
     counts = Counter(cells)
     if _count_numbers(list(counts)) == len(counts):
         return np.array([cell.replace(",", ".") for cell in cells], np.float64)
-    usual = {cell.lower(): cell for cell, _ in reversed(counts.most_common())}
-    return np.array([usual[cell.lower()] if len(cell) > 1 else cell for cell in cells])
+    keys = {cell: unicodedata.normalize("NFKC", cell).rstrip(".") for cell in counts}
+    keys = {cell: key.casefold() if len(key) > 1 else key for cell, key in keys.items()}
+    usual = {keys[cell]: cell for cell, _ in reversed(counts.most_common())}
+    return np.array([usual[keys[cell]] for cell in cells])
 
 
 def _split_off_edge(path: Path, values: Array) -> tuple[Array, Array]:

@@ -39,6 +39,7 @@ def write_report(folder: str | Path) -> Path:
         saturations={
             phase: sum(count for name, count in events.items() if name.endswith("saturations"))
             for phase, events in train["activity"].items()
+            if any(name.endswith("saturations") for name in events)
         },
         kinds=KINDS,
         plots=plots,

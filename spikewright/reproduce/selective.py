@@ -27,9 +27,9 @@ BASE = "MNIST, 200"
 ABLATED = (BASE, "MNIST, domain, 200", "CIFAR-100 features, 2,000")
 WIDTHS = (4, 5, 6, 8, 12, 16)
 FAMILIES = {
-    "posit, es 0": lambda bits: f"posit{bits}e0",
-    "posit, es 1": lambda bits: f"posit{bits}e1",
-    "fixed point": lambda bits: f"fixed{bits}f{bits - 2}",
+    "posit, es 0": {bits: f"posit{bits}e0" for bits in WIDTHS},
+    "posit, es 1": {bits: f"posit{bits}e1" for bits in WIDTHS},
+    "fixed point": {bits: f"fixed{bits}f{bits - 2}" for bits in WIDTHS},
 }
 ERROR_RATES = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
 Groups = dict[tuple[str, str], list[Job]]
@@ -53,10 +53,10 @@ def _plan_jobs(effort: Effort, seeds: int) -> Groups:
             continue
         variants = PLAN["learners"] | (PLAN["ablations"] if name in ABLATED else {})
         groups |= {(name, variant): jobs(data, change) for variant, change in variants.items()}
-    for family, name_of in FAMILIES.items():
+    for family, names in FAMILIES.items():
         for bits in WIDTHS:
             rates = ERROR_RATES if bits == 8 else ()
-            groups[family, str(bits)] = jobs(base, f"formats.weight={name_of(bits)}", rates=rates)
+            groups[family, str(bits)] = jobs(base, f"formats.weight={names[bits]}", rates=rates)
     return groups
 
 
@@ -136,11 +136,11 @@ def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
         if key[0] in FAMILIES
     ]
     errors = {
-        name_of(8): [
+        names[8]: [
             Spread.of((100 * column).tolist())
             for column in np.array([run["accuracy_with_errors"] for run in results[family, "8"]]).T
         ]
-        for family, name_of in FAMILIES.items()
+        for family, names in FAMILIES.items()
     }
     sizes = ", ".join(
         f"{name} {results[BASE, name][0]['state_bytes']:,}" for name in PLAN["learners"]

@@ -49,11 +49,11 @@ def test_a_new_class_takes_a_neuron_whose_class_keeps_what_it_knew():
 
 
 def test_an_overloaded_neuron_splits_so_that_a_class_can_drift():
-    stream = [(A, 0), (D, 1), (A, 0), (A, 0), (A, 0), (D, 1), *[(B, 0), (C, 0)] * 40]
-    splitting, fixed = (teach(tiny(6, f"rule.split_ratio={ratio}"), *stream) for ratio in (2, 0))
-    for state, has_both in ((splitting, True), (fixed, False)):
-        peaks = np.max(levels_in(state), axis=0)
-        assert (min(peaks[1:3]) > 13) == has_both
+    # Both new patterns are nearest to A's neuron, and B's lies idle.
+    stream = [(A, 0), (B, 0), (B, 1), *[([255, 0, 255, 0], 0), ([255, 0, 0, 255], 0)] * 40]
+    for ratio, has_both in ((6, True), (0, False)):
+        peaks = np.max(levels_in(teach(tiny(3, f"rule.split_ratio={ratio}"), *stream)), axis=0)
+        assert (min(peaks[2:]) > 13) == has_both
 
 
 def test_blank_samples_and_an_untrained_learner_are_harmless():

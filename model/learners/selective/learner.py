@@ -51,10 +51,9 @@ def _level_shift(formats: Formats) -> int:
     formats.constant(2, "The selective rule's largest rank")
     weight = formats.weight
     top = weight.bits - 1 - weight.fraction if isinstance(weight, Fixed) else 1
-    shift = min(formats.fraction + top, formats.compute.bits - 1) - units.LEVEL_BITS
     if formats.fraction < 6:
         raise InputError("The selective rule needs 6 or more fraction bits in formats.compute.")
-    return shift
+    return min(formats.fraction + top, formats.compute.bits - 1) - units.LEVEL_BITS
 
 
 class Selective(ArrayLearner):
@@ -71,7 +70,7 @@ class Selective(ArrayLearner):
             seniority=1 * self.rule.rising_threshold,
             homeostasis=self.rule.homeostasis,
             fastest_shift=1 if self.rule.metaplasticity else 3,
-            slowest_shift=6 if self.rule.metaplasticity else 3,
+            slowest_shift=7 if self.rule.metaplasticity else 3,
             split_ratio=self.rule.split_ratio,
             stochastic=formats.rounding == "stochastic",
         )

@@ -24,16 +24,16 @@ def declare_memories(
     memories = [
         Memory("weights", shape.inputs, size, design.formats.weight.bits),
         Memory("classes", 1, size, (shape.outputs - 1).bit_length()),
-        Memory("lengths", 1, size, MANTISSA_BITS + exponent_bits(squares_bits)),
-        Memory("wins_and_spreads", 1, size, WINS_BITS + rule.fraction + 1),
-        Memory("loads", 1, size, rule.fraction + LOAD_EXTRA_BITS),
+        Memory("lengths", size, 1, MANTISSA_BITS + exponent_bits(squares_bits)),
+        Memory("wins_and_spreads", size, 1, WINS_BITS + rule.fraction + 1),
+        Memory("loads", size, 1, rule.fraction + LOAD_EXTRA_BITS),
         Memory("class_sizes", shape.outputs, 1, size.bit_length()),
         Memory("sample", shape.inputs, 1, 8, retained=False),
         # The levels of the sample and of a retiring neuron, as lists of the active inputs.
         Memory(
             "levels", 2 * shape.inputs, 1, LEVEL_BITS + shape.inputs.bit_length(), retained=False
         ),
-        Memory("sums", 1, size, sum_bits, retained=False),
+        Memory("sums", size, 1, sum_bits, retained=False),
         Memory(
             "votes", shape.outputs, 1, (top_k * design.network.steps).bit_length(), retained=False
         ),
@@ -51,10 +51,10 @@ def _search(work: Workload, memories: dict[str, Memory], decoder: str, events: E
     work.access(memories["weights"], "read", events["rows_read"], events["weights_read"])
     work.access(memories["levels"], "read", work.traffic[memories["weights"], "read"].words)
     work.operate(events["weights_read"], decoder, "weighted_sum")
-    work.modify(memories["sums"], matches, matches)
-    work.access(memories["lengths"], "read", matches, matches)
+    work.modify(memories["sums"], matches)
+    work.access(memories["lengths"], "read", matches)
     work.operate(matches, "match")
-    work.access(memories["wins_and_spreads"], "read", events["ranks"], events["ranks"])
+    work.access(memories["wins_and_spreads"], "read", events["ranks"])
     work.operate(events["ranks"], "variable_threshold")
     work.operate(events["candidates"], "top_k")
     work.cycles += 2 * inputs + matches + events["candidates"]
@@ -67,8 +67,8 @@ def _learn(work: Workload, memories: dict[str, Memory], codec: list[str], events
     work.access(memories["class_sizes"], "read", memories["class_sizes"].rows)
     work.modify(memories["class_sizes"], 2 * events["recruits"])
     work.access(memories["classes"], "write", events["recruits"], events["recruits"])
-    work.access(memories["loads"], "read", events["candidates"], events["candidates"])
-    work.modify(memories["loads"], events["halvings"])
+    work.access(memories["loads"], "read", events["candidates"])
+    work.modify(memories["loads"], events["halvings"] * weights.columns)
     work.access(weights, "read", moved + merged, moved + merged)
     work.access(weights, "write", moved, events["weight_writes"])
     work.access(memories["levels"], "read", events["active_inputs"])
@@ -76,9 +76,9 @@ def _learn(work: Workload, memories: dict[str, Memory], codec: list[str], events
     work.operate(moved, "prototype_update", "random", "square_sum")
     work.operate(events["encodes"], encoder)
     work.operate(moves, "metaplasticity", "inverse_root")
-    work.access(memories["lengths"], "write", moves, moves)
-    work.modify(memories["wins_and_spreads"], moves, moves)
-    work.modify(memories["loads"], moves + events["recruits"], moves + events["recruits"])
+    work.access(memories["lengths"], "write", moves)
+    work.modify(memories["wins_and_spreads"], moves)
+    work.modify(memories["loads"], moves + events["recruits"])
 
 
 def schedule_sample(
