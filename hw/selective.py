@@ -23,13 +23,14 @@ def _held_below(value: Value, bits: int) -> Value:
 
 
 class InputCoder(Stage):
-    """An 8-bit input as a 4-bit level, given the largest input of its sample."""
+    """An 8-bit input as a 4-bit level, given its sample's background and its largest input."""
 
     def __init__(self) -> None:
-        super().__init__({"raw": 8, "peak": 8}, {"level": LEVEL_BITS})
+        super().__init__({"raw": 8, "floor": 8, "peak": 8}, {"level": LEVEL_BITS})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        lifted = Cat(Const(0, 7), item.raw) >> _floor_log2(m, "top_bit", item.peak)
+        span = named(m, "span", (item.peak - item.floor)[:8])
+        lifted = Cat(Const(0, 7), (item.raw - item.floor)[:8]) >> _floor_log2(m, "top_bit", span)
         index = named(m, "index", lifted[8 - units.CODER_INDEX_BITS : 8])
         return {"level": look_up(m, "level", units.LEVEL_TABLE, index)}
 

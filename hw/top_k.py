@@ -32,16 +32,16 @@ class NeuronUpkeep(TraceUnit):
 
     def __init__(self, *, trace: Trace, threshold: RisingThreshold) -> None:
         self.trace, self.threshold = trace, threshold
-        state = {"trace": trace.high.bit_length(), "rise": max(threshold.max_rise.bit_length(), 1)}
+        state = {"trace": trace.high.bit_length(), "fine_threshold": threshold.stop.bit_length()}
         inputs = {**state, "spike": 1, "accepted": 1}
         Stage.__init__(self, inputs, {**state, "threshold": trace.high.bit_length() - 1})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         rule = self.threshold
-        raised = named(m, "raised", item.rise + Mux(item.accepted, rule.slope, 0))
-        rise = named(m, "rise", Mux(raised >= rule.max_rise, rule.max_rise, raised))
-        threshold = rule.start + rise[rule.fine_bits :]
-        return super().compute(m, item) | {"rise": rise, "threshold": threshold}
+        raised = named(m, "raised", item.fine_threshold + Mux(item.accepted, rule.slope, 0))
+        fine = named(m, "fine", Mux(raised >= rule.stop, rule.stop, raised))
+        threshold = {"fine_threshold": fine, "threshold": fine[rule.fine_bits :]}
+        return super().compute(m, item) | threshold
 
 
 class Score(Stage):

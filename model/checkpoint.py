@@ -37,7 +37,10 @@ def load_checkpoint(path: str | Path) -> Learner:
         raise InputError(f"{path} is damaged, or no checkpoint ({error}). Train again.") from None
     if metadata.get("format_version") != FORMAT_VERSION:
         raise InputError(f"{path} is not a checkpoint that this Spikewright reads. Upgrade it.")
-    design = validate(Design, tomllib.loads(metadata["design"]), "The checkpoint's design")
-    learner = create_learner(design, Shape(*map(int, metadata["shape"].split())))
-    learner.load_state(state)
+    try:
+        design = validate(Design, tomllib.loads(metadata["design"]), "its design")
+        learner = create_learner(design, Shape(*map(int, metadata["shape"].split())))
+        learner.load_state(state)
+    except (LookupError, ValueError) as error:
+        raise InputError(f"{path} cannot be loaded: {error}") from None
     return learner

@@ -82,7 +82,7 @@ class Data(Settings):
 class Network(Settings):
     hidden: int = Field(200, ge=1, le=65536, description="Hidden neurons.")
     steps: int = Field(16, ge=1, le=4096, description="Time steps a sample.")
-    top_k: int = Field(10, ge=1, le=1024, description="Neurons in the trace top-K mask.")
+    top_k: int = Field(10, ge=1, le=1024, description="Neurons in the top-K mask.")
     trace_tau: TimeConstant = Field(10, description="Time constant of spike traces, in steps.")
     threshold_max: float = Field(2.0, gt=0, description="Where the variable threshold stops.")
     threshold_spikes: int = Field(

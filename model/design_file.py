@@ -10,6 +10,7 @@ import tomli_w
 from spikewright.model.data.catalogue import KNOWN_NAMES
 from spikewright.model.design import Design
 from spikewright.model.errors import InputError, suggest
+from spikewright.model.learners import KINDS, find_learner
 from spikewright.model.settings import lower_case, read_toml, validate
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
@@ -55,29 +56,31 @@ def _anchor_paths(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
     return keys
 
 
-def load_design(source: str | Path = DEFAULT_PRESET, overrides: Iterable[str] = ()) -> Design:
-    """The design of a preset's name or a TOML file, after `section.key=value` overrides."""
+def _read_keys(source: str | Path) -> dict[str, Any]:
     path = Path(source)
     if lower_case(source) in PRESETS:
-        keys: dict[str, Any] = {"preset": source}
-    elif path.is_file():
-        keys = _anchor_paths(read_toml(path), path.parent)
-        if not keys:
-            raise InputError(f'{path} is empty. Start it with: preset = "{DEFAULT_PRESET}"')
-    else:
+        return {"preset": source}
+    if not path.is_file():
         raise InputError(
             f"'{source}' is neither a design file nor a preset. {suggest(source, PRESETS)}"
         )
+    if not (keys := read_toml(path)):
+        raise InputError(f'{path} is empty. Start it with: preset = "{DEFAULT_PRESET}"')
+    return _anchor_paths(keys, path.parent)
+
+
+def load_design(source: str | Path | None = None, overrides: Iterable[str] = ()) -> Design:
+    """The design of a preset's name or a TOML file, after `section.key=value` overrides."""
+    keys = {} if source is None else _read_keys(source)
     for override in overrides:
         keys = _merge(keys, _anchor_paths(_parse_override(override), Path.cwd()))
-    preset = lower_case(str(keys.get("preset", DEFAULT_PRESET)))
+    rule = keys.get("rule")
+    kind = lower_case(rule.get("kind")) if isinstance(rule, dict) else None
+    usual = find_learner(kind).preset if kind in KINDS else DEFAULT_PRESET
+    preset = lower_case(str(keys.get("preset", usual)))
     if preset not in PRESETS:
         raise InputError(f"preset cannot be '{preset}'. {suggest(preset, PRESETS)}")
     base = read_toml(PRESETS[preset])
-    rule = keys.get("rule")
-    kind = lower_case(rule.get("kind")) if isinstance(rule, dict) else None
-    if kind not in (None, base["rule"]["kind"]):
-        base["rule"] = {}  # another learner has other keys
     return validate(Design, _merge(base, keys) | {"preset": preset}, "The design")
 
 

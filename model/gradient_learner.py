@@ -36,6 +36,8 @@ class GradientRule(Rule):
 class GradientLearner(Learner):
     """Each call of `learn` is one task. It trains in float32, off the chip."""
 
+    preset = "sa-snn"
+
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
         assert isinstance(design.rule, GradientRule)

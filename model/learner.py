@@ -71,6 +71,7 @@ class Learner(ABC):
     """Samples are `uint8` arrays of samples × frames × inputs, and targets are output indices."""
 
     Rule: ClassVar[type[sections.Rule]] = sections.Rule
+    preset: ClassVar[str] = "selective"  # the base of a design that names only this learner
     needs_task_boundaries: bool = False
 
     def __init__(self, design: Design, shape: Shape) -> None:

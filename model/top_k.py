@@ -59,11 +59,11 @@ def select_top_k(scores: Array, winners: Array) -> None:
 
 
 class RisingThreshold(NamedTuple):
-    """Each neuron stores its rise, with `fine_bits` extra bits, so that a spike costs one add."""
+    """Each neuron stores its threshold with `fine_bits` more bits, so a spike costs one add."""
 
     start: int
     slope: int
-    max_rise: int
+    stop: int
     fine_bits: int
 
     @classmethod
@@ -79,14 +79,19 @@ class RisingThreshold(NamedTuple):
             )
         spikes = design.network.threshold_spikes
         fine_bits = max(0, spikes.bit_length() + _SLOPE_BITS - span.bit_length()) if span else 0
-        return cls(start, -(-(span << fine_bits) // spikes), span << fine_bits, fine_bits)
+        return cls(
+            start << fine_bits,
+            -(-(span << fine_bits) // spikes),
+            (start + span) << fine_bits,
+            fine_bits,
+        )
 
 
 @inline
-def raise_threshold(rule: RisingThreshold, rise: Value, accepted: int) -> Value:
-    return min(rise + accepted * rule.slope, rule.max_rise)
+def raise_threshold(rule: RisingThreshold, fine: Value, accepted: int) -> Value:
+    return min(fine + accepted * rule.slope, rule.stop)
 
 
 @inline
-def current_threshold(rule: RisingThreshold, rise: Value) -> Value:
-    return rule.start + shift_down(rise, rule.fine_bits, 0)
+def current_threshold(rule: RisingThreshold, fine: Value) -> Value:
+    return shift_down(fine, rule.fine_bits, 0)

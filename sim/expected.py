@@ -30,12 +30,14 @@ def _step_lif(block: Lif, drive: int, voltage: int, **optional: int) -> Item:
     return _named("current voltage hold spike", results[:4])
 
 
-def _step_upkeep(block: NeuronUpkeep, trace: int, rise: int, spike: int, accepted: int) -> Item:
-    rise = top_k.raise_threshold(block.threshold, rise, accepted)
+def _step_upkeep(
+    block: NeuronUpkeep, trace: int, fine_threshold: int, spike: int, accepted: int
+) -> Item:
+    fine = top_k.raise_threshold(block.threshold, fine_threshold, accepted)
     return {
         "trace": top_k.step_trace(block.trace, trace, spike),
-        "rise": rise,
-        "threshold": top_k.current_threshold(block.threshold, rise),
+        "fine_threshold": fine,
+        "threshold": top_k.current_threshold(block.threshold, fine),
     }
 
 

@@ -38,7 +38,7 @@ def _landmarks(block: wiring.Component) -> list[int]:
         return [block.rule.current_window, -block.rule.current_window]
     if isinstance(block, TopK) and isinstance(block.upkeep, NeuronUpkeep):
         rule = block.upkeep.threshold
-        return [rule.max_rise, rule.max_rise - rule.slope]
+        return [rule.start, rule.stop, rule.stop - rule.slope]
     if isinstance(block, InverseRoot):
         return [1 << bit for bit in range(len(block.i.payload.squares))]
     return []

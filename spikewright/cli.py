@@ -44,9 +44,9 @@ RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a tr
 
 def _open_flow(design: str | None, output: Path | None, overrides: list[str] | None) -> "Flow":
     from spikewright.flow import Flow
-    from spikewright.model.design_file import DEFAULT_PRESET, load_design
+    from spikewright.model.design_file import load_design
 
-    loaded = load_design(design or DEFAULT_PRESET, overrides or [])
+    loaded = load_design(design, overrides or [])
     return Flow(loaded, output or Path("runs") / loaded.name)
 
 

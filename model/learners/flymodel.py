@@ -22,6 +22,7 @@ class FlyRule(Rule):
 
 class FlyModel(ArrayLearner):
     Rule = FlyRule
+    preset = "sa-snn"
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)

@@ -29,7 +29,7 @@ def test_the_codec_is_smaller_than_its_peers(block, es, peer):
 
 def test_the_neuron_and_top_k_are_small():
     assert hardware_of().cells("lif").total <= 400
-    top_k = hardware_of("network.hidden=1000", "network.trace_tau=10").cells("top_k")
+    top_k = Hardware(create_learner(load_design("sa-snn"), Shape(784, 10))).cells("top_k")
     assert 10 * (16 + 10) < top_k.flip_flops < top_k.total < 1525
 
 

@@ -54,6 +54,11 @@ def test_letter_case_line_ends_and_a_byte_order_mark_change_nothing(tmp_path):
     assert load_design(tmp_path / "d.toml") == load_design("positcl")
 
 
+@pytest.mark.parametrize(("kind", "preset"), [("positcl", "positcl"), ("EWC-SNN", "sa-snn")])
+def test_a_learner_named_alone_gets_the_preset_that_suits_it(kind, preset):
+    assert load_design(overrides=[f"rule.kind={kind}"]).network == load_design(preset).network
+
+
 def test_a_path_is_relative_to_the_design_file(tmp_path):
     (tmp_path / "d.toml").write_text('[data]\nsource = "my data/x.npz"')
     assert load_design(tmp_path / "d.toml").data.source == str(tmp_path / "my data" / "x.npz")

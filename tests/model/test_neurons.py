@@ -107,13 +107,14 @@ def test_top_k_is_a_stable_sort(scores, data):
 
 def test_trace_and_threshold_follow_the_papers_equations():
     design = load_design("sa-snn", ["network.threshold_spikes=3000", "neuron.threshold=0.5"])
-    trace, rule, level, exact, rise = Trace.build(design), RisingThreshold.build(design), 0, 0, 0
+    trace, rule = Trace.build(design), RisingThreshold.build(design)
+    level, exact, fine = 0, 0, rule.start
     for count in range(1, 4000):
         spike = count % 3 == 0
         level, exact = step_trace(trace, level, spike), exact - exact / 10 + spike
-        rise = raise_threshold(rule, rise, 1)
+        fine = raise_threshold(rule, fine, 1)
         assert level / ONE == pytest.approx(exact, abs=0.02)
-        assert current_threshold(rule, rise) / ONE == pytest.approx(
+        assert current_threshold(rule, fine) / ONE == pytest.approx(
             min(0.5 + count / 2000, 2), abs=0.006
         )
 

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from spikewright import InputError, load_design
+from spikewright.model.data.sources import load_dataset
 from spikewright.model.learner import Shape
 from spikewright.model.learners.selective import units
 from spikewright.model.scenario import build_scenario
@@ -35,7 +36,7 @@ def test_a_neuron_is_the_running_mean_of_what_it_wins():
     state = teach(tiny(2), (A, 0), (D, 1), ([255, 255, 0, 0], 0))
     assert levels_in(state) == [[15, 7.5, 0, 0], [0, 0, 0, 15]]
     assert state["wins"].tolist() == [2, 1]
-    assert state["spreads"][0] == pytest.approx(4096 * (0.25 + 1 - 0.5**0.5) / 2, abs=2)
+    assert state["spreads"][0] == pytest.approx(4096 * (1 - 0.5**0.5) / 2, abs=2)
 
 
 def test_a_new_class_takes_a_neuron_whose_class_keeps_what_it_knew():
@@ -72,10 +73,12 @@ def test_counters_saturate_and_loads_are_halved_on_a_long_stream():
             assert state[memory.name].max() < 1 << memory.bits
 
 
-def test_input_levels_do_not_depend_on_a_samples_scale():
+def test_input_levels_do_not_depend_on_a_samples_scale_or_background():
     raws = np.arange(64)
-    assert [units.code_input(r, 63) for r in raws] == [units.code_input(4 * r, 252) for r in raws]
-    assert (units.code_input(0, 0), units.code_input(255, 255)) == (0, 15)
+    assert [units.code_input(r, 0, 63) for r in raws] == [
+        units.code_input(2 * r + 9, 9, 135) for r in raws
+    ]
+    assert (units.code_input(0, 0, 0), units.code_input(255, 0, 255)) == (0, 15)
 
 
 def test_without_its_extras_it_answers_as_cosine_similarity_in_numpy():
@@ -95,6 +98,14 @@ def test_the_mask_saves_over_half_of_the_weight_reads_and_no_accuracy():
     assert events["weights_read"] == pytest.approx(200 * events["active_inputs"])
     assert masked.activity["inference"]["weights_read"] < 0.45 * events["weights_read"]
     assert masked.accuracy > max(0.915, plain.accuracy - 0.005)
+
+
+def test_few_inputs_and_a_grey_background_need_no_tuning(design_on):
+    digits = load_dataset(load_design().data).train
+    coarse = digits.features.reshape(-1, 7, 4, 7, 4).mean(axis=(2, 4))
+    for features in (coarse, coarse + 60):
+        design = design_on({"x": features, "y": digits.labels}, preset="selective")
+        assert train(design, build_scenario(design)).accuracy > 0.88
 
 
 @pytest.mark.parametrize(

@@ -32,6 +32,7 @@ _ERROR_NEURON = NeuronSettings(kind="if", threshold=2.5, floor=-0.25, reset="sub
 
 class PositCL(Learner):
     Rule = PositCLRule
+    preset = "positcl"
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)

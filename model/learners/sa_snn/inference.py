@@ -26,6 +26,7 @@ class Chip(NamedTuple):
     neuron: Neuron
     population: Population
     trace: Trace
+    fine_bits: int  # of a stored threshold
     weight_shift: int
     steps: int
     top_k: int
@@ -74,7 +75,8 @@ def _run_steps(chip: Chip, scores: Array, winners: Array, accepted: Array, watch
         chip.events[SPIKES] += spikes
         if chip.mask == BY_TRACE:
             for i in range(len(scores) if is_recording(chip.tape) else 0):
-                note(chip.tape, TOP_K, scores[i], 0, spiked[i], 0, 0)
+                fine = widen(chip.population.threshold[i]) << chip.fine_bits
+                note(chip.tape, TOP_K, scores[i], fine, spiked[i], 0, 0)
             step_traces(chip.trace, scores, spiked)
             select_top_k(scores, winners)
             for i in winners:

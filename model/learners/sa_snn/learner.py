@@ -60,8 +60,7 @@ class SaSnn(GradientLearner):
         _check_neuron(design)
         self.neuron = Neuron.build(design.neuron, design.formats)
         self.top_k = design.network.hidden if self.rule.mask == "none" else mask_size(design)
-        if self.rule.variable_threshold:
-            RisingThreshold.build(design)  # refuses a range that the compute format cannot hold
+        self.rising = RisingThreshold.build(design)
         self._events = np.zeros(len(inference.EVENTS), np.int64)
 
     def build_network(self, generator: "torch.Generator") -> "SASNN":
@@ -106,6 +105,7 @@ class SaSnn(GradientLearner):
             neuron=neuron,
             population=population._replace(threshold=stored["hidden.thresholds"]),
             trace=Trace.build(design),
+            fine_bits=self.rising.fine_bits,
             weight_shift=formats.weight_shift,
             steps=design.network.steps,
             top_k=self.top_k,

@@ -11,6 +11,7 @@ from spikewright.model.learners.selective.units import Constants, code_input, ma
 from spikewright.model.tape import Tape, is_recording, note
 from spikewright.model.unit_length import inverse_root
 
+_BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
 _VECTOR = 32  # a run of inputs of this length needs no scalar tail
 EVENTS = (
     "searches",
@@ -112,13 +113,14 @@ class Pattern(NamedTuple):
 
 @routine
 def code_sample(tape: Tape, sample: Array, levels: Array) -> None:
-    peak = sample[0]
+    peak = lowest = sample[0]
     for j in range(len(sample)):
-        peak = max(peak, sample[j])
+        peak, lowest = max(peak, sample[j]), min(lowest, sample[j])
+    floor = widen(lowest) if len(sample) >= _BACKGROUND_INPUTS else 0
     for j in range(len(sample)):
-        levels[j] = code_input(widen(sample[j]), widen(peak))
+        levels[j] = code_input(widen(sample[j]), floor, widen(peak))
     for j in range(len(sample) if is_recording(tape) else 0):
-        note(tape, INPUT_CODER, sample[j], peak, 0, 0, 0)
+        note(tape, INPUT_CODER, sample[j], floor, peak, 0, 0)
 
 
 @routine

@@ -58,7 +58,7 @@ def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
     layer.events[names.SEARCHES] += 1
     layer.events[names.ACTIVE_INPUTS] += pattern.active
     if not len(members):
-        return _NONE, 1 << (layer.rule.fraction - 2)  # a class's first neuron starts from a quarter
+        return _NONE, 0
     layer.events[names.ROWS_READ] += pattern.active
     layer.events[names.WEIGHTS_READ] += pattern.active * len(members)
     find_distances(layer, members, pattern, work.distances)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array, widen
+from spikewright.model.arithmetic import Array, clamp, widen
 from spikewright.model.jit import kernel, routine
 from spikewright.model.learners.selective import layer as names
 from spikewright.model.learners.selective.layer import (
@@ -19,6 +19,8 @@ from spikewright.model.learners.selective.units import inhibit
 from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
 from spikewright.model.tape import is_recording, note
 from spikewright.model.top_k import select_top_k
+
+_LEAST_SEEN = 24  # a glance at fewer inputs than this loses the right neurons
 
 
 class Readout(NamedTuple):
@@ -108,9 +110,8 @@ def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Arr
             events[names.SILENT_SAMPLES] += 1
             continue
         pattern = Pattern(rows[0], mantissa, exponent, active)
-        glanced = (
-            _mask(layer, pattern, readout.glance, rows[1], everyone, scores, kept) if masks else 0
-        )
+        glance = clamp(active // _LEAST_SEEN, 1, readout.glance)
+        glanced = _mask(layer, pattern, glance, rows[1], everyone, scores, kept) if masks else 0
         find_distances(layer, kept, pattern, scores)
         outputs[n] = _vote(layer, readout, kept, scores, ranks, votes)
         events[names.SEARCHES] += 1

@@ -49,9 +49,10 @@ def floor_log2(value: int) -> int:
 
 
 @inline
-def code_input(raw: int, peak: int) -> int:
-    """The level of an input, after a shift that brings its sample's peak to the top bit."""
-    return LEVEL_TABLE[((raw << (7 - floor_log2(peak))) & 0xFF) >> (8 - CODER_INDEX_BITS)]  # type: ignore[no-any-return]
+def code_input(raw: int, floor: int, peak: int) -> int:
+    """The level of an input, above its sample's floor and shifted so that the peak fills a byte."""
+    lifted = ((raw - floor) & 0xFF) << (7 - floor_log2((peak - floor) & 0xFF))
+    return int(LEVEL_TABLE[(lifted & 0xFF) >> (8 - CODER_INDEX_BITS)])
 
 
 @inline
