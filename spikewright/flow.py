@@ -21,7 +21,6 @@ from spikewright.hw.verilog import to_verilog
 from spikewright.model import training
 from spikewright.model.checkpoint import save_checkpoint
 from spikewright.model.design import Design
-from spikewright.model.design_file import design_to_toml
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.learner import Learner, Shape
@@ -96,7 +95,7 @@ class Flow:
         if reuse and (finished := folder.read("train", design)):
             if folder.read_training()[0] != design:  # other lanes or prices
                 folder.remove("energy.json", "report.html")
-                write_atomically(folder.path / "design.toml", design_to_toml(design))
+                folder.write_design(design)
             return finished
         if not overwrite:
             folder.check_free_for(design)
@@ -108,7 +107,7 @@ class Flow:
         np.save(predictions, scenario.output_labels[outcome.outputs])
         # train.json goes first and returns last, so that it never vouches for another run's files.
         folder.remove("train.json", "energy.json", "report.html")
-        write_atomically(folder.path / "design.toml", design_to_toml(design))
+        folder.write_design(design)
         write_atomically(folder.path / "predictions.npy", predictions.getvalue())
         save_checkpoint(outcome.learner, folder.path / "checkpoint.safetensors")
         result = {

@@ -6,11 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from spikewright.model.design import Design
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import design_to_toml, load_design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 
 FORMAT_VERSION = 1
+_RESOLVED = "# Resolved by Spikewright: every key of this run.\n"
 Result = dict[str, Any]
 
 
@@ -64,6 +65,12 @@ class RunFolder:
                 f"{self.path} holds a finished run of another design. Choose another folder, or "
                 "replace that run with --overwrite (with make: OUT=folder or OVERWRITE=1)."
             )
+
+    def write_design(self, design: Design) -> None:
+        path = self.path / "design.toml"
+        if path.exists() and not path.read_bytes().startswith(_RESOLVED.encode()):
+            path.replace(path.with_name("design.original.toml"))  # the user's own file
+        write_atomically(path, _RESOLVED + design_to_toml(design))
 
     def remove(self, *names: str) -> None:
         for name in names:

@@ -95,13 +95,12 @@ def _plot_formats(rows: list[list[Cell]]) -> Figure:
         for plot, costs in zip(axes, (np.array(sizes) / 1000, energies), strict=True):
             deviations = [spread.deviation or 0 for spread in spreads]
             plot.errorbar(costs, means, deviations, fmt="o-", ms=4, capsize=2, label=family)
-            for width, cost, mean in (
-                zip(bits, costs, means, strict=True) if "fixed" in family else []
-            ):
-                plot.annotate(f"{width} bits", (cost, mean), (-12, 9), textcoords="offset points")
+            if family == "fixed point":
+                widths = plot.secondary_xaxis("top")
+                widths.set_xticks(costs, bits)
+                widths.set_xlabel("Bits a weight")
     axes[0].set(xlabel="State (kB)", ylabel="Accuracy (%)")
     axes[1].set(xlabel="Estimated inference energy (µJ a sample)")
-    axes[0].margins(y=0.12)
     axes[1].legend(frameon=False, loc="lower right")
     return figure
 

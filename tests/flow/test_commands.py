@@ -98,6 +98,13 @@ def test_a_finished_run_is_kept_and_never_mixed_with_another(command, tmp_path):
     assert "changed after training" in command("energy", "run", status=2)
 
 
+def test_a_users_own_design_file_in_the_folder_is_kept(command, tmp_path):
+    (tmp_path / "design.toml").write_text("seed = 4  # my note")
+    for _ in range(2):
+        command("train", "design.toml", *TINY, "-o", ".")
+    assert (tmp_path / "design.original.toml").read_text() == "seed = 4  # my note"
+
+
 def test_a_network_silenced_by_quantising_is_flagged(command):
     keys = ["formats.weight=fixed4f0", "formats.weight_scale=1", "rule.batches_per_task=2"]
     assert "silent on 100%" in command("train", "sa-snn", *TINY, *(f"--set={key}" for key in keys))
