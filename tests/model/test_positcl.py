@@ -74,7 +74,7 @@ def follow_equations(design, state, levels, target, number):
 def test_the_float_model_follows_the_equations():
     design = load_design(
         "positcl",
-        ["formats.weight=float32", "network.hidden=40", "rule.output.trace_threshold=0.2"],
+        ["formats.weight=float32", "network.hidden=40", "rule.output_neuron.threshold=0.3"],
     )
     scenario = build_scenario(design)
     learner, task = create_learner(design, scenario.shape), scenario.tasks[1]
