@@ -14,13 +14,13 @@ from numba.extending import intrinsic
 from spikewright.model.arithmetic import Array
 from spikewright.model.jit import kernel
 
-# 64 sums fill half of AVX2's registers, and that many columns of the right factor stay in cache.
-_TILE = 64
+_TILE = 64  # columns of the right factor whose sums fill half of AVX2's registers
+_BAND = 128  # rows of a tile that stay in the first-level cache
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) -> Any:
-    """result[:_TILE] = Σ factors[n] × right[offsets[n]:][:_TILE], with the sums in registers."""
+    """result[:_TILE] += Σ factors[n] × right[offsets[n]:][:_TILE], with the sums in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         factors, offsets, right, result = (
@@ -29,7 +29,9 @@ def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) 
         )
         tile = ir.VectorType(ir.FloatType(), _TILE)
         first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _TILE), None)
-        total = cgutils.alloca_once_value(builder, ir.Constant(tile, None))
+        total = cgutils.alloca_once_value(
+            builder, builder.load(builder.bitcast(result.data, tile.as_pointer()), align=4)
+        )
         with cgutils.for_range(builder, factors.nitems) as loop:
             factor = builder.load(builder.gep(factors.data, [loop.index]))
             lane = builder.insert_element(ir.Constant(tile, None), factor, ir.IntType(32)(0))
@@ -48,14 +50,17 @@ def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) 
 def _multiply(left: Array, right: Array, result: Array) -> None:
     rows, width = result.shape
     factors, offsets = np.empty(left.size + 1, np.float32), np.empty(left.size + 1, np.int32)
-    starts, count = np.zeros(rows + 1, np.int64), np.uint64(0)
-    for row in range(rows):
-        values = left[row]
-        for j in range(len(values)):
-            factors[count], offsets[count] = values[j], j * _TILE
-            count += np.uint64(values[j] != 0)
-        starts[row + 1] = count
-    # A copy of the tile, aligned to cache lines, is read about twice as fast as the tile in place.
+    bands = max(-(-len(right) // _BAND), 1)
+    starts, count = np.zeros(bands * rows + 1, np.int64), np.uint64(0)
+    for band in range(bands):
+        for row in range(rows):
+            values = left[row, band * _BAND : (band + 1) * _BAND]
+            for j in range(len(values)):
+                factors[count], offsets[count] = values[j], (band * _BAND + j) * _TILE
+                count += np.uint64(values[j] != 0)
+            starts[band * rows + row + 1] = count
+    sums = np.empty((rows, _TILE), np.float32)
+    # A copy of the tile, aligned to cache lines, is read faster than the tile in place.
     space = np.empty((len(right) + 1) * _TILE, np.float32)
     packed = space[-np.int64(space.ctypes.data) % 64 // 4 :]
     for tile in range(0, width, _TILE):
@@ -64,9 +69,15 @@ def _multiply(left: Array, right: Array, result: Array) -> None:
             source, target = right[j, column:], packed[j * _TILE :]
             for i in range(_TILE):
                 target[i] = source[i]
+        sums[:] = 0
+        for band in range(bands):
+            for row in range(rows):
+                span = slice(starts[band * rows + row], starts[band * rows + row + 1])
+                _sum_tile(factors[span], offsets[span], packed, sums[row])
         for row in range(rows):
-            span = slice(starts[row], starts[row + 1])
-            _sum_tile(factors[span], offsets[span], packed, result[row, column:])
+            source, target = sums[row], result[row, column:]
+            for i in range(_TILE):
+                target[i] = source[i]
 
 
 def sparse_product(left: Array, right: Array) -> Array:

@@ -43,7 +43,10 @@ def test_two_designs_compile_together_with_no_empty_module_or_path(tmp_path):
     bodies = re.findall(r"^module .*?^endmodule", "\n".join(texts), re.DOTALL | re.MULTILINE)
     assert len(bodies) == 8
     assert all("assign" in body and ".py" not in body for body in bodies)
-    assert set(re.findall(r"(?:in|out)put (?:signed )?\[.*\] (\w+);", texts[0])) == {"posit", "fixed"}
+    assert set(re.findall(r"(?:in|out)put (?:signed )?\[.*\] (\w+);", texts[0])) == {
+        "posit",
+        "fixed",
+    }
 
 
 @pytest.mark.parametrize(
