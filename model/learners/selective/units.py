@@ -19,6 +19,7 @@ LEVEL_TABLE = np.rint(15 * np.sqrt((np.arange(32) + 0.5) / 32)).astype(np.int64)
     np.arange(32) > 0
 )
 WINS_BITS = 9
+_LOG_TABLE = np.log2(np.arange(1 << WINS_BITS).clip(1)).astype(np.int64)
 LOAD_EXTRA_BITS = 10  # a load is a sum of distances; all are halved when one reaches the top bit
 AGE_SHIFT = 6  # each doubling of a neuron's wins scales its distance by a few parts in 2**6
 SPREAD_SHIFT = 3
@@ -41,11 +42,8 @@ class Constants(NamedTuple):
 
 @inline
 def floor_log2(value: int) -> int:
-    """Of a value below 2**9, by comparisons that need no loop. Zero gives zero."""
-    bits = 0
-    for bit in range(1, WINS_BITS):
-        bits += value >> bit != 0
-    return bits
+    """Of a value below 2**9. Zero gives zero."""
+    return int(_LOG_TABLE[value & ((1 << WINS_BITS) - 1)])
 
 
 @inline
