@@ -3,11 +3,12 @@
 DESIGN ?= selective
 OUT ?= runs/$(basename $(notdir $(lastword $(DESIGN))))
 PAPER ?= positcl sa-snn
+VARY ?= network.hidden=50,100,200,400 formats.weight=fixed4f2,fixed5f3,posit8e0
 PYTHON ?= python3
 VENV ?= .venv
 
 # Paths reach the shell through the environment, so that they stay text.
-export DESIGN OUT TECHNOLOGY
+export DESIGN OUT TECHNOLOGY MEMORY BOARD LIBERTY ALL
 SPIKEWRIGHT := $(VENV)/bin/spikewright
 PIP := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
 CHANGES = $(foreach change,$(SET),'$(change)')
@@ -15,10 +16,10 @@ ARGUMENTS = "$$DESIGN" -o "$$OUT" $(addprefix --set ,$(CHANGES))
 REPLACE = $(if $(OVERWRITE),--overwrite)
 BLOCKS = $(foreach block,$(BLOCK),--block '$(block)')
 
-.PHONY: run train verilog sim energy report reproduce test lint bench doctor clean help
-.PHONY: packages trained icarus
+.PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test lint bench
+.PHONY: doctor clean help packages trained simulators opensta
 
-run: packages icarus ## Train, write Verilog, check it, estimate energy, and report
+run: packages simulators ## Train, write Verilog, check it, estimate energy, and report
 	@$(SPIKEWRIGHT) run $(ARGUMENTS) $(REPLACE)
 
 train: packages ## Train the golden model
@@ -27,20 +28,34 @@ train: packages ## Train the golden model
 verilog: $(VENV)/.base ## Write Verilog (BLOCK=name for one block)
 	@$(SPIKEWRIGHT) verilog $(ARGUMENTS) $(BLOCKS)
 
-sim: packages icarus ## Check the Verilog against the model (BLOCK=name for one block)
-	@$(SPIKEWRIGHT) sim $(ARGUMENTS) $(BLOCKS)
+sim: packages simulators ## Check the Verilog against the model (BLOCK=name, SAMPLES=count)
+	@$(SPIKEWRIGHT) sim $(ARGUMENTS) $(BLOCKS) $(if $(SAMPLES),--samples '$(SAMPLES)')
 
-energy: trained ## Estimate energy, after training if needed (TECHNOLOGY=name or file)
-	@$(SPIKEWRIGHT) energy "$$OUT" $(if $(TECHNOLOGY),--technology "$$TECHNOLOGY")
+formal: $(VENV)/.base ## Prove the codec, the top-K invariant and the handshakes
+	@$(SPIKEWRIGHT) formal $(ARGUMENTS)
+
+mutate: $(VENV)/.base simulators ## Count the injected faults that the testbenches catch
+	@$(SPIKEWRIGHT) mutate
+
+energy: trained $(if $(CHECK),opensta) ## Estimate energy (TECHNOLOGY=, MEMORY=, CHECK=1)
+	@$(SPIKEWRIGHT) energy "$$OUT" $(if $(TECHNOLOGY),--technology "$$TECHNOLOGY") \
+		$(if $(MEMORY),--memory "$$MEMORY") $(if $(CHECK),--check)
 
 report: trained ## Write report.html, after training and estimating if needed
 	@test -f "$$OUT/energy.json" || $(SPIKEWRIGHT) energy "$$OUT" || true
 	@$(SPIKEWRIGHT) report "$$OUT"
 
+fpga: packages $(VENV)/.fpga ## Write a bitstream (BOARD=ulx3s-85f or icebreaker)
+	@$(SPIKEWRIGHT) fpga $(ARGUMENTS) $(if $(BOARD),--board "$$BOARD")
+
+sweep: packages ## Find the Pareto front (VARY='key=a,b key=low:high:step')
+	@$(SPIKEWRIGHT) sweep "$$DESIGN" -o "$$OUT-sweep" $(addprefix --set ,$(CHANGES)) \
+		$(foreach choice,$(VARY),--vary '$(choice)') $(REPLACE)
+
 reproduce: $(VENV)/.torch ## Regenerate the papers' results (PAPER=name for one, QUICK=1)
 	@for paper in $(PAPER); do $(SPIKEWRIGHT) reproduce $$paper $(if $(QUICK),--quick -o runs/quick-$$paper) || exit; done
 
-test: lint icarus ## Lint, check types, and run the tests
+test: lint simulators opensta ## Lint, check types, and run the tests
 	$(VENV)/bin/pytest --numprocesses auto --dist worksteal
 
 lint: $(VENV)/.test ## Only lint and check types
@@ -49,9 +64,9 @@ lint: $(VENV)/.test ## Only lint and check types
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
-bench: $(VENV)/.bench icarus ## Measure speed, memory and cell counts beside the peers
+bench: $(VENV)/.bench $(VENV)/brian2 simulators opensta ## Measure speed, size and energy beside the peers (LIBERTY=files, ALL=1)
 	@$(PIP) --no-deps spikingjelly # its full set-up would replace torch with a CUDA build
-	@export OMP_NUM_THREADS=1; for script in bench/*.py; do $(VENV)/bin/python $$script || exit; done
+	@export OMP_NUM_THREADS=1; for script in bench/[a-z]*.py; do $(VENV)/bin/python $$script || exit; done
 
 doctor: $(VENV)/.base ## Say which tools were found
 	@$(SPIKEWRIGHT) doctor
@@ -64,16 +79,26 @@ help: ## Show this list
 	@echo
 	@echo "Options: DESIGN=preset or file, OUT=folder, SET='section.key=value ...', OVERWRITE=1"
 
-# torch is large, so it is installed only for a design that needs it.
+# torch is large, so an extra is installed only for a design that needs it.
 packages: $(VENV)/.base
-	@test -f $(VENV)/.torch || ! $(VENV)/bin/python scripts/needs_torch.py "$$DESIGN" $(CHANGES) \
-		|| $(MAKE) --no-print-directory $(VENV)/.torch
+	@extra=$$($(VENV)/bin/python scripts/needed_extra.py "$$DESIGN" $(CHANGES)); \
+		test -z "$$extra" || $(MAKE) --no-print-directory --silent $(VENV)/.$$extra
 
 trained: packages
 	@$(SPIKEWRIGHT) train $(ARGUMENTS) $(REPLACE) --reuse
 
-icarus:
+simulators:
 	@command -v iverilog >/dev/null || sh scripts/install_package.sh iverilog icarus-verilog
+	@command -v verilator >/dev/null || sh scripts/install_package.sh verilator verilator
+	@command -v g++ >/dev/null || sh scripts/install_package.sh g++ gcc
+
+# It gives only a second opinion, and not every system has a package of it.
+opensta:
+	@command -v sta >/dev/null || sh scripts/install_package.sh opensta opensta || true
+
+# Brian2 needs an older NumPy than ours.
+$(VENV)/brian2: | $(VENV)/.base
+	@$(PYTHON) -m venv $@ && $@/bin/pip install --quiet brian2==2.9.0 'numpy<2.3'
 
 $(VENV)/.base: pyproject.toml constraints.txt
 	@echo "Setting up $(VENV)..."

@@ -1,7 +1,8 @@
 """Cell counts and depths, beside the smallest open peer under the same Yosys script."""
 
 from spikewright import load_design
-from spikewright.flow import Hardware
+from spikewright.energy.cells import count_cells, count_part
+from spikewright.hw.hardware import Hardware
 from spikewright.model.learner import Shape
 from spikewright.model.training import create_learner
 
@@ -21,8 +22,17 @@ ROWS = [
 if __name__ == "__main__":
     for preset, block, overrides, peer, theirs in ROWS:
         design = load_design(preset, overrides.split())
-        cells = Hardware(create_learner(design, Shape(784, 10))).cells(block)
+        cells = count_part(Hardware(create_learner(design, Shape(784, 10))), block)
         print(
             f"{block:14} {design.formats.weight!s:9}{cells.total:5} cells, depth {cells.depth:3}"
             f"   {cells.total / theirs:.2f} of {peer} ({theirs})"
         )
+    for keys in ("", "formats.weight=fixed5f3 hardware.lanes=1 hardware.top_k=search"):
+        design = load_design("selective", [*keys.split(), "hardware.counter_bits=0"])
+        hardware = Hardware(create_learner(design, Shape(784, 10)))
+        stubs = hardware.memory_modules("core")
+        logic = hardware.verilog("core", "core").replace(
+            stubs, stubs.replace("\nmodule ", "\n(* blackbox *) module ")
+        )
+        total = count_cells(logic, "core").total
+        print(f"core {keys}: {total} cells, {total / 6745:.1f} of tinyODIN, which cannot learn")

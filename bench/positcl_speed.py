@@ -1,12 +1,19 @@
-"""PositCL's training speed, beside the same network and rule in snnTorch, on one thread each.
+"""PositCL's training speed, beside the same network and rule in snnTorch and in Brian2.
+
+Each has one thread.
 
 The snnTorch version is written for speed: no autograd, all of a sample's input spikes drawn and
 multiplied at once, and the gradient summed by one matrix product a sample. It computes in float32
 and quantises nothing, so it does less work than the golden model.
 """
 
+import json
 import resource
+import subprocess
+import sys
+import tempfile
 import time
+from pathlib import Path
 
 import numpy as np
 
@@ -117,6 +124,15 @@ def seconds_a_sample(learn, samples, targets):
     return (time.perf_counter() - start) / len(samples), result
 
 
+def run_brian2(design, task):
+    """Its seconds a sample, without compiling, and its share of right answers."""
+    python, script = Path(sys.prefix, "brian2/bin/python"), Path(__file__).with_name("_brian2.py")
+    with tempfile.TemporaryDirectory() as folder:
+        np.savez(Path(folder, "task.npz"), samples=task.samples[:, 0], targets=task.targets)
+        Path(folder, "design.json").write_text(design.model_dump_json())
+        return json.loads(subprocess.check_output([python, script], cwd=folder).splitlines()[-1])
+
+
 def main():
     design = load_design("positcl")
     scenario = build_scenario(design)
@@ -132,6 +148,14 @@ def main():
         ratios.append(theirs / ours)
         print(f"positcl {1e3 * ours:.2f} ms, snnTorch {1e3 * theirs:.1f} ms ({correct:.0%} right)")
     print(f"Speed-up: median {np.median(ratios):.1f}, from {min(ratios):.1f} to {max(ratios):.1f}")
+    first = scenario.tasks[0]
+    ours, _ = seconds_a_sample(
+        create_learner(design, scenario.shape).learn, first.samples, first.targets
+    )
+    theirs, correct = run_brian2(design, first)
+    print(
+        f"Brian2 in C++ {1e3 * theirs:.1f} ms ({correct:.0%} right): speed-up {theirs / ours:.1f}"
+    )
     print(f"Peak memory before torch was imported: {peak_mb:.0f} MB")
 
 

@@ -1,16 +1,17 @@
-"""Energy a sample: counted operations and accesses, times a technology's prices."""
+"""Energy a sample: counted operations and accesses, times their prices."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from spikewright.energy.cells import Cells
-from spikewright.energy.prices import price_block, price_memory
-from spikewright.energy.technology import Technology
+from spikewright.energy.memory_prices import MemoryTable
+from spikewright.energy.prices import PartPrice
+from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.activity import PHASES, Events, Phase, Workload
-from spikewright.model.learner import Learner
 
 KINDS = ("memory", "logic", "clock", "leakage")
+_SYNAPTIC = ("accumulator", "weighted_sum")
 
 
 @dataclass(frozen=True)
@@ -24,57 +25,67 @@ class Item:
     source: str
 
 
+def logic_items(prices: dict[str, PartPrice], phase: Phase, work: Workload) -> Iterator[Item]:
+    counts = dict(work.operations) | ({CONTROL: work.cycles} if CONTROL in prices else {})
+    for name, count in counts.items():
+        price = prices[name]
+        yield Item(name, phase, "logic", name, count, price.logic_pj[phase], price.source)
+        if price.clock_pj:
+            source = (
+                f"estimated: clock pulses for {'a cycle' if name == CONTROL else 'an operation'}"
+            )
+            yield Item(
+                f"{name} clock", phase, "clock", "clock", count, price.clock_pj[phase], source
+            )
+
+
 class Estimate:
-    def __init__(self, learner: Learner, cells: dict[str, Cells], technology: Technology) -> None:
-        self.learner, self.cells, self.technology = learner, cells, technology
-        design = learner.design
+    def __init__(self, hardware: Hardware, parts: dict[str, PartPrice], table: MemoryTable) -> None:
+        self.hardware, self.parts, design = hardware, parts, hardware.learner.design
         self.lanes, self.clock_mhz = design.hardware.lanes, design.energy.clock_mhz
-        self.copies = {name: self.lanes if learner.is_in_every_lane(name) else 1 for name in cells}
-        self.blocks = {
-            name: price_block(technology, design.formats, name, cells[name]) for name in cells
-        }
-        self.memories = {
-            memory: price_memory(technology, memory, self.lanes) for memory in learner.memories()
-        }
-
-    def _dynamic_items(self, phase: Phase, work: Workload) -> Iterator[Item]:
-        for (memory, access), traffic in work.traffic.items():
-            price = self.memories[memory]
-            count = traffic.words if price.per_word else traffic.values
-            name = f"{memory.name} {access}"
-            yield Item(name, phase, "memory", memory.name, count, price.pj[access], price.source)
-        for name, count in work.operations.items():
-            block = self.blocks[name]
-            yield Item(name, phase, "logic", name, count, block.operation_pj, block.source)
-
-    def _static_items(self, phase: Phase, cycles: float) -> Iterator[Item]:
-        clock_pj = self.technology.logic.clock_pj_per_flip_flop
-        if clock_pj is not None:
-            flip_flops = sum(self.copies[name] * c.flip_flops for name, c in self.cells.items())
-            source = f"estimated: {flip_flops} flip-flops, no clock gating"
-            yield Item("clock", phase, "clock", "clock", cycles, flip_flops * clock_pj, source)
-        for part, leakage_nw in self._totals("leakage_nw").items():
-            source = f"estimated: {leakage_nw / 1000:.3g} µW at {self.clock_mhz:g} MHz"
-            cycle_pj = leakage_nw / self.clock_mhz / 1000
-            yield Item(f"{part} leakage", phase, "leakage", "leakage", cycles, cycle_pj, source)
+        self.memories = {memory: table.price(memory, self.lanes) for memory in hardware.memories()}
 
     def _totals(self, figure: str) -> dict[str, float]:
         """A figure over all logic and over all memory, where the technology has it."""
         parts = {
-            "logic": [(getattr(p, figure), self.copies[name]) for name, p in self.blocks.items()],
-            "memory": [(getattr(price, figure), 1) for price in self.memories.values()],
+            "logic": [getattr(price, figure) for price in self.parts.values()],
+            "memory": [getattr(price, figure) for price in self.memories.values()],
         }
-        return {
-            part: sum(value * copies for value, copies in rows)
-            for part, rows in parts.items()
-            if all(value is not None for value, _ in rows)
-        }
+        return {part: sum(values) for part, values in parts.items() if None not in values}
 
-    def _inventory(self) -> dict[str, Any]:
+    def items(self, phase: Phase, work: Workload) -> list[Item]:
+        items = list(logic_items(self.parts, phase, work))
+        for (memory, access), traffic in work.traffic.items():
+            price, name = self.memories[memory], f"{memory.name} {access}"
+            count = traffic.words if price.per_word else traffic.values
+            items.append(
+                Item(name, phase, "memory", memory.name, count, price.pj[access], price.source)
+            )
+        for part, leakage_nw in self._totals("leakage_nw").items():
+            source = f"estimated: {leakage_nw / 1000:.3g} µW at {self.clock_mhz:g} MHz"
+            cycle_pj = leakage_nw / self.clock_mhz / 1000
+            items.append(
+                Item(f"{part} leakage", phase, "leakage", "leakage", work.cycles, cycle_pj, source)
+            )
+        return [item for item in items if item.count and item.pj_each]
+
+    def by_kind(self, phase: Phase, events: Events) -> dict[str, float]:
+        work, totals = self.hardware.workload(phase, events), dict[str, float]()
+        for item in self.items(phase, work) if work else []:
+            totals[item.kind] = totals.get(item.kind, 0) + item.count * item.pj_each
+        return totals
+
+    def inventory(self, cells: dict[str, Cells]) -> dict[str, Any]:
+        copies = self.hardware.copies()
         return {
             "blocks": {
-                name: asdict(cells) | {"cells": cells.total, "copies": self.copies[name]}
-                for name, cells in self.cells.items()
+                name: asdict(own)
+                | {
+                    "cells": own.total,
+                    "copies": copies[name],
+                    "area_um2": self.parts[name].area_um2,
+                }
+                for name, own in cells.items()
             },
             "memories": [
                 {
@@ -84,26 +95,49 @@ class Estimate:
                     "bytes": memory.size_bytes,
                     "retained": memory.retained,
                     "tiling": price.tiling,
+                    "outside": price.outside,
                 }
                 for memory, price in self.memories.items()
             ],
-            "area_um2": self._totals("area_um2"),
         }
 
     def summarise(self, activity: dict[Phase, Events]) -> dict[str, Any]:
-        """The content of `energy.json`. A phase that does not run on the chip has no total."""
-        summary: dict[str, Any] = {"technology": self.technology.name, "clock_mhz": self.clock_mhz}
-        items: list[Item] = []
+        """The figures of `energy.json`. A phase that does not run on the chip has none."""
+        summary: dict[str, Any] = {"clock_mhz": self.clock_mhz, "lanes": self.lanes, "items": []}
         for phase in PHASES:
-            work = self.learner.schedule(phase, activity[phase])
-            priced = []
-            if work is not None:
-                priced = [
-                    *self._dynamic_items(phase, work),
-                    *self._static_items(phase, work.cycles),
+            names = (
+                "pj_per_sample",
+                "cycles_per_sample",
+                "latency_us",
+                "power_mw",
+                "pj_per_synaptic_operation",
+            )
+            figures: list[float | None] = [None] * len(names)
+            if work := self.hardware.workload(phase, activity[phase]):
+                items = self.items(phase, work)
+                summary["items"] += map(asdict, items)
+                pj, us = (
+                    sum(item.count * item.pj_each for item in items),
+                    work.cycles / self.clock_mhz,
+                )
+                operations = sum(work.operations.get(name, 0) for name in _SYNAPTIC)
+                figures = [
+                    pj,
+                    work.cycles,
+                    us,
+                    pj / us / 1000 if us else None,
+                    pj / operations if operations else None,
                 ]
-            items += [item for item in priced if item.count]
-            total = sum(item.count * item.pj_each for item in priced)
-            summary[f"{phase}_pj_per_sample"] = total if work else None
-            summary[f"{phase}_cycles_per_sample"] = work.cycles if work else None
-        return summary | {"items": [asdict(item) for item in items]} | self._inventory()
+            summary |= {
+                f"{phase}_{name}": value for name, value in zip(names, figures, strict=True)
+            }
+        return summary | {
+            "area_um2": self._totals("area_um2"),
+            "leakage_nw": self._totals("leakage_nw"),
+            "has_rtl": self.hardware.has_rtl,
+            "warnings": [
+                f"The memory '{memory.name}': {price.outside}."
+                for memory, price in self.memories.items()
+                if price.outside
+            ],
+        }

@@ -1,7 +1,7 @@
 """A technology file: the prices of units, cells and memories."""
 
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
@@ -20,10 +20,40 @@ class Cell(Settings):
     area_um2: Price | None = None
 
 
+class Switching(Settings):
+    """In one operation of a block, or one cycle of control."""
+
+    toggle_rate: float = Field(ge=0)  # the share of its cells that switch
+    clock_rate: float = Field(ge=0)  # and the clock pulses for each of its flip-flops
+    size: Price = 1  # its mapped area, over that of its Yosys cells
+
+
 class Logic(Settings):
     toggle_rate: float = Field(gt=0, le=1)
+    control_toggle_rate: float = Field(0.02, gt=0, le=1)
     clock_pj_per_flip_flop: Price | None = None
     cells: dict[str, Cell]  # by gate type; `any` stands for the types not listed
+    measured: dict[str, dict[str, Switching]] = Field(default_factory=dict)  # by family and block
+
+
+class ScaledLogic(Settings):
+    """The logic of a shipped technology, times these factors."""
+
+    technology: str
+    energy: Price
+    area: Price
+    leakage: Price
+
+    def resolve(self) -> Logic:
+        if self.technology not in SHIPPED:
+            raise InputError(f"logic_from.technology: {suggest(self.technology, SHIPPED)}")
+        keys = load_technology(self.technology).logic.model_dump(exclude_none=True)
+        factors = {"toggle_pj": self.energy, "area_um2": self.area, "leakage_nw": self.leakage}
+        for cell in keys["cells"].values():
+            cell |= {name: value * factors[name] for name, value in cell.items()}
+        if "clock_pj_per_flip_flop" in keys:
+            keys["clock_pj_per_flip_flop"] *= self.energy
+        return Logic.model_validate(keys)
 
 
 class ValuePrice(Settings):
@@ -39,19 +69,37 @@ class Macro(ValuePrice):
     area_um2: Price
 
 
+class Sram(ValuePrice):
+    kib: Price
+    leakage_nw: Price
+    area_um2: Price
+
+
 class Technology(Settings):
     name: str
     source: str
+    logic_source: str = ""  # where it differs from `source`
     units: dict[str, Price] = Field(default_factory=dict)
     blocks: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     logic: Logic
     values: list[ValuePrice] = Field(default_factory=list)
     macros: list[Macro] = Field(default_factory=list)
+    srams: list[Sram] = Field(default_factory=list)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _scale_logic(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "logic_from" in keys and "logic" not in keys:
+            keys = dict(keys)
+            keys["logic"] = validate(ScaledLogic, keys.pop("logic_from"), "logic_from").resolve()
+        return keys
 
     @model_validator(mode="after")
     def _check_references(self) -> Self:
-        if bool(self.values) == bool(self.macros):
-            raise InputError("needs either [[values]] or [[macros]] to price memories, not both.")
+        if sum(map(bool, (self.values, self.macros, self.srams))) != 1:
+            raise InputError("needs one of [[values]], [[macros]] and [[srams]] to price memories.")
+        if len({(row.kib, row.bits) for row in self.srams}) < len(self.srams):
+            raise InputError("has two [[srams]] of the same size and width. Remove one.")
         if len({price.bits for price in self.values}) < len(self.values):
             raise InputError("has two [[values]] of the same width. Remove one.")
         known = sorted({name.rpartition("_")[0] for name in self.units})

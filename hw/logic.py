@@ -1,5 +1,9 @@
 """Small combinational pieces that the blocks share."""
 
+import operator
+from collections.abc import Iterable, Sequence
+from functools import reduce
+
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from spikewright.model.arithmetic import Array, Leak
@@ -22,6 +26,27 @@ def times(value: Value, constant: int) -> Value:
     if constant % 4 == 3 and constant > 3:
         return times(value, constant + 1) - value
     return times(value, constant - 1) + value
+
+
+def divide(value: Value, constant: int) -> Value:
+    """`value // constant` of an unsigned value, as a product with the reciprocal."""
+    shift = len(value) + (constant - 1).bit_length()
+    return times(value, -(-(1 << shift) // constant)).shift_right(shift).as_unsigned()[: len(value)]
+
+
+def any_of(values: Iterable[Value]) -> Value:
+    return Cat(values).any()
+
+
+def select(choices: Sequence[tuple[Value, Value]], width: int) -> Value:
+    """The value whose condition holds. At most one does, and with none the result is of no use."""
+    arms: dict[int, tuple[Value, list[Value]]] = {}  # conditions that choose one value share an arm
+    for holds, value in choices:
+        fitted = (Value.cast(value) | Const(0, width))[:width]
+        arms.setdefault(id(value), (fitted, []))[1].append(holds)
+    if len(arms) <= 1:
+        return next((value for value, _ in arms.values()), Const(0, width))
+    return reduce(operator.or_, (Mux(any_of(holds), value, 0) for value, holds in arms.values()))
 
 
 def leaked(value: Value, leak: Leak) -> Value:

@@ -1,8 +1,8 @@
-"""A neuron's two halves: the sum of its weights, and its state update."""
+"""A neuron's drive, and its state update."""
 
 from typing import Any
 
-from amaranth import Const, Module, Mux, Signal, Value, signed
+from amaranth import Const, Module, Mux, Value, signed
 from amaranth.hdl import Shape
 from amaranth.lib import data
 
@@ -15,33 +15,12 @@ def _value_shape(neuron: Neuron) -> Shape:
     return signed(neuron.high.bit_length() + 1)
 
 
-class Accumulator(Stage):
-    """Sums weights up to the one marked `last`, adds the bias, and saturates once.
-
-    The sum is exact for up to `fan_in` weights. A step with no spike is one weight of zero.
-    """
-
-    def __init__(self, *, neuron: Neuron, fan_in: int) -> None:
-        if fan_in < 1:
-            raise ValueError(f"fan_in must be at least 1, not {fan_in}")
-        self.neuron, self.fan_in = neuron, fan_in
-        value = _value_shape(neuron)
-        super().__init__({"weight": value, "last": 1}, {"drive": value, "saturated": 1})
-
-    def yields(self, item: data.View) -> Value:
-        return item.last
-
-    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        neuron = self.neuron
-        start = neuron.bias << neuron.weight_shift
-        reach = self.fan_in * -neuron.low + abs(start)
-        partial = Signal(range(-reach, reach), init=start)
-        total = named(m, "total", (partial + item.weight)[: len(partial)].as_signed())
-        with m.If(self.i.valid & self.i.ready):
-            m.d.sync += partial.eq(Mux(item.last, start, total))
-        exact = total.shift_right(neuron.weight_shift)
-        drive = saturate(m, "drive", exact, len(item.weight))
-        return {"drive": drive, "saturated": drive != exact}
+def synaptic_drive(
+    m: Module, neuron: Neuron, weight_sum: Value, bias: Value | None = None
+) -> Value:
+    """A step's input from the exact sum of its weights. `bias` replaces the layer's."""
+    own = Const(neuron.bias, _value_shape(neuron)) if bias is None else bias
+    return saturate(m, "drive", weight_sum.shift_right(neuron.weight_shift) + own, len(own))
 
 
 class Lif(Stage):

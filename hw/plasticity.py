@@ -34,8 +34,21 @@ class ErrorAccumulator(Stage):
         return {"level": level, "gradient": Mux(inside, level, 0)}
 
 
+class GradientAdder(Stage):
+    """Adds a step's gradient to a synapse's sum, and saturates."""
+
+    def __init__(self, *, rule: Plasticity) -> None:
+        self.rule, value = rule, _value_shape(rule)
+        super().__init__({"total": value, "gradient": value}, {"total": value})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        return {"total": saturate(m, "total", item.total + item.gradient, len(item.total))}
+
+
 class Exponential(Stage):
     """exp(−|mw|) as a fraction of 2**10: a product, a 32-entry table and a shift."""
+
+    latency = 2
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule = rule
@@ -44,7 +57,8 @@ class Exponential(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         exact = named(m, "product", item.meta * abs(item.weight))
-        product = exact.shift_left(units.EXP_INPUT_BITS - self.rule.product_fraction)
+        scaled = exact.shift_left(units.EXP_INPUT_BITS - self.rule.product_fraction)
+        product = self.cut(m, product=scaled).product
         whole_bits = PLASTICITY_BITS.bit_length()
         kept = units.EXP_INPUT_BITS + whole_bits - 1  # from 8 up the result is 0
         power = leaked(product[:kept], units.LOG2_E).as_unsigned()
@@ -56,6 +70,8 @@ class Exponential(Stage):
 
 class SynapseUpdate(Stage):
     """weight − gradient × plasticity, unscaled, rounded, and held within ± `bound`."""
+
+    latency = 2
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule, value = rule, _value_shape(rule)
@@ -74,9 +90,9 @@ class SynapseUpdate(Stage):
         odd = Cat(1, item.dither) if self.rule.stochastic else Const(1 << dither_bits)
         product = named(m, "product", item.gradient * item.plasticity)
         change = (product + odd.shift_left(shift - dither_bits - 1)).shift_right(shift)
-        moved = named(m, "moved", item.weight - change)
-        low = named(m, "low", -item.bound)
-        return {"weight": Mux(moved > item.bound, item.bound, Mux(moved < low, low, moved))}
+        held = self.cut(m, weight=item.weight, change=change, bound=item.bound)
+        moved, low = named(m, "moved", held.weight - held.change), named(m, "low", -held.bound)
+        return {"weight": Mux(moved > held.bound, held.bound, Mux(moved < low, low, moved))}
 
 
 class Consolidation(Stage):

@@ -11,6 +11,8 @@ from spikewright.model.random_source import ROUND_CONSTANTS
 class RandomSource(Stage):
     """Hashes a key with a word. Three calls make a step's key, and one more a position's bits."""
 
+    latency = 2
+
     def __init__(self) -> None:
         super().__init__({"key": 32, "word": 32}, {"bits": 32})
 
@@ -18,6 +20,9 @@ class RandomSource(Stage):
         mixed = item.key ^ item.word
         low, high = mixed[:16], mixed[16:]
         for number, constant in enumerate(ROUND_CONSTANTS):
+            if number == len(ROUND_CONSTANTS) // 2:
+                held = self.cut(m, early_high=high, early_low=low)
+                high, low = held.early_high, held.early_low
             high = named(m, f"high_{number}", (high.rotate_left(9) + low)[:16] ^ constant)
             low = named(m, f"low_{number}", low.rotate_left(2) ^ high)
         return {"bits": Cat(low, high)}

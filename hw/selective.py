@@ -38,6 +38,8 @@ class InputCoder(Stage):
 class Match(Stage):
     """1 - cosine, from a dot product and the two vectors' inverse lengths."""
 
+    latency = 3
+
     def __init__(self, *, rule: Constants, total_bits: int, exponent_bits: int) -> None:
         self.rule = rule
         inputs = {"total": signed(total_bits)}
@@ -47,18 +49,22 @@ class Match(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         fraction = self.rule.fraction
-        mantissa = named(
-            m, "mantissa", (item.weight_mantissa * item.input_mantissa)[ROOT_FRACTION:]
+        held = self.cut(
+            m,
+            mantissa=(item.weight_mantissa * item.input_mantissa)[ROOT_FRACTION:],
+            total=Mux(item.total[-1], 0, item.total[:-1]),
+            exponent=item.weight_exponent + item.input_exponent,
         )
-        product = named(m, "product", item.total[:-1] * mantissa)
-        exponent = item.weight_exponent + item.input_exponent
-        cosine = named(m, "cosine", product[ROOT_FRACTION - fraction :] >> exponent)
-        distance = Mux(cosine[fraction:].any(), 0, (1 << fraction) - cosine[:fraction])
-        return {"distance": Mux(item.total[-1], 1 << fraction, distance)}
+        product = (held.total * held.mantissa)[ROOT_FRACTION - fraction :]
+        held = self.cut(m, product=product, exponent=held.exponent)
+        cosine = named(m, "cosine", held.product >> held.exponent)
+        return {"distance": Mux(cosine[fraction:].any(), 0, (1 << fraction) - cosine[:fraction])}
 
 
 class VariableThreshold(Stage):
     """A neuron's rank: its distance, scaled by its wins and less its leeway. The lowest wins."""
+
+    latency = 2
 
     def __init__(self, *, rule: Constants) -> None:
         self.rule, distance = rule, rule.fraction + 1
@@ -67,13 +73,19 @@ class VariableThreshold(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         rule = self.rule
-        aged = named(m, "aged", item.distance * _floor_log2(m, "age", item.wins))
+        age = _floor_log2(m, "age", item.wins)
+        leeway = item.spread[units.SPREAD_SHIFT :] if rule.homeostasis else 0
+        held = self.cut(
+            m,
+            aged=sum(Mux(bit, item.distance, 0).shift_left(n) for n, bit in enumerate(age)),
+            start=item.distance - Mux(item.learning, 0, leeway),
+            learning=item.learning,
+        )
         handicap, trust = (
-            times(aged, factor).shift_right(units.AGE_SHIFT)
+            times(held.aged, factor).shift_right(units.AGE_SHIFT)
             for factor in (rule.learning_handicap, rule.seniority)
         )
-        leeway = item.spread[units.SPREAD_SHIFT :] if rule.homeostasis else 0
-        return {"rank": item.distance + Mux(item.learning, handicap, -(trust + leeway))}
+        return {"rank": held.start + Mux(held.learning, handicap, -trust)}
 
 
 class Inhibition(Stage):
@@ -94,6 +106,8 @@ class Inhibition(Stage):
 class WinCounter(Stage):
     """Metaplasticity: a neuron's counters after `gained` more wins, and the shift of its move."""
 
+    latency = 2
+
     def __init__(self, *, rule: Constants) -> None:
         self.rule, distance, load = rule, rule.fraction + 1, rule.fraction + units.LOAD_EXTRA_BITS
         state = {"wins": WINS_BITS, "spread": distance, "load": load}
@@ -102,17 +116,20 @@ class WinCounter(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         fastest, slowest = self.rule.fastest_shift, self.rule.slowest_shift
-        wins = named(m, "wins", _held_below(item.wins + item.gained, WINS_BITS))
-        doublings = _floor_log2(m, "age", wins) - _floor_log2(m, "gained_age", item.gained)
-        held = Mux(doublings < fastest, fastest, Mux(doublings > slowest, slowest, doublings))
-        shift = named(m, "shift", held[: units.RATE_BITS])
-        halves = named(m, "halves", (item.distance - item.spread).shift_left(1) >> shift)
-        return {
-            "wins": wins,
-            "spread": item.spread + halves.shift_right(1) + halves[0],
-            "load": _held_below(item.load + item.cost, len(item.load)),
-            "shift": shift,
-        }
+        held = self.cut(
+            m,
+            wins=_held_below(item.wins + item.gained, WINS_BITS),
+            gained_age=_floor_log2(m, "gained_age", item.gained),
+            load=_held_below(item.load + item.cost, len(item.load)),
+            spread=item.spread,
+            gap=item.distance - item.spread,
+        )
+        doublings = _floor_log2(m, "age", held.wins) - held.gained_age
+        shift = Mux(doublings < fastest, fastest, Mux(doublings > slowest, slowest, doublings))
+        shift = named(m, "shift", shift[: units.RATE_BITS])
+        halves = named(m, "halves", held.gap.shift_left(1) >> shift)
+        spread = held.spread + halves.shift_right(1) + halves[0]
+        return {"wins": held.wins, "spread": spread, "load": held.load, "shift": shift}
 
 
 class PrototypeUpdate(Stage):

@@ -1,5 +1,6 @@
 """The pipeline stage that most blocks are built on."""
 
+from types import SimpleNamespace
 from typing import Any
 
 from amaranth import Module, Signal, Value
@@ -8,7 +9,7 @@ from amaranth.lib.wiring import In, Out
 
 
 class Stage(wiring.Component):
-    """A function of stream `i` and one register before stream `o`: one item a cycle.
+    """A function of stream `i` and `latency` registers before stream `o`: one item a cycle.
 
     State belongs to a neuron or synapse and lives in memory, so it enters and leaves as fields.
     """
@@ -27,17 +28,30 @@ class Stage(wiring.Component):
         """The value of each output field."""
         raise NotImplementedError
 
-    def yields(self, item: data.View) -> Value:
-        """Whether this item gives an output."""
-        return 1
+    def cut(self, m: Module, **values: Value) -> SimpleNamespace:
+        """The values a cycle later. `compute` cuts a long path `latency` − 1 times."""
+        self._cuts += 1
+        held = {
+            name: Signal(value.shape(), name=f"{name}_{self._cuts}", reset_less=True)
+            for name, value in values.items()
+        }
+        valid = Signal(name=f"valid_{self._cuts}")
+        with m.If(self.i.ready):
+            m.d.sync += valid.eq(self.valid)
+        with m.If(self.i.ready & self.valid):
+            m.d.sync += [held[name].eq(value) for name, value in values.items()]
+        self.valid: Value = valid
+        return SimpleNamespace(**held)
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
+        self.valid, self._cuts = self.i.valid, 0  # where `compute` has got to
+        self.yields: Value = 1  # whether the item there gives an output
         result = Signal(self.o.payload.shape(), reset_less=True)
         fields = self.compute(m, self.i.payload)
         m.d.comb += [self.i.ready.eq(self.o.ready | ~self.o.valid), self.o.payload.eq(result)]
         with m.If(self.i.ready):
-            m.d.sync += self.o.valid.eq(self.i.valid & self.yields(self.i.payload))
-        with m.If(self.i.ready & self.i.valid):
+            m.d.sync += self.o.valid.eq(self.valid & self.yields)
+        with m.If(self.i.ready & self.valid):
             m.d.sync += [result[name].eq(value) for name, value in fields.items()]
         return m

@@ -67,6 +67,11 @@ class TopK(wiring.Component):
             raise ValueError(f"k must be from 1 to size ({size}), not {k}")
         self.upkeep, self.size, self.k, self.latency = upkeep, size, k, upkeep.latency
         winner = data.StructLayout({"index": max((size - 1).bit_length(), 1), "last": 1})
+        # A sorted queue, best first. Inserting and draining both move entries toward its end.
+        index_bits, score_bits = winner["index"].width, len(upkeep.o.payload.trace)
+        self.index, self.filled = Signal(index_bits, name="index"), Signal(k, name="filled")
+        self.scores = [Signal(score_bits, name=f"score_{n}", reset_less=True) for n in range(k)]
+        self.indices = [Signal(index_bits, name=f"index_{n}", reset_less=True) for n in range(k)]
         super().__init__(
             {
                 "i": In(stream.Signature(self.upkeep.i.payload.shape())),
@@ -88,12 +93,8 @@ class TopK(wiring.Component):
         inserts = named(m, "inserts", self.o.valid & self.o.ready)
         drains = named(m, "drains", draining & self.winners.ready)
 
-        # A sorted queue, best first. Inserting and draining both move entries toward its end.
-        index = Signal.like(self.winners.payload.index, name="index")
+        index, filled, scores, indices = self.index, self.filled, self.scores, self.indices
         score = upkeep.o.payload.trace
-        filled = Signal(k)
-        scores = [Signal(len(score), name=f"score_{n}", reset_less=True) for n in range(k)]
-        indices = [Signal(len(index), name=f"index_{n}", reset_less=True) for n in range(k)]
         outranks = [
             named(m, f"outranks_{n}", ~filled[n] | exceeds(score, scores[n])) for n in range(k)
         ]

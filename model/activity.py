@@ -4,13 +4,15 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 from spikewright.model.arithmetic import Array
 
 Phase: TypeAlias = Literal["train", "inference"]
 PHASES: tuple[Phase, ...] = ("train", "inference")
-Events: TypeAlias = dict[str, float]
+Access: TypeAlias = Literal["read", "write"]
+# An event that depends on the number of lanes has a count for each: 1 lane, 2 lanes, and so on.
+Events: TypeAlias = dict[str, Any]
 
 
 def take_counts(names: Sequence[str], counts: Array) -> Events:
@@ -20,15 +22,25 @@ def take_counts(names: Sequence[str], counts: Array) -> Events:
     return events
 
 
+def bits_for(highest: int) -> int:
+    return max(highest.bit_length(), 1)
+
+
 @dataclass(frozen=True)
 class Memory:
-    """`rows` rows of `columns` values. It has one port, and a write mask for each value."""
+    """`rows` rows of `columns` values. It has one port, and a write mask for each value.
+
+    A word holds one value for each lane. The words of the first lanes come first, row by row.
+    """
 
     name: str
     rows: int
     columns: int
     bits: int
     retained: bool = True  # false for what restarts with each sample
+    signed: bool = False
+    transposed: bool = False  # the state's array is columns × rows
+    highest: int | None = None  # where a core relies on a bound below that of the bits
 
     @property
     def size_bytes(self) -> int:
@@ -37,11 +49,14 @@ class Memory:
     def words_per_row(self, lanes: int) -> int:
         return math.ceil(self.columns / lanes)
 
+    def values_per_word(self, lanes: int) -> int:
+        return min(lanes, self.columns)
+
     def depth(self, lanes: int) -> int:
         return self.rows * self.words_per_row(lanes)
 
     def width(self, lanes: int) -> int:
-        return min(lanes, self.columns) * self.bits
+        return self.values_per_word(lanes) * self.bits
 
 
 @dataclass
@@ -54,34 +69,20 @@ class Traffic:
 
 @dataclass
 class Workload:
-    """What one sample costs in one phase."""
+    """What samples cost in one phase."""
 
     lanes: int
     traffic: dict[tuple[Memory, str], Traffic] = field(default_factory=lambda: defaultdict(Traffic))
     operations: dict[str, float] = field(default_factory=lambda: defaultdict(float))
     cycles: float = 0
 
-    def access(
-        self,
-        memory: Memory,
-        kind: Literal["read", "write"],
-        rows: float,
-        values: float | None = None,
-    ) -> None:
-        """Touch `values` values (by default all) in `rows` rows. A word costs a port one cycle."""
-        values = rows * memory.columns if values is None else values
-        traffic = self.traffic[memory, kind]
-        traffic.values += values
-        traffic.words += min(rows * memory.words_per_row(self.lanes), values)
-
-    def modify(self, memory: Memory, rows: float, values: float | None = None) -> None:
-        self.access(memory, "read", rows, values)
-        self.access(memory, "write", rows, values)
+    def access(self, memory: Memory, kind: Access, rows: float) -> None:
+        """Read or write whole rows, at one word a cycle."""
+        traffic, words = self.traffic[memory, kind], rows * memory.words_per_row(self.lanes)
+        traffic.values += rows * memory.columns
+        traffic.words += words
+        self.cycles += words
 
     def operate(self, count: float, *blocks: str) -> None:
         for block in blocks:
             self.operations[block] += count
-
-    def sweep(self, memory: Memory, rows: float, ports_cycles: int = 1) -> None:
-        """Spend the time to pass over rows. Reading and then writing a word takes two cycles."""
-        self.cycles += rows * memory.words_per_row(self.lanes) * ports_cycles

@@ -31,6 +31,7 @@ from spikewright.model.settings import Settings, lower_case
 
 FLOAT_FRACTION = 16  # float32 designs count in units of 2**-16, and round only their constants
 _FLOAT_RANGE = (1 << 30) - 1
+LANES_LIMIT = 256
 
 
 def _nearest_power_of_two(value: float) -> int:
@@ -215,11 +216,22 @@ class Rule(Settings):
 
 
 class Hardware(Settings):
-    lanes: int = Field(16, ge=1, le=256, description="Neurons in parallel, and values in a word.")
+    lanes: int = Field(
+        16, ge=1, le=LANES_LIMIT, description="Neurons in parallel, and values in a word."
+    )
+    top_k: Literal["queue", "search"] = Field(
+        "queue", description="`selective`'s mask: one pass, or 15 passes in far less logic."
+    )
+    counter_bits: int = Field(
+        32, ge=0, le=32, description="Width of the core's activity counters. 0 leaves them out."
+    )
 
 
 class Energy(Settings):
-    technology: str = Field("positcl-65nm", description="A shipped name, or a technology file.")
+    technology: str = Field(
+        "positcl-65nm", description="A shipped name, a technology file, or Liberty files."
+    )
+    memory: str = Field("", description="Another technology, to price the memories alone.")
     clock_mhz: float = Field(50.0, ge=0.001, le=10_000, description="Sets latency and leakage.")
 
 
@@ -264,3 +276,9 @@ class Design(Settings):
         """Equal for two designs that train to the same bits and give the same blocks."""
         text = self.model_dump_json(exclude={"preset", "hardware", "energy"})
         return hashlib.sha256(text.encode()).hexdigest()[:16]
+
+    @property
+    def circuit(self) -> dict[str, Any]:
+        """The keys that decide what a core computes from its state, whatever its lanes."""
+        sections = {"network", "neuron", "formats", "rule"}
+        return self.model_dump(mode="json", include=sections, exclude={"rule": {"file"}})

@@ -1,7 +1,7 @@
 """Reading a design from a preset or a TOML file, with overrides, and writing it back."""
 
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ import tomli_w
 from spikewright.model.data.catalogue import KNOWN_NAMES
 from spikewright.model.design import Design
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.learners import KINDS, find_learner
-from spikewright.model.settings import lower_case, read_toml, validate
+from spikewright.model.files import write_atomically
+from spikewright.model.learners import find_learner, known_kinds
+from spikewright.model.settings import Settings, lower_case, read_toml, validate
 
 PRESETS = {path.stem: path for path in sorted((Path(__file__).parent / "presets").glob("*.toml"))}
 DEFAULT_PRESET = "selective"
@@ -26,16 +27,23 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     return merged
 
 
-def _parse_override(text: str) -> dict[str, Any]:
+def _parse_override(text: str) -> tuple[str, Any]:
     key, equals, written = text.partition("=")
     if not equals or not key.strip():
         raise InputError(f"--set {text}: write section.key=value, such as network.hidden=100.")
-    parts = key.strip().lower().split(".")
+    return key, parse_value(written)
+
+
+def parse_value(written: str) -> Any:
     try:
-        value = tomllib.loads(f"value = {written}")["value"]
+        return tomllib.loads(f"value = {written}")["value"]
     except tomllib.TOMLDecodeError:
-        value = written.strip()  # the shell has eaten the quotes
-    for part in reversed(parts):
+        return written.strip()  # the shell has eaten the quotes
+
+
+def _nest(key: str, value: Any) -> dict[str, Any]:
+    value = str(value) if isinstance(value, Path) else value
+    for part in reversed(key.strip().lower().split(".")):
         value = {part: value}
     return dict(value)
 
@@ -51,14 +59,19 @@ def _anchor_paths(keys: dict[str, Any], folder: Path) -> dict[str, Any]:
                 name if is_name(name) else str((folder / Path(text).expanduser()).resolve())
             )
 
+    def is_shipped(name: str) -> bool:
+        return not name or ("." not in name and "/" not in name and not (folder / name).is_dir())
+
     anchor("data", "source", KNOWN_NAMES.__contains__)
-    anchor("energy", "technology", lambda name: "." not in name and "/" not in name)
+    anchor("rule", "file", lambda name: not name)
+    for key in ("technology", "memory"):
+        anchor("energy", key, is_shipped)
     return keys
 
 
 def _read_keys(source: str | Path) -> dict[str, Any]:
     path = Path(source)
-    if lower_case(source) in PRESETS:
+    if isinstance(source, str) and lower_case(source) in PRESETS:
         return {"preset": source}
     if not path.is_file():
         raise InputError(
@@ -69,14 +82,26 @@ def _read_keys(source: str | Path) -> dict[str, Any]:
     return _anchor_paths(keys, path.parent)
 
 
-def load_design(source: str | Path | None = None, overrides: Iterable[str] = ()) -> Design:
-    """The design of a preset's name or a TOML file, after `section.key=value` overrides."""
-    keys = {} if source is None else _read_keys(source)
-    for override in overrides:
-        keys = _merge(keys, _anchor_paths(_parse_override(override), Path.cwd()))
+def load_design(
+    source: str | Path | Design | None = None, overrides: Iterable[str] | Mapping[str, Any] = ()
+) -> Design:
+    """The design of a preset's name, a TOML file or another design, after overrides.
+
+    These are texts such as "network.hidden=100", or a mapping such as {"network.hidden": 100}.
+    """
+    if isinstance(source, Design):
+        keys = source.model_dump(mode="json", exclude_unset=True)
+    else:
+        keys = {} if source is None else _read_keys(source)
+    overrides = [overrides] if isinstance(overrides, str) else overrides
+    changes = (
+        overrides.items() if isinstance(overrides, Mapping) else map(_parse_override, overrides)
+    )
+    for key, value in changes:
+        keys = _merge(keys, _anchor_paths(_nest(key, value), Path.cwd()))
     rule = keys.get("rule")
     kind = lower_case(rule.get("kind")) if isinstance(rule, dict) else None
-    usual = find_learner(kind).preset if kind in KINDS else DEFAULT_PRESET
+    usual = find_learner(kind).preset if kind in known_kinds() else DEFAULT_PRESET
     preset = lower_case(str(keys.get("preset", usual)))
     if preset not in PRESETS:
         raise InputError(f"preset cannot be '{preset}'. {suggest(preset, PRESETS)}")
@@ -86,3 +111,27 @@ def load_design(source: str | Path | None = None, overrides: Iterable[str] = ())
 
 def design_to_toml(design: Design) -> str:
     return tomli_w.dumps(design.model_dump(mode="json"))
+
+
+def _commented(settings: Settings, section: str) -> list[str]:
+    lines, tables = [f"\n[{section}]"] * bool(section), []
+    values = settings.model_dump(mode="json")
+    for key, field in type(settings).model_fields.items():
+        if isinstance(inner := getattr(settings, key), Settings):
+            tables += _commented(inner, f"{section}.{key}".lstrip("."))
+            continue
+        line = tomli_w.dumps({key: values[key]}).strip()
+        # `fpga` chooses the [hardware] keys that a design leaves out, so those stay out.
+        unset = section == "hardware" and key not in settings.model_fields_set
+        lines.append(f"{'# ' * unset}{line}  # {field.description}")
+    return lines + tables
+
+
+def save_design(design: Design, path: str | Path, *, overwrite: bool = False) -> Path:
+    """Write a design file with every key and its meaning."""
+    if Path(path).exists() and not overwrite:
+        raise InputError(
+            f"{path} exists. Choose another file with -o, or replace it with --overwrite."
+        )
+    write_atomically(Path(path), "\n".join(_commented(design, "")) + "\n")
+    return Path(path)

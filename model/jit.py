@@ -1,6 +1,5 @@
 """Numba compilation of the golden model, with a cache that sees edits to any model file."""
 
-import hashlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -9,17 +8,12 @@ import numba
 import numpy as np
 from numba.extending import overload, register_jitable
 
-from spikewright.model.files import cache_folder
+from spikewright.model.files import cache_folder, digest_sources
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def _digest_sources() -> str:
-    sources = sorted(Path(__file__).parent.rglob("*.py"))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()[:16]
-
-
-SOURCE_DIGEST = _digest_sources()
+SOURCE_DIGEST = digest_sources(Path(__file__).parent)
 
 
 def kernel(function: Function) -> Function:

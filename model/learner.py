@@ -1,9 +1,10 @@
 """The interface that every learner has."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import ClassVar
+from pathlib import Path
+from typing import ClassVar, Self
 
 import numpy as np
 
@@ -73,6 +74,13 @@ class Learner(ABC):
     Rule: ClassVar[type[sections.Rule]] = sections.Rule
     preset: ClassVar[str] = "selective"  # the base of a design that names only this learner
     needs_task_boundaries: bool = False
+    is_online: ClassVar[bool] = (
+        False  # cutting a task into several calls of `learn` changes nothing
+    )
+    blocks: Mapping[
+        str, int
+    ] = {}  # for a rule with no RTL: the copies of each block that it prices
+    period: int = 1  # any run of this many samples does every kind of work, in its usual share
 
     def __init__(self, design: Design, shape: Shape) -> None:
         synapses = design.network.hidden * (shape.inputs + shape.outputs)
@@ -103,9 +111,30 @@ class Learner(ABC):
     def load_state(self, state: dict[str, Array]) -> None:
         """Continue from what `state` returned."""
 
+    def close(self) -> None:  # noqa: B027
+        """Free a board or a simulator."""
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def save(self, path: str | Path) -> None:
+        """Write a checkpoint."""
+        from spikewright.model.checkpoint import save_checkpoint
+
+        save_checkpoint(self, Path(path))
+
+    def load(self, path: str | Path) -> None:
+        """Go on from a checkpoint of the same network."""
+        from spikewright.model.checkpoint import load_into
+
+        load_into(self, path)
+
     @abstractmethod
     def memories(self) -> list[Memory]:
-        """Every memory that the learner needs."""
+        """The memories that hold its state. A core adds what it needs within a sample."""
 
     @property
     def state_bytes(self) -> int:
@@ -115,20 +144,12 @@ class Learner(ABC):
         """How often each sample of a task is shown."""
         return 1
 
-    def blocks(self) -> list[str]:
-        """The hardware blocks that the rule uses; none if it has no hardware."""
-        return []
-
-    def is_in_every_lane(self, block: str) -> bool:
-        """Otherwise the chip has one copy of the block."""
-        return block not in ("top_k", "inverse_root", "output_lif", "error_neuron")
-
     def take_events(self, phase: Phase) -> Events:
         """The events counted in a phase since the last call."""
         return {}
 
     def schedule(self, phase: Phase, events: Events) -> Workload | None:
-        """The cost of one sample's events, or None if the phase does not run on the chip."""
+        """For a rule with no RTL: what one sample's events cost, or None if that is not known."""
         return None
 
     @property
@@ -139,11 +160,6 @@ class Learner(ABC):
     def record(self, samples: Array, targets: Array) -> dict[str, Array]:
         """Work through the samples, and return rows of the inputs that each block saw."""
         return {}
-
-    def codec_blocks(self, *, encodes: bool) -> list[str]:
-        """The blocks that convert this design's weights."""
-        family = str(self.design.formats.weight)[:5]
-        return [f"{family}_decoder", f"{family}_encoder"][: 1 + encodes]
 
 
 class ArrayLearner(Learner):

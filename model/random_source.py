@@ -12,7 +12,7 @@ from spikewright.model.jit import inline
 ROUND_CONSTANTS = (0x243F, 0x6A88, 0x85A3, 0x08D3, 0x1319)  # digits of pi
 RANDOM_BITS = 16
 PREDICTION_SAMPLE = 0xFFFFFFFF  # stands for the sample's number in every prediction
-_STREAM_BITS = 4
+STREAM_BITS = 4
 
 
 @inline
@@ -35,7 +35,7 @@ def scramble(key: int, word: int) -> Value:
 @inline
 def stream_key(seed: int, sample: int, step: int, stream: int) -> Value:
     """The key of one use of random bits in one step. `stream` tells the uses apart."""
-    return scramble(scramble(scramble(seed, 0), sample), (step << _STREAM_BITS) | stream)
+    return scramble(scramble(scramble(seed, 0), sample), (step << STREAM_BITS) | stream)
 
 
 @inline

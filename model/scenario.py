@@ -1,6 +1,8 @@
 """Splitting a data set into the tasks of a class, domain or joint scenario."""
 
+import zlib
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -33,11 +35,34 @@ class Scenario:
     test_tasks: Array
     output_labels: Array  # what each output stands for
     coding: InputCoding
+    feature_shape: tuple[int, ...]  # of a sample as the user gives it
+    feature_names: list[str]
 
     @property
     def shape(self) -> Shape:
         _, frames, inputs = self.test_samples.shape
         return Shape(inputs, len(self.output_labels), frames)
+
+    @cached_property
+    def checksum(self) -> str:
+        """Changes with any sample or label in use."""
+        arrays = [array for task in self.tasks for array in (task.samples, task.targets)]
+        total = 0
+        for array in (*arrays, self.test_samples, self.test_targets):
+            total = zlib.crc32(np.ascontiguousarray(array).data, total)
+        return f"{total:08x}"
+
+    def train_excerpt(self, count: int) -> tuple[Array, Array]:
+        """Samples and targets: up to `count` of the stream, from the start of every task."""
+        ends = np.cumsum([0, *(len(task.targets) for task in self.tasks)])
+        shares = np.diff(ends * min(count, ends[-1]) // ends[-1])
+        parts = [(t.samples[:n], t.targets[:n]) for t, n in zip(self.tasks, shares, strict=True)]
+        return np.concatenate([s for s, _ in parts]), np.concatenate([t for _, t in parts])
+
+    def test_excerpt(self, count: int) -> Array:
+        """Up to `count` test samples, evenly spaced."""
+        total = len(self.test_samples)
+        return self.test_samples[np.arange(min(count, total)) * total // min(count, total)]
 
 
 def _hold_out(split: Split, purpose: int) -> tuple[Split, Split]:
@@ -164,4 +189,6 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         test_tasks=task_of_row[used],
         output_labels=output_labels,
         coding=coding,
+        feature_shape=train.features.shape[1:],
+        feature_names=list(train.feature_names),
     )

@@ -82,10 +82,13 @@ def validate(kind: type[Loaded], keys: dict[str, Any], subject: str) -> Loaded:
 
 def fold_keys(table: dict[str, Any]) -> dict[str, Any]:
     """The same table with keys in lower case, at every depth."""
-    folded = {
-        key.strip().lower(): fold_keys(value) if isinstance(value, dict) else value
-        for key, value in table.items()
-    }
+
+    def fold(value: Any) -> Any:
+        if isinstance(value, list):
+            return [fold(each) for each in value]
+        return fold_keys(value) if isinstance(value, dict) else value
+
+    folded = {key.strip().lower(): fold(value) for key, value in table.items()}
     if len(folded) < len(table):
         raise InputError(f"Two of the keys {', '.join(table)} differ only in case. Remove one.")
     return folded

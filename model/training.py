@@ -1,8 +1,7 @@
 """Training a learner through a scenario, and scoring it after each task."""
 
-from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +12,8 @@ from spikewright.model.learner import Learner, Shape, ignore_progress
 from spikewright.model.learners import find_learner
 from spikewright.model.scenario import Scenario
 
+_PIECE = 2000  # samples between the points at which an online learner can be saved
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -21,6 +22,7 @@ class Outcome:
     accuracy: float
     accuracy_matrix: Array  # [i, j] is the accuracy on task j after learning task i
     activity: dict[Phase, Events]  # mean events a sample
+    activity_by_task: list[Events]  # of learning
 
     @property
     def forgetting(self) -> float:
@@ -30,8 +32,48 @@ class Outcome:
         return float(np.mean(falls)) if falls else 0.0
 
 
+@dataclass
+class Progress:
+    """With the learner's state, all that a run needs to go on. It holds only plain values."""
+
+    learned: int = 0
+    events: list[Events] = field(default_factory=list)  # totals for each task begun
+    accuracies: list[list[float]] = field(default_factory=list)
+
+
+def _add_events(*counted: Events) -> Events:
+    names = dict.fromkeys(name for events in counted for name in events)
+    return {n: np.sum([each[n] for each in counted if n in each], axis=0).tolist() for n in names}
+
+
+def mean_events(events: Events, samples: int) -> Events:
+    return {name: np.divide(count, max(samples, 1)).tolist() for name, count in events.items()}
+
+
 def create_learner(design: Design, shape: Shape) -> Learner:
     return find_learner(design.rule.kind)(design, shape)
+
+
+def copy_learner(learner: Learner) -> Learner:
+    copy = create_learner(learner.design, learner.shape)
+    copy.load_state(learner.state())
+    return copy
+
+
+def _pieces(scenario: Scenario, size: int) -> Iterator[tuple[int, slice, int]]:
+    """Each piece's task, its rows in that task, and the samples learned by its end."""
+    before = 0
+    for number, task in enumerate(scenario.tasks):
+        for start in range(0, len(task.targets), size):
+            stop = min(start + size, len(task.targets))
+            yield number, slice(start, stop), before + stop
+        before += len(task.targets)
+
+
+def _score(learner: Learner, scenario: Scenario) -> tuple[Array, list[float]]:
+    outputs, tasks = learner.predict(scenario.test_samples), scenario.test_tasks
+    right = np.bincount(tasks, outputs == scenario.test_targets)
+    return outputs, (right / np.bincount(tasks)).tolist()
 
 
 def train(
@@ -41,27 +83,43 @@ def train(
     *,
     score_each_task: bool = True,
     after_task: Callable[[Learner], None] | None = None,
+    resume: tuple[Learner, Progress] | None = None,
+    can_save: Callable[[Learner, Progress], None] | None = None,
 ) -> Outcome:
-    """Without `score_each_task`, the accuracy matrix has only its last row."""
-    learner = create_learner(design, scenario.shape)
-    learned = sum(len(task.targets) for task in scenario.tasks)
-    train_events: Counter[str] = Counter()
-    rows = []
-    for task in scenario.tasks:
-        weight = len(task.targets) / learned
-        learner.learn(task.samples, task.targets, lambda share, w=weight: advance(share * w))  # type: ignore[misc]
-        train_events.update(learner.take_events("train"))
-        if after_task:
+    """Without `score_each_task`, the accuracy matrix has only its last row.
+
+    `can_save` is called at each point that a later call can `resume` from.
+    """
+    learner, progress = resume or (create_learner(design, scenario.shape), Progress())
+    total = sum(len(task.targets) for task in scenario.tasks)
+    advance(progress.learned / total)
+    for number, rows, end in _pieces(scenario, _PIECE if can_save and learner.is_online else total):
+        if end <= progress.learned:
+            continue
+        task, weight = scenario.tasks[number], (rows.stop - rows.start) / total
+        learner.learn(task.samples[rows], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
+        progress.events += [{}] * (number + 1 - len(progress.events))
+        progress.events[number] = _add_events(progress.events[number], learner.take_events("train"))
+        progress.learned = end
+        if rows.stop == len(task.targets) and after_task:
             after_task(learner)
-        if score_each_task or task is scenario.tasks[-1]:
-            outputs = learner.predict(scenario.test_samples)
-            inference_events = learner.take_events("inference")
-            correct = outputs == scenario.test_targets
-            rows.append(
-                np.bincount(scenario.test_tasks, correct) / np.bincount(scenario.test_tasks)
-            )
-    activity: dict[Phase, Events] = {
-        "train": {name: count / learned for name, count in train_events.items()},
-        "inference": {name: count / len(outputs) for name, count in inference_events.items()},
-    }
-    return Outcome(learner, outputs, float(correct.mean()), np.array(rows), activity)
+        if rows.stop == len(task.targets) and score_each_task and end < total:
+            progress.accuracies.append(_score(learner, scenario)[1])
+        if can_save:
+            can_save(learner, progress)
+    learner.take_events("inference")
+    outputs, accuracies = _score(learner, scenario)
+    return Outcome(
+        learner,
+        outputs,
+        float(np.mean(outputs == scenario.test_targets)),
+        np.array([*progress.accuracies, accuracies]),
+        activity={
+            "train": mean_events(_add_events(*progress.events), total),
+            "inference": mean_events(learner.take_events("inference"), len(outputs)),
+        },
+        activity_by_task=[
+            mean_events(events, len(task.targets))
+            for events, task in zip(progress.events, scenario.tasks, strict=True)
+        ],
+    )

@@ -9,6 +9,7 @@ BETWEEN_BITS = 8  # and the next ones interpolate toward the following entry
 UP_BITS = INDEX_BITS + BETWEEN_BITS - 2  # lifts even a sum of 1 into the table's range
 ROOT_FRACTION = 14
 MANTISSA_BITS = ROOT_FRACTION + 1
+FULL_SCALE_SQUARED = 255**2  # stands for the squared length where inputs are not normalised
 _FIRST = 1 << (INDEX_BITS - 2)
 _ENTRIES = np.rint(2**ROOT_FRACTION / np.sqrt(np.arange(4 * _FIRST + 1).clip(_FIRST) / _FIRST))
 ROOT_TABLE = _ENTRIES[:-1].astype(np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from amaranth.lib import wiring
 
 from spikewright.hw import plasticity, selective
-from spikewright.hw.neuron import Accumulator, Lif
+from spikewright.hw.neuron import Lif
 from spikewright.hw.random_source import RandomSource
 from spikewright.hw.top_k import NeuronUpkeep, Score, TopK, TraceUnit
 from spikewright.hw.unit_length import InverseRoot, Scaler, SquareSum, WeightedSum
@@ -63,6 +63,9 @@ _ITEM_MODELS: dict[type, Any] = {
     plasticity.ErrorAccumulator: lambda block, **item: _named(
         "level gradient", units.step_error(block.rule, **item)
     ),
+    plasticity.GradientAdder: lambda block, **item: {
+        "total": units.add_gradient(block.rule, **item)
+    },
     plasticity.Exponential: lambda block, meta, weight: {
         "plasticity": units.exponential(meta, weight, block.rule)
     },
@@ -95,9 +98,6 @@ def _winners(block: TopK, updated: list[Item]) -> Iterator[Item]:
 
 def expected_items(block: wiring.Component, items: list[Item]) -> dict[str, list[Item]]:
     """The items of each output stream."""
-    if isinstance(block, Accumulator):
-        drives = (neurons.synaptic_drive(block.neuron, total) for total in _sums(items))
-        return {"o": [{"drive": drive, "saturated": clipped} for drive, clipped in drives]}
     if isinstance(block, WeightedSum):
         return {"o": [{"total": total} for total in _sums(items)]}
     if isinstance(block, SquareSum):

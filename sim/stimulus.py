@@ -9,13 +9,13 @@ from amaranth.hdl import Shape
 from amaranth.lib import data, wiring
 
 from spikewright.hw import plasticity
-from spikewright.hw.neuron import Accumulator, Lif
+from spikewright.hw.neuron import Lif
 from spikewright.hw.top_k import NeuronUpkeep, TopK
 from spikewright.hw.unit_length import InverseRoot, SquareSum, WeightedSum
 from spikewright.model.arithmetic import Array
 
 Item = dict[str, int]
-Summing = Accumulator | WeightedSum | SquareSum
+Summing = WeightedSum | SquareSum
 CORNER_ITEMS = 1500
 RANDOM_ITEMS = 1500
 _LIF_COLUMNS = ("drive", "current", "voltage", "hold", "threshold")
@@ -123,6 +123,8 @@ def make_stimulus(
         "recorded": [{name: row[columns.index(name)] for name in fields} for row in rows],
         "random": _random_items(block, generator, RANDOM_ITEMS),
     }
+    for item in stimulus["recorded"] if isinstance(block, WeightedSum) else []:
+        item["weight"] >>= block.dropped_bits
     if isinstance(block, Summing):
         stimulus["corner"] = [*_accumulator_corners(block), *stimulus["corner"]]
         stimulus = {origin: _close_sums(items, block.fan_in) for origin, items in stimulus.items()}

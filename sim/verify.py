@@ -4,15 +4,12 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-import numpy as np
 from amaranth.lib import wiring
 
 from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design
-from spikewright.model.learner import Learner
-from spikewright.model.scenario import Scenario
 from spikewright.sim.icarus import simulate
-from spikewright.sim.plans import plan_codec, plan_stream
+from spikewright.sim.plans import Plan, plan_codec, plan_stream
 
 
 @dataclass(frozen=True)
@@ -26,13 +23,10 @@ class BlockCheck:
     waveform: str | None
 
 
-def record_stimulus(learner: Learner, scenario: Scenario, samples: int) -> dict[str, Array]:
-    """Run `learner` on about `samples` training samples, an equal share from each task."""
-    share = -(-samples // len(scenario.tasks))
-    return learner.record(
-        np.concatenate([task.samples[:share] for task in scenario.tasks])[:samples],
-        np.concatenate([task.targets[:share] for task in scenario.tasks])[:samples],
-    )
+def plan_block(design: Design, block: wiring.Component, recorded: Array | None) -> Plan:
+    if hasattr(block, "i"):
+        return plan_stream(block, recorded, design.seed)
+    return plan_codec(block, design.formats, design.seed)
 
 
 def check_block(
@@ -43,10 +37,7 @@ def check_block(
     recorded: Array | None,
     folder: Path,
 ) -> BlockCheck:
-    if hasattr(block, "i"):
-        plan = plan_stream(block, recorded, design.seed)
-    else:
-        plan = plan_codec(block, design.formats, design.seed)
+    plan = plan_block(design, block, recorded)
     waveform = folder / f"{top}.vcd"
     verdict = simulate(verilog, top, plan, waveform)
     return BlockCheck(

@@ -1,35 +1,65 @@
-"""Co-design of spiking networks that keep learning on a chip."""
+"""Co-design of spiking networks that keep learning on a chip. docs/python.md describes this API."""
 
 import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spikewright.flow import Flow, estimate_energy
-    from spikewright.model.checkpoint import load_checkpoint
-    from spikewright.model.design_file import load_design
-    from spikewright.model.errors import InputError
-    from spikewright.report.page import write_report
+    from spikewright.embed import embed_images as embed_images
+    from spikewright.exchange import export_nir as export_nir
+    from spikewright.exchange import import_nir as import_nir
+    from spikewright.flow import Flow as Flow
+    from spikewright.model.activity import Memory as Memory
+    from spikewright.model.activity import Workload as Workload
+    from spikewright.model.checkpoint import load_checkpoint as load_checkpoint
+    from spikewright.model.design import Design as Design
+    from spikewright.model.design import Rule as Rule
+    from spikewright.model.design_file import load_design as load_design
+    from spikewright.model.design_file import save_design as save_design
+    from spikewright.model.errors import InputError as InputError
+    from spikewright.model.learner import ArrayLearner as ArrayLearner
+    from spikewright.model.learner import Learner as Learner
+    from spikewright.model.learner import Shape as Shape
+    from spikewright.model.learners import register_learner as register_learner
+    from spikewright.report.page import compare_runs as compare_runs
+    from spikewright.report.page import write_report as write_report
+    from spikewright.reproduce import reproduce_paper as reproduce_paper
+    from spikewright.steps.characterise import make_technology as make_technology
+    from spikewright.steps.mutate import mutate as mutate
+    from spikewright.steps.predict import connect as connect
+    from spikewright.steps.predict import predict as predict
+    from spikewright.steps.price import estimate_energy as estimate_energy
+    from spikewright.sweeps.run import sweep as sweep
 
-__all__ = [
-    "Flow",
-    "InputError",
-    "estimate_energy",
-    "load_checkpoint",
-    "load_design",
-    "write_report",
-]
 _MODULES = {
-    "Flow": "flow",
-    "estimate_energy": "flow",
-    "load_checkpoint": "model.checkpoint",
-    "load_design": "model.design_file",
-    "InputError": "model.errors",
-    "write_report": "report.page",
+    "embed": ["embed_images"],
+    "exchange": ["export_nir", "import_nir"],
+    "flow": ["Flow"],
+    "model.activity": ["Memory", "Workload"],
+    "model.checkpoint": ["load_checkpoint"],
+    "model.design": ["Design", "Rule"],
+    "model.design_file": ["load_design", "save_design"],
+    "model.errors": ["InputError"],
+    "model.learner": ["ArrayLearner", "Learner", "Shape"],
+    "model.learners": ["register_learner"],
+    "report.page": ["compare_runs", "write_report"],
+    "reproduce": ["reproduce_paper"],
+    "steps.characterise": ["make_technology"],
+    "steps.mutate": ["mutate"],
+    "steps.predict": ["connect", "predict"],
+    "steps.price": ["estimate_energy"],
+    "sweeps.run": ["sweep"],
 }
 
 
 def __getattr__(name: str) -> Any:
     """Import on first use, so that the command line and the simulator start quickly."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(importlib.import_module(f"{__name__}.{module}"), name)
+    if name == "__all__":
+        return __dir__()
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted(name for names in _MODULES.values() for name in names)

@@ -1,86 +1,59 @@
-"""The steps from a design to its report. Each writes into a run's folder."""
+"""One design, the folder of its results, and every step between them."""
 
+import hashlib
 import io
 import logging
-import os
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import asdict
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from spikewright.energy.cells import Cells, count_cells
-from spikewright.energy.estimate import Estimate
-from spikewright.energy.technology import load_technology
-from spikewright.hw.blocks import build_block, choose_blocks
-from spikewright.hw.verilog import to_verilog
-from spikewright.model import training
-from spikewright.model.checkpoint import save_checkpoint
+from spikewright.energy.cells import count_part
+from spikewright.energy.sources import load_sources
+from spikewright.hw.core.manual import c_header, register_page
+from spikewright.hw.hardware import CORE, Hardware
+from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design
+from spikewright.model.design_file import load_design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
-from spikewright.model.learner import Learner, Shape
 from spikewright.model.scenario import Scenario, build_scenario
-from spikewright.progress import show_progress
+from spikewright.model.training import create_learner
+from spikewright.progress import for_each, show_progress
 from spikewright.results import Result, RunFolder
+from spikewright.steps import train
+from spikewright.steps.price import estimate_energy
 
-RTL_BYTES_LIMIT = 1 << 28
-Done = TypeVar("Done")
+Arrays = Mapping[str, ArrayLike]
 log = logging.getLogger(__name__)
 
 
-def _for_each_block(title: str, names: list[str], work: Callable[[str], Done]) -> dict[str, Done]:
-    """The work is done by outside programs, so threads are enough to use every core."""
-    results = {}
-    with show_progress(title) as advance, ThreadPoolExecutor(os.cpu_count()) as pool:
-        for name, result in zip(names, pool.map(work, names), strict=True):
-            results[name] = result
-            advance(1 / len(names))
-    return results
-
-
-class Hardware:
-    """The Verilog and cells of a learner's blocks."""
-
-    def __init__(self, learner: Learner) -> None:
-        self.learner = learner
-
-    def module(self, block: str) -> str:
-        return f"{self.learner.design.name}_{block}"
-
-    def verilog(self, block: str) -> str:
-        return to_verilog(build_block(self.learner, block), self.module(block))
-
-    def cells(self, block: str) -> Cells:
-        return count_cells(self.verilog(block), self.module(block))
-
-
-def _warnings(outcome: training.Outcome) -> Iterable[str]:
-    silent = outcome.activity["inference"].get("silent_samples", 0)
-    if silent > 0.2:
-        yield (
-            f"The network is silent on {silent:.0%} of the test samples, and then answers with "
-            "its first class. Check that the weight format can hold its weights."
-        )
-    elif len(np.unique(outcome.outputs)) == 1 < len(outcome.outputs):
-        yield "The network gives every test sample the same answer. Check its formats and rates."
-
-
-def _read_rtl(path: Path) -> str:
-    if path.stat().st_size > RTL_BYTES_LIMIT:
-        raise InputError(f"{path} is over 256 MiB, the limit for Verilog. Is it the right file?")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+def with_data(design: Design, data: Arrays, folder: Path) -> Design:
+    """The design on arrays. They go into the folder, so that its design file repeats the run."""
+    arrays, content = {name: np.asarray(array) for name, array in data.items()}, io.BytesIO()
+    texts = {
+        name: array.astype(str)
+        for name, array in arrays.items()
+        if name[0] in "yY" and array.dtype == object
+    }
+    if any(array.dtype == object for array in (arrays | texts).values()):
+        raise InputError("The samples are not plain numbers of one shape. Give a numeric array.")
+    np.savez(content, allow_pickle=False, **arrays | texts)
+    path = folder / f"data-{hashlib.sha256(content.getbuffer()).hexdigest()[:12]}.npz"
+    if not path.exists():
+        write_atomically(path, content.getvalue())
+    return load_design(design, {"data.source": path})
 
 
 class Flow:
-    """One design and the folder of its results."""
+    """`data` replaces the design's source. It has the arrays of an .npz file, by name."""
 
-    def __init__(self, design: Design, folder: str | Path) -> None:
-        self.design, self.folder = design, RunFolder(Path(folder))
+    def __init__(self, design: Design, folder: str | Path, data: Arrays | None = None) -> None:
+        self.folder = RunFolder(Path(folder))
+        self.design = design if data is None else with_data(design, data, self.folder.path)
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -88,146 +61,121 @@ class Flow:
 
     @cached_property
     def hardware(self) -> Hardware:
-        return Hardware(training.create_learner(self.design, self.scenario.shape))
+        return Hardware(create_learner(self.design, self.scenario.shape))
 
     def train(self, *, overwrite: bool = False, reuse: bool = False) -> Result:
+        """Train the golden model. With `reuse`, a finished run of this design and data is kept."""
         design, folder = self.design, self.folder
-        if reuse and (finished := folder.read("train", design)):
-            if folder.read_training()[0] != design:  # other lanes or prices
-                folder.remove("energy.json", "report.html")
-                folder.write_design(design)
-            return finished
         if not overwrite:
-            folder.check_free_for(design)
-        scenario = self.scenario
-        folder.path.mkdir(parents=True, exist_ok=True)
-        with show_progress(f"Training {design.name}") as advance:
-            outcome = training.train(design, scenario, advance)
-        predictions = io.BytesIO()
-        np.save(predictions, scenario.output_labels[outcome.outputs])
-        # train.json goes first and returns last, so that it never vouches for another run's files.
-        folder.remove("train.json", "energy.json", "report.html")
-        folder.write_design(design)
-        write_atomically(folder.path / "predictions.npy", predictions.getvalue())
-        save_checkpoint(outcome.learner, folder.path / "checkpoint.safetensors")
-        result = {
-            "accuracy": outcome.accuracy,
-            "forgetting": outcome.forgetting,
-            "accuracy_matrix": outcome.accuracy_matrix.tolist(),
-            "tasks": [task.classes.tolist() for task in scenario.tasks],
-            "train_samples": sum(len(task.targets) for task in scenario.tasks),
-            "test_samples": len(outcome.outputs),
-            "shape": asdict(scenario.shape),
-            "input_coding": asdict(scenario.coding),
-            "state_bytes": outcome.learner.state_bytes,
-            "activity": outcome.activity,
-            "warnings": list(_warnings(outcome)),
-        }
-        return folder.write("train", design, result)
+            folder.check_free_for(design)  # before the data is read
+            folder.check_free_for(design, data=self.scenario.checksum)
+        finished = folder.read("train", design) if reuse else None
+        if not finished or finished.get("data_checksum") != self.scenario.checksum:
+            return train.train(design, self.scenario, folder)
+        if folder.read_training()[0] != design:  # other lanes or prices
+            folder.remove("energy.json", "report.html")
+            folder.write_design(design)
+        return finished
 
     def verilog(self, blocks: list[str] | None = None) -> list[Path]:
+        """Write each block. With the core come its C header and its page of registers."""
         hardware = self.hardware
-        texts = _for_each_block(
-            "Writing Verilog", choose_blocks(hardware.learner, blocks), hardware.verilog
-        )
-        paths = [self.folder.path / f"{hardware.module(block)}.v" for block in texts]
-        for path, text in zip(paths, texts.values(), strict=True):
-            write_atomically(path, text)
-        return paths
-
-    def _blocks_in(self, text: str, rtl: Path, wanted: list[str] | None) -> list[str]:
-        learner, prefix = self.hardware.learner, self.hardware.module("")
-        present = re.findall(rf"\bmodule\s+\\?{prefix}(\w+)[\s(#;]", text)
-        blocks = choose_blocks(learner, wanted or present)
-        for block in blocks:
-            if block not in present:
-                raise InputError(
-                    f"{rtl} has no module {prefix}{block}. Name its top module "
-                    f"{prefix}<block>, or set the design's name to match."
-                )
-        return blocks
+        names = hardware.choose_blocks(blocks)
+        texts = for_each("Writing Verilog", names, lambda name, _: hardware.verilog(name))
+        files = {f"{hardware.module(name)}.v": text for name, text in texts.items()}
+        if CORE in names:
+            files[f"{hardware.module(CORE)}.h"] = c_header(hardware.learner, hardware.schedule)
+            files[f"{hardware.module(CORE)}.md"] = register_page(
+                hardware.learner, hardware.schedule
+            )
+        self.folder.check_free_for(self.design, *files)
+        for name, text in files.items():
+            write_atomically(self.folder.path / name, text)
+        return [self.folder.path / name for name in files]
 
     def sim(
         self,
         blocks: list[str] | None = None,
-        rtl: Path | None = None,
+        rtl: str | Path | None = None,
         samples: int | None = None,
+        simulator: str = "compiled",
     ) -> Result:
-        from spikewright.sim.icarus import require_icarus
-        from spikewright.sim.verify import check_block, record_stimulus
+        """Check the Verilog against the model. `simulator` is the core's; blocks run on Icarus."""
+        from spikewright.steps.verify import verify
 
-        require_icarus()
-        design, hardware = self.design, self.hardware
-        given = _read_rtl(rtl) if rtl else ""
-        names = (
-            self._blocks_in(given, rtl, blocks) if rtl else choose_blocks(hardware.learner, blocks)
-        )
-        built = {name: build_block(hardware.learner, name) for name in names}
-        self.folder.remove("sim.json")
-        recorded = {}
-        if any(hasattr(block, "i") for block in built.values()):
-            with show_progress("Recording stimulus"):
-                learner = training.create_learner(design, self.scenario.shape)
-                recorded = record_stimulus(
-                    learner, self.scenario, samples or learner.samples_to_record
-                )
+        given = Path(rtl) if rtl else None
+        return verify(self.hardware, self.scenario, self.folder, blocks, given, samples, simulator)
 
-        def check(name: str) -> Result:
-            top = hardware.module(name)
-            generated = to_verilog(built[name], top)
-            text = given or generated
-            return asdict(
-                check_block(design, built[name], text, top, recorded.get(name), self.folder.path)
-            )
+    def formal(self) -> Result:
+        """Prove the codec, the top-K queue and every handshake."""
+        from spikewright.steps.prove import prove
 
-        checks = _for_each_block("Simulating", names, check)
-        result = {
-            "passed": all(check["passed"] for check in checks.values()),
-            "comparisons": sum(check["comparisons"] for check in checks.values()),
-            "rtl": rtl.name if rtl else None,
-            "blocks": checks,
-        }
-        return self.folder.write("sim", design, result)
+        return prove(self.hardware, self.folder)
 
-    def run(self, *, overwrite: bool = False) -> dict[str, Result]:
-        """Every step. A design with no hardware is trained and reported."""
+    def fpga(self, board: str = "ulx3s-85f", clock_mhz: int | None = None) -> Result:
+        """Synthesise, place and route the core with a UART bridge, and write the bitstream."""
+        from spikewright.steps.fpga import build
+
+        return build(self.design, self.scenario, self.folder, board, clock_mhz)
+
+    def energy(
+        self,
+        technology: str | Path | None = None,
+        *,
+        memory: str | Path | None = None,
+        check: bool = False,
+    ) -> Result:
+        """`estimate_energy` of this design, after training it if needed."""
+        self.train(reuse=True)
+        return estimate_energy(self.folder.path, technology, memory=memory, check=check)
+
+    def report(self) -> Path:
         from spikewright.report.page import write_report
-        from spikewright.sim.icarus import require_icarus
 
-        hardware = self.hardware
-        if self.design.formats.is_float or not hardware.learner.blocks():
-            log.info("This design has no hardware, so it is only trained.")
-            results = {"train": self.train(overwrite=overwrite)}
-            write_report(self.folder.path)
-            return results
+        return write_report(self.folder.path)
+
+    def predict(self, samples: ArrayLike | str | Path, on: str = "model") -> Array:
+        """`predict` with this design, after training it if needed."""
+        from spikewright.steps.predict import predict
+
+        self.train(reuse=True)
+        return predict(self.folder.path, samples, on)
+
+    def _run_hardware(self, overwrite: bool) -> dict[str, Result]:
+        from spikewright.sim.icarus import require_icarus
+        from spikewright.sim.verilator import require_verilator
+
+        hardware, energy = self.hardware, self.design.energy
         # What would fail later is found before the long steps.
         require_icarus()
-        load_technology(self.design.energy.technology)
+        require_verilator()
+        load_sources(energy.technology, energy.memory)
         if not overwrite:
             self.folder.check_free_for(self.design)
         pool = ThreadPoolExecutor(1)
         try:
             # Yosys compiles itself on its first call, which takes about as long as training.
-            for block in choose_blocks(hardware.learner):
-                pool.submit(hardware.cells, block)
+            warming = pool.submit(hardware.verilog, CORE)
+            for part in hardware.copies():
+                pool.submit(count_part, hardware, part)
             results = {"train": self.train(overwrite=overwrite)}
+            with show_progress("Waiting for Yosys (slow the first time)"):
+                warming.result()
             self.verilog()
             results["sim"] = self.sim()
-            with show_progress("Waiting for Yosys (slow the first time)"):
-                pool.shutdown()
+            pool.shutdown()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)
-        results["energy"] = estimate_energy(self.folder.path)
-        write_report(self.folder.path)
         return results
 
-
-def estimate_energy(folder: str | Path, technology: str | None = None) -> Result:
-    """Price a trained run. It needs neither the data nor training again."""
-    run = RunFolder(Path(folder))
-    design, trained = run.read_training()
-    prices = load_technology(technology or design.energy.technology)
-    learner = training.create_learner(design, Shape(**trained["shape"]))
-    cells = _for_each_block("Counting cells", choose_blocks(learner), Hardware(learner).cells)
-    summary = Estimate(learner, cells, prices).summarise(trained["activity"])
-    return run.write("energy", design, summary | {"lanes": design.hardware.lanes})
+    def run(self, *, overwrite: bool = False) -> dict[str, Result]:
+        """Train, write and check Verilog, estimate energy, and report, as far as the rule can."""
+        if self.hardware.has_rtl:
+            results = self._run_hardware(overwrite)
+        else:
+            log.info("This design has no RTL, so no Verilog is written or checked.")
+            results = {"train": self.train(overwrite=overwrite)}
+        if self.hardware.can_be_priced:
+            results["energy"] = estimate_energy(self.folder.path)
+        self.report()
+        return results

@@ -1,20 +1,37 @@
 """Progress of long work, on standard error: a bar on a terminal, and plain lines in a log."""
 
+import os
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.markup import escape
 from rich.progress import Progress, TimeElapsedColumn
 
 _LOG_SECONDS = 15
+_QUIET = ContextVar("quiet", default=False)
+Advance: TypeAlias = Callable[[float], None]
+Done = TypeVar("Done")
 
 
 @contextmanager
-def show_progress(title: str) -> Iterator[Callable[[float], None]]:
+def quietly() -> Iterator[None]:
+    """Show no progress, as in a worker."""
+    token = _QUIET.set(True)
+    try:
+        yield
+    finally:
+        _QUIET.reset(token)
+
+
+@contextmanager
+def show_progress(title: str) -> Iterator[Advance]:
     """Yields a function to call with each share of the work, out of 1, that gets done."""
-    console = Console(stderr=True, markup=False, highlight=False)
+    console = Console(stderr=True, markup=False, highlight=False, quiet=_QUIET.get())
     columns = (*Progress.get_default_columns(), TimeElapsedColumn())
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
@@ -31,3 +48,29 @@ def show_progress(title: str) -> Iterator[Callable[[float], None]]:
                 console.print(f"{title}: {bar.tasks[0].percentage:.0f}%")
 
         yield advance
+
+
+def for_each(title: str, names: list[str], work: Callable[[str, Advance], Done]) -> dict[str, Done]:
+    """The work is done by outside programs, so threads are enough to use every core."""
+    pool = ThreadPoolExecutor(os.cpu_count())
+    with show_progress(title) as advance:
+
+        def work_on(name: str) -> Done:
+            shares: list[float] = []
+
+            def note(share: float) -> None:
+                if interrupted:
+                    raise KeyboardInterrupt
+                shares.append(share)
+                advance(share / len(names))
+
+            done = work(name, note)
+            note(1 - sum(shares))
+            return done
+
+        interrupted = False
+        try:
+            return dict(zip(names, pool.map(work_on, names), strict=True))
+        finally:
+            interrupted = True
+            pool.shutdown(cancel_futures=True)

@@ -11,7 +11,15 @@ from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 
 FORMAT_VERSION = 1
+CHECKPOINT, SAMPLES, PARTIAL = (
+    f"{name}.safetensors" for name in ("checkpoint", "samples", "partial")
+)
 _RESOLVED = "# Resolved by Spikewright: every key of this run.\n"
+_REQUIRED = {  # what a file must hold for any later step to use it
+    "train": ("accuracy", "accuracy_matrix", "forgetting", "shape", "activity", "state_bytes"),
+    "sim": ("passed", "comparisons", "blocks"),
+    "energy": ("items", "train_pj_per_sample", "inference_pj_per_sample", "memories"),
+}
 Result = dict[str, Any]
 
 
@@ -20,32 +28,39 @@ class RunFolder:
     path: Path
 
     def write(self, step: str, design: Design, result: Result) -> Result:
-        stamped = {"format_version": FORMAT_VERSION, "design": design.fingerprint} | result
-        write_atomically(self.path / f"{step}.json", json.dumps(stamped, indent=1) + "\n")
-        return stamped
+        stamped = {"format_version": FORMAT_VERSION, "design": design.fingerprint}
+        if step != "train":
+            stamped["hardware"] = design.hardware.model_dump()
+        write_atomically(self.path / f"{step}.json", json.dumps(stamped | result, indent=1) + "\n")
+        return stamped | result
 
-    def _read(self, step: str) -> Result | None:
+    def read_any(self, step: str) -> Result | None:
         path = self.path / f"{step}.json"
         if not path.exists():
             return None
+        damaged = InputError(f"{path} is damaged. Delete it, and run `{step}` again.")
         try:
             result: Result = json.loads(path.read_bytes())
             version = result["format_version"]
         except (ValueError, KeyError, TypeError):
-            raise InputError(f"{path} is damaged. Delete it, and run `{step}` again.") from None
+            raise damaged from None
         if version != FORMAT_VERSION:
             raise InputError(
                 f"{path} has format version {version}. Upgrade Spikewright to read it."
             )
+        if not result.keys() >= {"design", *_REQUIRED.get(step, ())}:
+            raise damaged
         return result
 
-    def read(self, step: str, design: Design) -> Result | None:
+    def read(self, step: str, design: Design, *, any_hardware: bool = False) -> Result | None:
         """The step's result, if it is there and belongs to this design."""
-        result = self._read(step)
-        return result if result and result["design"] == design.fingerprint else None
+        result, hardware = self.read_any(step), design.hardware.model_dump()
+        if not result or result["design"] != design.fingerprint:
+            return None
+        return result if any_hardware or result.get("hardware", hardware) == hardware else None
 
     def read_training(self) -> tuple[Design, Result]:
-        if self._read("train") is None:
+        if self.read_any("train") is None:
             raise InputError(
                 f"{self.path} holds no trained run. First run: spikewright train -o {self.path}"
             )
@@ -58,13 +73,22 @@ class RunFolder:
             )
         return design, result
 
-    def check_free_for(self, design: Design) -> None:
-        trained = self._read("train")
-        if trained and trained["design"] != design.fingerprint:
-            raise InputError(
-                f"{self.path} holds a finished run of another design. Choose another folder, or "
-                "replace that run with --overwrite (with make: OUT=folder or OVERWRITE=1)."
-            )
+    def check_free_for(self, design: Design, *files: str, data: str | None = None) -> None:
+        """Refuse to replace another design's finished run; or, given `files`, those files of it."""
+        trained = self.read_any("train")
+        if trained is None or (files and not any((self.path / name).exists() for name in files)):
+            return
+        if trained["design"] != design.fingerprint:
+            other = "another design"
+        elif data and trained.get("data_checksum", data) != data:
+            other = "this design on other data"
+        else:
+            return
+        advice = "train this design there first" if files else "replace that run"
+        raise InputError(
+            f"{self.path} holds a finished run of {other}. Choose another folder, or {advice} "
+            "with --overwrite (with make: OUT=folder or OVERWRITE=1)."
+        )
 
     def write_design(self, design: Design) -> None:
         path = self.path / "design.toml"

@@ -79,3 +79,29 @@ def design_on(tmp_path):
         return load_design(preset, [f"data.source={path}", *overrides])
 
     return make
+
+
+@pytest.fixture
+def liberty(shared_data):
+    folder = shared_data.parent / "liberty"
+    if not folder.exists():
+        pytest.skip("needs IHP's and SkyWater's Liberty files in liberty/ beside SPIKEWRIGHT_DATA")
+    return folder
+
+
+@pytest.fixture
+def tiny_flow(tmp_path):
+    """A flow on a few random inputs, whose core simulates in moments."""
+    from spikewright import Flow, load_design
+
+    def make(preset, keys="", inputs=12, classes=4, frames=1, folder="run"):
+        generator, labels = np.random.default_rng(0), np.arange(60 * classes) % classes
+        shape = (len(labels), frames, inputs)
+        noise = generator.integers(0, 90, shape) * (generator.random(shape) < 0.6)
+        lit = np.arange(inputs) % classes == labels[:, None, None]
+        features = (noise + 165 * lit).astype(np.uint8)
+        overrides = ["data.scenario=class", f"data.layout={'raster' if frames > 1 else 'vector'}"]
+        design = load_design(preset, [*overrides, *keys.split()])
+        return Flow(design, tmp_path / folder, {"x": features, "y": labels})
+
+    return make

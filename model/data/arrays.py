@@ -71,7 +71,7 @@ def read_idx_folder(folder: Path) -> Dataset:
     return Dataset(read("train"), read("test") if any("test" in key for key in files) else None)
 
 
-def _load_arrays(path: Path) -> dict[str, Array]:
+def load_arrays(path: Path) -> dict[str, Array]:
     with path.open("rb") as file:
         refuse_web_page(file.read(64), path)
     try:
@@ -94,8 +94,17 @@ def _load_arrays(path: Path) -> dict[str, Array]:
         ) from None
 
 
+def read_npy(path: Path) -> Array:
+    try:
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
+    except ValueError as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). Save numbers with numpy.save."
+        ) from None
+
+
 def read_npz(path: Path) -> Dataset:
-    arrays = _load_arrays(path)
+    arrays = load_arrays(path)
 
     def read(suffix: str) -> Split:
         for key in (f"x{suffix}", f"y{suffix}"):

@@ -1,5 +1,6 @@
 """A data set as it was read, and the checks that every source goes through."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -17,12 +18,13 @@ class Split:
 
     features: Array
     labels: Array
+    feature_names: Sequence[str] = ()  # a table's columns
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: Array) -> "Split":
-        return Split(self.features[rows], self.labels[rows])
+        return Split(self.features[rows], self.labels[rows], self.feature_names)
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,8 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -197,37 +198,59 @@ def _split_off_edge(path: Path, values: Array) -> tuple[Array, Array]:
     return (values[:, 1:], values[:, 0]) if first else (values[:, :-1], values[:, -1])
 
 
-def _read_split(
-    path: Path, wanted: str | int, like: list[str] | None = None
-) -> tuple[Split | None, list[str] | None]:
-    """The samples, and the names of the used columns. A test file follows the names `like`."""
+@contextmanager
+def _opened(path: Path) -> Iterator[_Table]:
     if path.stat().st_size > VALUES_LIMIT:
         raise InputError(
             f"{path} is over 4 GiB, the limit for CSV. Save it as .npz, or use a part."
         )
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            table = _open_table(path, iter(file))
-            used = _used_columns(table)
-            names = [table.names[n] for n in used] if table.names else None
-            if like and names and names != like:
-                if set(names) < set(like) and len(names) == len(like) - 1:
-                    return None, names
-                if sorted(names) != sorted(like):
-                    raise InputError(
-                        f"{path} has other columns than the training file. Save both alike."
-                    )
-                used = [used[names.index(name)] for name in like]
-            label = _named_label_column(table, wanted)
-            if not (columns := [n for n in used if n != label]):
-                raise InputError(
-                    f"{path} has no column of features. Add one, or check its separator."
-                )
-            values, labels = _read_body(table, label, columns)
+            yield _open_table(path, iter(file))
     except (UnicodeDecodeError, csv.Error) as error:
         raise InputError(f"{path} is not CSV in UTF-8 ({error}). Save it as 'CSV UTF-8'.") from None
+
+
+def read_features(path: Path, label_column: str | int, count: int, like: list[str] | None) -> Array:
+    """Samples of `count` features, with or without labels. `like` names and orders them."""
+    with _opened(path) as table:
+        used, names = _used_columns(table), table.names
+        if like and names:
+            if missing := [name for name in like if name not in names]:
+                raise InputError(
+                    f"{path} lacks the column '{missing[0]}' of the training data. Add it."
+                )
+            used = [names.index(name) for name in like]
+        elif len(used) == count + 1:
+            if (label := _named_label_column(table, label_column)) is None:
+                return _split_off_edge(path, _read_body(table, None, used)[0])[0]
+            used = [n for n in used if n != label]
+        return _read_body(table, None, used)[0]
+
+
+def _read_split(
+    path: Path, wanted: str | int, like: list[str] | None = None
+) -> tuple[Split | None, list[str] | None]:
+    """The samples, and the names of the used columns. A test file follows the names `like`."""
+    with _opened(path) as table:
+        used = _used_columns(table)
+        names = [table.names[n] for n in used] if table.names else None
+        if like and names and names != like:
+            if set(names) < set(like) and len(names) == len(like) - 1:
+                return None, names
+            if sorted(names) != sorted(like):
+                raise InputError(
+                    f"{path} has other columns than the training file. Save both alike."
+                )
+            used = [used[names.index(name)] for name in like]
+        label = _named_label_column(table, wanted)
+        if not (columns := [n for n in used if n != label]):
+            raise InputError(f"{path} has no column of features. Add one, or check its separator.")
+        values, labels = _read_body(table, label, columns)
     parts = _split_off_edge(path, values) if label is None else (values, _as_labels(labels))
-    return make_split(*parts, str(path)), names
+    named = [table.names[n] for n in columns] if table.names and label is not None else []
+    unique = named if len(set(named)) == len(named) else []
+    return replace(make_split(*parts, str(path)), feature_names=unique), names
 
 
 def table_files(folder: Path, split: str) -> list[Path]:

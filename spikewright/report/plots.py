@@ -1,9 +1,11 @@
 """The figures of a run's report."""
 
 from collections import Counter
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 from matplotlib.ticker import MaxNLocator
@@ -14,6 +16,7 @@ from spikewright.units import energy_text
 
 PHASE_TITLES = {"train": "Learning", "inference": "Inference"}
 _SHOWN_PARTS = 9
+_UNITS = (("µJ", 1e6), ("nJ", 1e3), ("pJ", 1))
 _LABELLED_TASKS = 8
 
 
@@ -64,4 +67,45 @@ def plot_energy(items: list[dict[str, Any]]) -> Figure:
         plot.set(xlim=(0, 1.25 * max(shares)), ylim=(_SHOWN_PARTS + 0.6, -0.6))
     legend = [Patch(color=colours[kind], label=kind) for kind in KINDS if kind in kind_of.values()]
     axes[-1].legend(handles=legend, frameon=False, loc="lower right")
+    return figure
+
+
+def _stack(
+    plot: Axes, labels: Sequence[str], totals: Sequence[Mapping[str, float]], *, upright: bool
+) -> None:
+    """One bar for each label, of its pJ by kind."""
+    largest = max(sum(each.values()) for each in totals) or 1
+    unit, scale = next(row for row in _UNITS if largest >= row[1] or row[1] == 1)
+    starts, bar = np.zeros(len(labels)), plot.bar if upright else plot.barh
+    for kind, colour in zip(KINDS, COLOURS, strict=False):
+        if (sizes := np.array([each.get(kind, 0) / scale for each in totals])).any():
+            bar(labels, sizes, 0.7, starts, color=colour, label=kind)
+            starts = starts + sizes
+    (plot.set_ylabel if upright else plot.set_xlabel)(f"{unit} a sample")
+
+
+def plot_energy_by_task(by_task: list[dict[str, float]]) -> Figure:
+    figure, (plot,) = new_figure(1, 2.2)
+    _stack(plot, [str(task) for task in range(1, len(by_task) + 1)], by_task, upright=True)
+    plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    plot.set(xlabel="Task being learned")
+    figure.legend(frameon=False, loc="outside right upper")
+    return figure
+
+
+def plot_comparison(
+    titles: list[str], accuracies: list[float], by_kind: list[dict[tuple[str, str], float]]
+) -> Figure:
+    figure, (scores, *axes) = new_figure(3, 1.3 + 0.35 * len(titles), sharey=True)
+    bars = scores.barh(titles, [100 * each for each in accuracies], 0.7, color="#999999")
+    scores.bar_label(bars, fmt="%.1f", padding=3)
+    scores.set(title="Accuracy", xlabel="%", xlim=(0, 115), ylim=(len(titles) - 0.5, -0.5))
+    for (phase, title), plot in zip(PHASE_TITLES.items(), axes, strict=True):
+        totals = [
+            {kind: pj for (own, kind), pj in each.items() if own == phase} for each in by_kind
+        ]
+        _stack(plot, titles, totals, upright=False)
+        plot.set(title=title)
+    legend = [Patch(color=colour, label=kind) for kind, colour in zip(KINDS, COLOURS, strict=False)]
+    figure.legend(handles=legend, frameon=False, loc="outside right upper")
     return figure

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from typing import TypeAlias
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "%&_#$"}
+    | {"\\": r"\textbackslash{}", "{": r"\{", "}": r"\}", "~": r"\~{}", "^": r"\^{}", "²": "$^2$"}
     | {"±": r"$\pm$", "µ": r"$\mu$", "×": r"$\times$", "−": "$-$"}
 )
 
@@ -37,6 +39,17 @@ def _as_text(cell: Cell) -> str:
     return "" if cell is None else str(cell)
 
 
+def _as_csv_cell(cell: Cell) -> Cell:
+    """A spreadsheet would run text that starts like a formula."""
+    if (
+        isinstance(cell, str)
+        and re.match(r"\s*[=+@-]", cell)
+        and not re.fullmatch(r"-[\d.e+-]+", cell)
+    ):
+        return f"'{cell}"
+    return round(cell, 4) if isinstance(cell, float) else cell
+
+
 @dataclass(frozen=True)
 class Table:
     name: str  # of its files
@@ -62,7 +75,7 @@ class Table:
                 columns.append([f"{name} sd", *(getattr(c, "deviation", None) for c in cells)])
         text = io.StringIO()
         for row in zip(*columns, strict=True):
-            csv.writer(text).writerow(round(c, 4) if isinstance(c, float) else c for c in row)
+            csv.writer(text).writerow(map(_as_csv_cell, row))
         return text.getvalue()
 
     def as_latex(self) -> str:

@@ -3,12 +3,7 @@
 import hashlib
 import json
 import logging
-import multiprocessing
-import os
-import signal
 from collections.abc import Callable, Hashable
-from concurrent.futures import ProcessPoolExecutor, as_completed
-from concurrent.futures.process import BrokenProcessPool
 from dataclasses import asdict, dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -16,11 +11,8 @@ from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
-from threadpoolctl import threadpool_limits
 
-from spikewright.energy.estimate import Estimate
-from spikewright.energy.technology import load_technology
-from spikewright.flow import Hardware
+from spikewright.hw.hardware import Hardware
 from spikewright.model.data.catalogue import locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
@@ -35,6 +27,8 @@ from spikewright.model.training import create_learner, train
 from spikewright.progress import show_progress
 from spikewright.report.tables import Spread, Table
 from spikewright.results import Result
+from spikewright.steps.price import estimate_by_cells
+from spikewright.workers import open_workers
 
 Effort: TypeAlias = Literal["quick", "short", "full"]
 Key = TypeVar("Key", bound=Hashable)
@@ -87,8 +81,7 @@ def is_available(source: str, *, required: bool = False) -> bool:
 def estimate_runs(design: Design, runs: list[Result]) -> list[Result]:
     """What `energy.json` would hold for each seed's run of a design."""
     learner = create_learner(design, Shape(**runs[0]["shape"]))
-    cells = {block: Hardware(learner).cells(block) for block in learner.blocks()}
-    estimate = Estimate(learner, cells, load_technology(design.energy.technology))
+    estimate = estimate_by_cells(Hardware(learner))
     return [estimate.summarise(run["activity"]) for run in runs]
 
 
@@ -116,7 +109,7 @@ def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
     return list((2 * means > means.sum(axis=0)).sum(axis=1).tolist())
 
 
-def _run_job(job: Job, path: Path) -> None:
+def _run_job(job: Job) -> Result:
     design = job.design
     scenario, selectivity = build_scenario(design, _load_dataset(design.data.source)), []
 
@@ -124,13 +117,12 @@ def _run_job(job: Job, path: Path) -> None:
         if job.measure_selectivity:
             selectivity.append(_count_selective(learner, scenario))
 
-    with threadpool_limits(1):
-        outcome = train(
-            design, scenario, score_each_task=job.score_each_task, after_task=note_selectivity
-        )
+    outcome = train(
+        design, scenario, score_each_task=job.score_each_task, after_task=note_selectivity
+    )
     learner, classes = outcome.learner, scenario.shape.outputs
     confusion = np.bincount(scenario.test_targets * classes + outcome.outputs, minlength=classes**2)
-    result = {
+    return {
         "design": design.model_dump(mode="json"),
         "accuracy": outcome.accuracy,
         "accuracy_matrix": outcome.accuracy_matrix.tolist(),
@@ -145,31 +137,25 @@ def _run_job(job: Job, path: Path) -> None:
         "passes": learner.passes(float(np.mean([len(task.targets) for task in scenario.tasks]))),
         "needs_task_boundaries": learner.needs_task_boundaries,
     }
-    write_atomically(path, json.dumps(result))
-
-
-def _start_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
-    os.environ["OMP_NUM_THREADS"] = os.environ["MKL_NUM_THREADS"] = "1"  # read when torch loads
 
 
 def run_jobs(groups: dict[Key, list[Job]], folder: Path) -> dict[Key, list[Result]]:
     """Each group's results, in order. A run is reused only for the same design and model code."""
     jobs = {folder / job.file_name: job for group in groups.values() for job in group}
-    missing = {path: job for path, job in jobs.items() if not path.exists()}
+    missing, failures = [path for path in jobs if not path.exists()], []
     folder.mkdir(parents=True, exist_ok=True)
-    pool = ProcessPoolExecutor(None, multiprocessing.get_context("spawn"), _start_worker)
-    try:
-        with show_progress(f"Training {len(missing)} of {len(jobs)} runs") as advance:
-            for future in as_completed(
-                [pool.submit(_run_job, j, path) for path, j in missing.items()]
-            ):
-                future.result()
-                advance(1 / len(missing))
-    except BrokenProcessPool:
-        raise InputError("A worker was killed, perhaps for memory. Run again to resume.") from None
-    finally:
-        pool.shutdown(cancel_futures=True)
+    with (
+        open_workers() as workers,
+        show_progress(f"Training {len(missing)} of {len(jobs)} runs") as advance,
+    ):
+        for place, (result, failure) in workers.run(_run_job, [jobs[path] for path in missing]):
+            if failure:
+                failures.append(failure)
+            else:
+                write_atomically(missing[place], json.dumps(result))
+            advance(1 / len(missing))
+    if failures:
+        raise InputError(f"A run failed: {failures[0]} Run again to resume.")
     return {
         key: [json.loads((folder / job.file_name).read_bytes()) for job in group]
         for key, group in groups.items()

@@ -19,7 +19,7 @@ from spikewright.results import Result
 
 NO_CONTINUAL_LEARNING = "rule.hidden.meta_step=0 rule.output.meta_step=0 rule.consolidation_rate=0"
 NO_AIDS = "formats.rounding=nearest rule.accumulate_samples=0 rule.gradient_scale=1"
-SYNAPSE_MEMORIES = ("weights", "references", "metas", "gradients")
+SYNAPSE_MEMORIES = (".weights", ".references", ".metas", ".gradients")
 
 
 @dataclass(frozen=True)

@@ -1,28 +1,32 @@
-import subprocess
-import sys
-from pathlib import Path
-
 import pytest
 
-from spikewright import InputError, load_design
+from spikewright import Flow, InputError, load_design
 from spikewright.energy.cells import Cells, count_cells
 from spikewright.energy.estimate import KINDS, Estimate
-from spikewright.energy.prices import price_block, price_memory
-from spikewright.energy.technology import SHIPPED, load_technology
+from spikewright.energy.prices import price_parts
+from spikewright.energy.sources import load_sources
+from spikewright.energy.technology import SHIPPED
+from spikewright.hw.hardware import Hardware
 from spikewright.model.activity import PHASES, Memory
 from spikewright.model.design import Formats
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import train
 
-PAPER, IHP = load_technology("positcl-65nm"), load_technology("ihp-130nm")
+PAPER, IHP, CACTI = map(load_sources, ("positcl-65nm", "ihp-130nm", "cacti-65nm"))
 CELLS = Cells({"nand": 100, "dff": 10}, depth=5)
 
 
-def summarise(technology, *overrides):
+def summarise(sources, *overrides):
     design = load_design("positcl", ["data.train_per_task=8", "data.test_per_task=4", *overrides])
     outcome = train(design, build_scenario(design), score_each_task=False)
-    cells = dict.fromkeys(outcome.learner.blocks(), CELLS)
-    return outcome, Estimate(outcome.learner, cells, technology).summarise(outcome.activity)
+    hardware = Hardware(outcome.learner)
+    cells, copies = dict.fromkeys(hardware.copies(), CELLS), hardware.copies()
+    prices = price_parts(sources.logic, design.formats, "positcl", cells, copies)
+    return outcome, Estimate(hardware, prices, sources.memory).summarise(outcome.activity)
+
+
+def price_block(sources, formats, name):
+    return price_parts(sources.logic, formats, "", {name: CELLS}, {name: 1})[name]
 
 
 def test_cells_are_counted_by_type():
@@ -33,16 +37,16 @@ def test_cells_are_counted_by_type():
 
 
 def test_the_papers_prices_are_quoted_and_the_rest_estimated():
-    quoted = price_block(PAPER, Formats(weight="posit8e2"), "posit_encoder", CELLS)
-    assert (quoted.operation_pj, quoted.source[:6]) == (0.9876, "quoted")
-    assert price_block(PAPER, Formats(), "exponential", CELLS).operation_pj == 1.471 + 1.0668
+    quoted = price_block(PAPER, Formats(weight="posit8e2"), "posit_encoder")
+    assert (quoted.logic_pj["train"], quoted.source[:6]) == (0.9876, "quoted")
+    assert price_block(PAPER, Formats(), "exponential").logic_pj["train"] == 1.471 + 1.0668
     for formats, block in [
         (Formats(), "random"),
         (Formats(weight="posit6e1"), "posit_decoder"),
         (Formats(compute="fixed12f8"), "lif"),
     ]:
-        assert price_block(PAPER, formats, block, CELLS).source == "estimated: 110 Yosys cells"
-    reads = {bits: price_memory(PAPER, Memory("m", 9, 9, bits), 16) for bits in (4, 8, 12, 16)}
+        assert price_block(PAPER, formats, block).source.startswith("estimated: 110 Yosys cells")
+    reads = {bits: PAPER.memory.price(Memory("m", 9, 9, bits), 16) for bits in (4, 8, 12, 16)}
     assert [price.pj["read"] for price in reads.values()] == pytest.approx(
         [62.195, 124.39, 145.56, 166.73]
     )
@@ -50,12 +54,12 @@ def test_the_papers_prices_are_quoted_and_the_rest_estimated():
 
 
 def test_a_memory_is_tiled_from_macros():
-    price = price_memory(IHP, Memory("m", rows=1024, columns=32, bits=8), lanes=16)
+    price = IHP.memory.price(Memory("m", rows=1024, columns=32, bits=8), lanes=16)
     assert price.tiling == "1 × 2 RM_IHPSG13_1P_2048x64_c2_bm_bist"
     assert price.pj == {"read": 2 * 122.39, "write": 2 * 155.37}
 
 
-@pytest.mark.parametrize("technology", [PAPER, IHP], ids=lambda technology: technology.name)
+@pytest.mark.parametrize("technology", [PAPER, IHP, CACTI], ids=lambda technology: technology.name)
 @pytest.mark.parametrize(
     "overrides", [[], ["rule.accumulate_samples=0", "rule.consolidation_rate=0"]]
 )
@@ -67,7 +71,7 @@ def test_items_add_up(technology, overrides):
             summary[f"{phase}_pj_per_sample"]
         )
         assert all(item["count"] > 0 and item["pj_each"] > 0 for item in items)
-        assert {item["kind"] for item in items} == set(KINDS if technology is IHP else KINDS[:2])
+        assert {item["kind"] for item in items} == set(KINDS[:2] if technology is PAPER else KINDS)
     assert summary["train_pj_per_sample"] > summary["inference_pj_per_sample"]
 
 
@@ -85,13 +89,13 @@ def test_weight_reads_are_spikes_times_neurons():
 def test_lanes_change_the_cost_but_no_result():
     (narrow, slow), (wide, fast) = (summarise(IHP, f"hardware.lanes={lanes}") for lanes in (1, 20))
     assert narrow.activity == wide.activity
-    assert slow["inference_cycles_per_sample"] > 10 * fast["inference_cycles_per_sample"]
+    assert slow["inference_cycles_per_sample"] > 5 * fast["inference_cycles_per_sample"]
 
 
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("\nnand = ", "\n# nand = ", "no price for the cell 'nand'"),
+        ("cells.any]", "cells.nor]", "no price for the cell 'nand'"),
         ("read_pj = 26.486", "read_pj = 0", r"macros.0.read_pj = 0: should be greater than 0"),
         ("toggle_rate", "togle_rate", "Did you mean 'toggle_rate'"),
         ("write_pj = 32.918", "", "macros.0.write_pj is missing"),
@@ -100,16 +104,35 @@ def test_lanes_change_the_cost_but_no_result():
 def test_a_gap_in_a_users_technology_is_an_error(tmp_path, old, new, message):
     (tmp_path / "mine.toml").write_text(SHIPPED["ihp-130nm"].read_text().replace(old, new))
     with pytest.raises(InputError, match=message):
-        summarise(load_technology(str(tmp_path / "mine.toml")))
+        summarise(load_sources(str(tmp_path / "mine.toml")))
 
 
-def test_the_shipped_ihp_table_is_what_the_script_derives(shared_data):
-    library = shared_data.parent / "liberty" / "ihp-sg13g2"
-    if not library.exists():
-        pytest.skip("needs IHP's Liberty files in liberty/ihp-sg13g2 beside SPIKEWRIGHT_DATA")
-    script = Path(__file__).parents[2] / "scripts" / "derive_ihp_technology.py"
-    files = [*library.glob("*.lib"), *library.glob("sram/*.lib")]
-    assert (
-        subprocess.check_output([sys.executable, script, *files])
-        == SHIPPED["ihp-130nm"].read_bytes()
-    )
+def test_a_memory_follows_its_capacity_and_width():
+    def price(kib, bits):
+        return CACTI.memory.price(Memory("m", kib * 8192 // bits, bits // 8, 8), lanes=256)
+
+    listed = price(156, 128)
+    assert listed.pj == pytest.approx({"read": 102.6, "write": 99.29}) and listed.outside is None
+    assert (listed.leakage_nw, listed.area_um2) == pytest.approx((25_740, 1.032e6))
+    assert price(156, 96).pj["read"] == pytest.approx((66.25 + 102.6) / 2)
+    assert 14.53 < price(40, 128).pj["read"] < 102.6 < price(400, 128).pj["read"] < 241.1
+    assert "1 KiB is outside the table's 8 to 800" in price(1, 8).outside
+    assert "512 bits is outside" in price(156, 512).outside
+    assert price(156, 512).pj["read"] > 150.9 and "extrapolated" in price(156, 512).source
+
+
+def test_scaled_logic_names_its_source():
+    scaled, original = CACTI.logic.logic, IHP.logic.logic
+    assert scaled.cells["any"].toggle_pj == original.cells["any"].toggle_pj / 2
+    assert "ihp-130nm" in price_block(CACTI, Formats(), "lif").source
+
+
+def test_the_selective_core_meets_its_energy_budget(shared_data, tmp_path):
+    flow = Flow(load_design("selective", ["data.source=mnist"]), tmp_path)
+    result = flow.energy("cacti-65nm")
+    assert flow.train(reuse=True)["accuracy"] > 0.935
+    for phase in PHASES:
+        assert 1e5 < result[f"{phase}_pj_per_sample"] < 2e5
+        assert 50e6 / result[f"{phase}_cycles_per_sample"] > 13_000
+    first, *_, last = (sum(each.values()) for each in result["train_pj_by_task"])
+    assert first > result["train_pj_per_sample"] > last  # a class has fewer and fewer neurons

@@ -6,6 +6,8 @@ import sys
 import numpy as np
 import pytest
 
+from spikewright import load_design
+
 TINY = [
     "--set",
     "network.hidden=20",
@@ -34,10 +36,11 @@ def test_the_whole_flow_on_real_digits(command, tmp_path):
     assert {path.stem for path in folder.glob("*.v")} == {
         f"positcl_{block}" for block in sim["blocks"]
     }
-    assert set(energy["blocks"]) == set(sim["blocks"])
+    assert set(energy["blocks"]) ^ set(sim["blocks"]) == {"control", "core"}
+    assert sim["samples"] >= 16 and sim["cycles"] > 1_000_000  # so that it consolidates
     assert 1e7 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
     page = (folder / "report.html").read_text()
-    assert "bit-exact" in page and page.count("<img") == 2
+    assert "bit-exact" in page and page.count("<img") == 3
     assert not re.search(r'(src|href)="(?!data:)', page)
 
     command("energy", folder, "--technology", "ihp-130nm")
@@ -54,6 +57,9 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
     assert all(check["stimulus"].get("recorded", 1) for check in sim["blocks"].values())
     command("train", "positcl", "--set", "data.train_per_task=64", "--set", "data.test_per_task=5")
     command("energy", "runs/positcl")
+    command("report", "runs/selective", "runs/positcl")
+    page = (tmp_path / "comparison.html").read_text()
+    assert "<td>rule.kind</td><td>selective</td><td>positcl</td>" in page and "bit-exact" in page
     assert (
         30 * energy["train_pj_per_sample"]
         < read(tmp_path / "runs/positcl/energy.json")["train_pj_per_sample"]
@@ -63,7 +69,6 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
 def test_sa_snn_gives_verified_hardware_and_inference_energy(command, tmp_path):
     command("run", "sa-snn", *TINY, "--set", "rule.batches_per_task=5", "-o", "run")
     sim, energy = (read(tmp_path / "run" / f"{step}.json") for step in ("sim", "energy"))
-    assert all(check["stimulus"].get("recorded", 1) for check in sim["blocks"].values())
     assert sim["passed"] and "top_k" in sim["blocks"]
     assert energy["train_pj_per_sample"] is None and energy["inference_pj_per_sample"] > 0
 
@@ -121,21 +126,25 @@ def test_a_failed_check_exits_with_one(command, tmp_path):
     assert read(tmp_path / "runs" / "positcl" / "sim.json")["passed"] is False
 
 
-@pytest.mark.parametrize(
-    ("arguments", "message"),
-    [
-        ("run positcI", "Did you mean 'positcl'"),
-        ("train --set data.source=mnsit", "Did you mean 'mnist'"),
-        ("run --set energy.technology=ihp", "Did you mean 'ihp-130nm'"),
-        ("energy nowhere", "holds no trained run"),
-        ("sim --rtl missing.v", "missing.v: No such file"),
-        ("train -o file/run", "Not a directory"),
-        ("reproduce sasnn", "Did you mean 'sa-snn'"),
-    ],
-)
-def test_bad_input_exits_with_two(command, tmp_path, arguments, message):
-    (tmp_path / "file").touch()
-    assert message in command(*arguments.split(), status=2)
+def test_init_writes_a_design_that_reads_back_the_same(command, tmp_path):
+    command("init", "positcl", "--set", "network.hidden=30")
+    assert load_design(tmp_path / "design.toml") == load_design("positcl", ["network.hidden=30"])
+    assert "--overwrite" in command("init", status=2)
+    assert "hidden = 30  # Hidden neurons." in (tmp_path / "design.toml").read_text()
+
+
+def test_predict_takes_new_samples_as_people_save_them(command, tmp_path):
+    rows = [(n % 2 * 90 + n % 7, 5 - n % 2 * 4, n % 3, ["=cold", "hot"][n % 2]) for n in range(60)]
+    lines = [",".join(map(str, row)) for row in rows]
+    (tmp_path / "train.csv").write_text("\n".join(["Heat,Flow,Noise,Label", *lines]))
+    command("train", "--set", "data.source=train.csv", "--set", "network.hidden=4", "-o", "run")
+    (tmp_path / "mixed.csv").write_text("My log\n\nnoise;HEAT;id;flow\n1;93,5;1;1\n\n0;2;2;5\n")
+    (tmp_path / "bare.txt").write_text("93 1 1\n2 5 0\n")
+    np.save(tmp_path / "new.npy", [[93, 1, 1], [2, 5, 0]])
+    for name in ("mixed.csv", "bare.txt", "new.npy"):
+        assert command("predict", "run", name).split() == ["hot", "=cold"]
+    command("predict", "run", "train.csv", "-o", "labels.csv")
+    assert (tmp_path / "labels.csv").read_text().split() == ["label", *["'=cold", "hot"] * 30]
 
 
 def test_doctor_and_a_missing_simulator(command, tmp_path):

@@ -5,6 +5,9 @@ from pathlib import Path
 
 import pytest
 
+import spikewright
+from spikewright.hw.core.manual import register_tables
+
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -14,10 +17,18 @@ def test_the_page_of_keys_is_current():
     assert generated == (ROOT / "docs" / "design-keys.md").read_bytes()
 
 
+def test_the_page_of_the_core_has_todays_registers():
+    assert register_tables() in (ROOT / "docs" / "core.md").read_text()
+
+
+def test_the_page_of_the_api_names_all_of_it():
+    page = (ROOT / "docs" / "python.md").read_text()
+    assert [name for name in dir(spikewright) if f"`{name}" not in page] == []
+    assert all(getattr(spikewright, name).__doc__ for name in dir(spikewright))
+
+
 def test_the_python_examples_run(run_python):
-    examples = re.findall(
-        r"```python\n(.*?)```", (ROOT / "docs/commands.md").read_text(), re.DOTALL
-    )
+    examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     accuracy, picojoules = map(float, run_python("\n".join(examples)).split())
     assert accuracy > 0.88 and picojoules > 0
 

@@ -4,8 +4,8 @@ import subprocess
 import pytest
 
 from spikewright import InputError, load_design
-from spikewright.flow import Hardware
-from spikewright.hw.blocks import choose_blocks
+from spikewright.energy.cells import count_part
+from spikewright.hw.hardware import Hardware
 from spikewright.model.learner import Shape
 from spikewright.model.training import create_learner
 
@@ -22,14 +22,16 @@ def hardware_of(*overrides):
     ],
 )
 def test_the_codec_is_smaller_than_its_peers(block, es, peer):
-    cells = hardware_of(f"formats.weight=posit8e{es}", "formats.rounding=nearest").cells(block)
+    cells = count_part(
+        hardware_of(f"formats.weight=posit8e{es}", "formats.rounding=nearest"), block
+    )
     assert 50 < cells.total < peer
     assert cells.flip_flops == 0
 
 
 def test_the_neuron_and_top_k_are_small():
-    assert hardware_of().cells("lif").total <= 400
-    top_k = Hardware(create_learner(load_design("sa-snn"), Shape(784, 10))).cells("top_k")
+    assert count_part(hardware_of(), "lif").total <= 400
+    top_k = count_part(Hardware(create_learner(load_design("sa-snn"), Shape(784, 10))), "top_k")
     assert 10 * (16 + 10) < top_k.flip_flops < top_k.total < 1525
 
 
@@ -38,7 +40,8 @@ def test_two_designs_compile_together_with_no_empty_module_or_path(tmp_path):
     for name in ("left", "right"):
         hardware = hardware_of(f"name={name}")
         texts += [hardware.verilog(block) for block in ("posit_decoder", "lif", "top_k")]
-    (tmp_path / "both.v").write_text("\n".join(texts))
+    cores = [hardware_of(f"name={name}").verilog("core") for name in ("left", "right")]
+    (tmp_path / "both.v").write_text("\n".join(texts + cores))
     subprocess.run(["iverilog", "-g2005", "both.v"], cwd=tmp_path, check=True)
     bodies = re.findall(r"^module .*?^endmodule", "\n".join(texts), re.DOTALL | re.MULTILINE)
     assert len(bodies) == 8
@@ -55,4 +58,4 @@ def test_two_designs_compile_together_with_no_empty_module_or_path(tmp_path):
 )
 def test_a_block_that_cannot_be_built_is_refused(override, blocks, message):
     with pytest.raises(InputError, match=message):
-        choose_blocks(hardware_of(override).learner, blocks)
+        hardware_of(override).choose_blocks(blocks)

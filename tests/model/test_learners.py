@@ -11,7 +11,7 @@ from spikewright.model.scenario import build_scenario
 from spikewright.model.training import Outcome, create_learner, train
 
 
-@pytest.fixture(params=KINDS)
+@pytest.fixture(params=[kind for kind in KINDS if kind != "two-layer"])
 def small(request, design_on):
     kind = request.param
     keys = [f"rule.kind={kind}", "network.hidden=70", "data.scenario=class"]

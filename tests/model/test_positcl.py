@@ -6,6 +6,7 @@ import pytest
 
 import spikewright
 from spikewright import load_design
+from spikewright.hw.hardware import Hardware
 from spikewright.model.learner import Shape
 from spikewright.model.learners.positcl import units
 from spikewright.model.random_source import random_bits, stream_key
@@ -130,7 +131,7 @@ def test_a_raster_is_shown_frame_by_frame_and_every_spike_is_counted():
     assert events["hidden.spikes_in"] == 2 * (1 + 2 + 3 + 4)
     reads = {
         m.name: t
-        for (m, kind), t in learner.schedule("inference", events).traffic.items()
+        for (m, kind), t in Hardware(learner).workload("inference", events).traffic.items()
         if kind == "read"
     }
     assert (reads["hidden.weights"].values, reads["hidden.weights"].words) == (20 * 200, 20 * 13)

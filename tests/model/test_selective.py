@@ -73,6 +73,17 @@ def test_counters_saturate_and_loads_are_halved_on_a_long_stream():
             assert state[memory.name].max() < 1 << memory.bits
 
 
+def test_neurons_stay_in_order_of_class_and_their_words_are_counted_for_any_lanes():
+    generator, learner = np.random.default_rng(0), tiny(23, "rule.merge=false", outputs=5)
+    samples = generator.integers(1, 256, (300, 1, 4), np.uint8)
+    learner.learn(samples, generator.integers(5, size=300) * (np.arange(300) > 40))
+    classes = learner.state()["classes"]
+    assert (np.diff(classes) >= 0).all() and learner.take_events("train")["copies"] > 10
+    learner.learn(samples[:1], np.array([2]))
+    words = [len(set(np.flatnonzero(classes == 2) // lanes)) for lanes in range(1, 24)]
+    assert learner.take_events("train")["words_visited"].tolist() == words
+
+
 def test_input_levels_do_not_depend_on_a_samples_scale_or_background():
     raws = np.arange(64)
     assert [units.code_input(r, 0, 63) for r in raws] == [

@@ -17,6 +17,10 @@ def flow_of(folder, *overrides, preset="positcl"):
     return Flow(load_design(preset, [*SMALL, *overrides]), folder)
 
 
+def check_blocks(flow, samples):
+    return flow.sim(list(flow.hardware.schedule.copies), samples=samples)
+
+
 def assert_passes(result):
     assert {
         name: check["failure"] for name, check in result["blocks"].items() if check["failure"]
@@ -33,10 +37,11 @@ def assert_passes(result):
     ],
 )
 def test_every_positcl_block_in_other_formats(tmp_path, overrides):
-    result = flow_of(tmp_path, *overrides.split()).sim(samples=20)
+    result = check_blocks(flow_of(tmp_path, *overrides.split()), samples=20)
     assert_passes(result)
-    assert len(result["blocks"]) == 13
-    assert all(check["stimulus"].get("recorded", 1) for check in result["blocks"].values())
+    assert len(result["blocks"]) == 14
+    unrecorded = [n for n, c in result["blocks"].items() if not c["stimulus"].get("recorded", 1)]
+    assert unrecorded == ["gradient_adder"]
 
 
 @pytest.mark.parametrize(
@@ -47,7 +52,7 @@ def test_every_positcl_block_in_other_formats(tmp_path, overrides):
     ],
 )
 def test_every_selective_block_in_other_formats(tmp_path, overrides):
-    assert_passes(flow_of(tmp_path, *overrides.split(), preset="selective").sim(samples=100))
+    assert_passes(check_blocks(flow_of(tmp_path, *overrides.split(), preset="selective"), 100))
 
 
 @pytest.mark.parametrize("kind", ["if", "lif", "cuba"])
@@ -83,11 +88,7 @@ def test_the_stimulus_reaches_the_corners(tmp_path):
     assert any(out["spike"] for _, out in lif)
     assert any(out["voltage"] == -512 for _, out in lif)
     assert any(given["hold"] and given["voltage"] > 4096 for given, _ in lif)
-    assert {(out["drive"], out["saturated"]) for _, out in outputs("accumulator")} >= {
-        (32767, True),
-        (32767, False),
-        (-32768, True),
-    }
+    assert {out["total"] for _, out in outputs("accumulator")} >= {784 * 32767, 784 * -32768}
 
 
 def check_edited(tmp_path, block, edit):

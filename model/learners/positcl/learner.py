@@ -1,10 +1,11 @@
 """The PositCL learner: builds the network of a design, and keeps its state."""
 
+import math
 from collections.abc import Callable
 
 import numpy as np
 
-from spikewright.model.activity import PHASES, Events, Memory, Phase, Workload, take_counts
+from spikewright.model.activity import PHASES, Events, Memory, Phase, bits_for, take_counts
 from spikewright.model.arithmetic import Array
 from spikewright.model.codec import build_codec, decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings
@@ -12,7 +13,6 @@ from spikewright.model.errors import InputError
 from spikewright.model.learner import Learner, Shape, chunks, ignore_progress
 from spikewright.model.learners.positcl import network as compiled
 from spikewright.model.learners.positcl.rule import PositCLRule
-from spikewright.model.learners.positcl.schedule import declare_memories, schedule_sample
 from spikewright.model.learners.positcl.synapses import (
     LAYER_EVENTS,
     TAPED_BLOCKS,
@@ -26,13 +26,14 @@ from spikewright.model.spiking_layer import Population, value_type
 from spikewright.model.tape import RECORDED_ROWS, Tape
 from spikewright.model.top_k import Trace
 
-_LAYERS = ("hidden", "output")
+LAYERS = ("hidden", "output")
 _ERROR_NEURON = NeuronSettings(kind="if", threshold=2.5, floor=-0.25, reset="subtract")
 
 
 class PositCL(Learner):
     Rule = PositCLRule
     preset = "positcl"
+    is_online = True
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
@@ -40,6 +41,8 @@ class PositCL(Learner):
         self.rule, formats = design.rule, design.formats
         shape.check_steps(design.network.steps)
         self.samples_learned = 0
+        consolidates = self.rule.consolidate_every if self.rule.consolidation_rate else 1
+        self.period = math.lcm(consolidates, max(self.rule.accumulate_samples, 1))
         self._events = {phase: np.zeros((3, len(LAYER_EVENTS)), np.int64) for phase in PHASES}
         generator = np.random.default_rng(design.seed)
         widest = max(design.network.hidden, shape.outputs)
@@ -152,7 +155,7 @@ class PositCL(Learner):
             trace_threshold=formats.constant(keys.trace_threshold, f"rule.{name}.trace_threshold"),
             spikes=np.zeros(size, np.uint32),
             first_stream=compiled.HIDDEN_STREAMS if name == "hidden" else compiled.OUTPUT_STREAMS,
-            events=self._events["train"][_LAYERS.index(name)],
+            events=self._events["train"][LAYERS.index(name)],
         )
 
     def _learn_on(self, network: compiled.Network, samples: Array, targets: Array) -> None:
@@ -187,14 +190,10 @@ class PositCL(Learner):
     def _retained_arrays(self) -> dict[str, Array]:
         arrays = {
             f"{name}.{part}": array
-            for name, layer in zip(_LAYERS, self.network.layers, strict=True)
+            for name, layer in zip(LAYERS, self.network.layers, strict=True)
             for part, array in (layer.synapses._asdict() | {"feedback": layer.feedback}).items()
         }
-        return {
-            memory.name: arrays[memory.name]
-            for memory in self.memories()
-            if memory.retained and memory.name in arrays
-        }
+        return {memory.name: arrays[memory.name] for memory in self.memories()}
 
     def state(self) -> dict[str, Array]:
         arrays = {name: array.copy() for name, array in self._retained_arrays().items()}
@@ -210,23 +209,31 @@ class PositCL(Learner):
         self.samples_learned = int(state["samples_learned"][0])
 
     def memories(self) -> list[Memory]:
-        return list(declare_memories(self.design, self.rule, self.shape).values())
-
-    def blocks(self) -> list[str]:
-        unused = set()
-        if not self.rule.consolidation_rate:
-            unused.add("consolidation")
-        if not self.rule.has_metaplasticity:
-            unused |= {"trace", "metaplasticity", "exponential"}
-        return self.codec_blocks(encodes=True) + [b for b in TAPED_BLOCKS if b not in unused]
+        formats, rule, hidden = self.design.formats, self.rule, self.design.network.hidden
+        weight, compute = formats.weight.bits, formats.compute.bits
+        count_bits = bits_for(self.design.network.steps * rule.consolidate_every)
+        memories = [Memory("hidden.feedback", self.shape.outputs, hidden, compute, signed=True)]
+        for name, layer in zip(LAYERS, self.network.layers, strict=True):
+            rows, size = layer.synapses.weights.shape
+            memories.append(Memory(f"{name}.weights", rows, size, weight, signed=True))
+            if rule.has_metaplasticity:
+                meta = 32 if formats.is_float else meta_bits(formats)
+                memories.append(Memory(f"{name}.metas", rows, size, meta))
+            if rule.consolidation_rate:
+                memories += [
+                    Memory(f"{name}.references", rows, size, weight, signed=True),
+                    Memory(f"{name}.spike_counts", size, 1, count_bits),
+                ]
+            if rule.accumulate_samples:
+                memories += [
+                    Memory(f"{name}.gradients", rows, size, compute, signed=True),
+                    Memory(f"{name}.pending", rows, 1, 1),
+                ]
+        return memories
 
     def take_events(self, phase: Phase) -> Events:
         counts = self._events[phase]
         events = take_counts(compiled.SAMPLE_EVENTS, counts[2])
-        for name, row in zip(_LAYERS, counts, strict=False):
+        for name, row in zip(LAYERS, counts, strict=False):
             events |= take_counts([f"{name}.{event}" for event in LAYER_EVENTS], row)
         return events
-
-    def schedule(self, phase: Phase, events: Events) -> Workload:
-        codec = self.codec_blocks(encodes=True)
-        return schedule_sample(self.design, self.rule, self.shape, codec, phase, events)

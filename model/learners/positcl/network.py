@@ -20,11 +20,11 @@ from spikewright.model.spiking_layer import (
 from spikewright.model.tape import is_recording, note
 from spikewright.model.top_k import Trace, step_traces
 
-SAMPLE_EVENTS = ("input_steps", "error_spikes", "silent_samples")
-INPUT_STEPS, ERROR_SPIKES, SILENT_SAMPLES = range(len(SAMPLE_EVENTS))
+SAMPLE_EVENTS = ("nonzero_inputs", "high_traces", "error_spikes", "silent_samples")
+NONZERO_INPUTS, HIGH_TRACES, ERROR_SPIKES, SILENT_SAMPLES = range(len(SAMPLE_EVENTS))
 # Streams of random bits. The last four are offsets from a layer's `first_stream`.
 INPUT_STREAM, LABEL_STREAM, HIDDEN_STREAMS, OUTPUT_STREAMS = 0, 1, 2, 6
-_UPDATE, _META, _PULL, _FOLLOW = range(4)
+UPDATE_STREAM, META_STREAM, PULL_STREAM, FOLLOW_STREAM = range(4)
 
 
 class Layer(NamedTuple):
@@ -160,12 +160,13 @@ def _learn_step(network: Network, layer: Layer, rows: Array, sample: int, step: 
             layer.synapses.spike_counts[i] += state.spiked[i]
     if not learning:
         return
+    layer.events[passes.LEARNING_STEPS] += 1
     if timing.accumulate_samples:
         passes.add_gradients(rule, layer.synapses, rows, gradient, layer.events)
         layer.events[passes.GRADIENT_ROWS] += len(rows)
         layer.events[passes.GRADIENT_ADDS] += len(rows) * learning
     else:
-        key = stream_key(timing.seed, sample, step, layer.first_stream + _UPDATE)
+        key = stream_key(timing.seed, sample, step, layer.first_stream + UPDATE_STREAM)
         for j in rows:
             passes.update_row(context, layer.synapses, j, gradient, key, layer.events)
 
@@ -187,22 +188,24 @@ def _finish_sample(network: Network, sample: int) -> None:
     rows = inputs.spikes[: _take_traces_above(inputs.trace, inputs.trace_threshold, inputs.spikes)]
     for n in range(len(rows)):
         rows[n] = inputs.live[rows[n]]
+    network.events[HIGH_TRACES] += len(rows)
     for layer in network.layers:
         synapses, events = layer.synapses, layer.events
         seed, step, streams = timing.seed, timing.steps, layer.first_stream
         if timing.accumulate_samples and (sample + 1) % timing.accumulate_samples == 0:
-            key = stream_key(seed, sample, step, streams + _UPDATE)
+            key = stream_key(seed, sample, step, streams + UPDATE_STREAM)
             passes.apply_gradients(context, synapses, key, events)
         if timing.pull_rate and (sample + 1) % timing.consolidate_every == 0:
-            key = stream_key(seed, sample, step, streams + _PULL)
+            key = stream_key(seed, sample, step, streams + PULL_STREAM)
             passes.pull_weights(context, synapses, timing.pull_rate, key, events)
-            key = stream_key(seed, sample, step, streams + _FOLLOW)
+            key = stream_key(seed, sample, step, streams + FOLLOW_STREAM)
             passes.follow_weights(context, synapses, timing.follow_rate, key, events)
         columns = layer.spikes[
             : _take_traces_above(layer.trace, layer.trace_threshold, layer.spikes)
         ]
-        key = stream_key(seed, sample, step, streams + _META)
+        key = stream_key(seed, sample, step, streams + META_STREAM)
         passes.raise_metas(context, synapses, rows, columns, key, events)
+        events[passes.HIGH_TRACES] += len(columns)
         rows = columns
         for i in range(len(layer.error)):
             layer.error[i] = 0
@@ -219,6 +222,7 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
     for k in range(len(votes)):
         votes[k] = 0
     frame, live = -1, inputs.live[: _list_live(inputs, frames)]
+    network.events[NONZERO_INPUTS] += len(live)
     for step in range(timing.steps):
         if frame != step * len(frames) // timing.steps:
             frame = step * len(frames) // timing.steps
@@ -228,7 +232,6 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
         if is_recording(context.tape) and len(live):
             note(context.tape, passes.RANDOM, key, live[step % len(live)], 0, 0, 0)
         input_spikes = inputs.spikes[: _fire_inputs(inputs, live, key)]
-        network.events[INPUT_STEPS] += len(live)
         hidden_spikes = hidden.spikes[
             : _fire_layer(hidden, context, input_spikes, passes.LIF, sample)
         ]

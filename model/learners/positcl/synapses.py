@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spikewright.model.arithmetic import Array, clamp, narrow, widen
+from spikewright.model.arithmetic import Array, narrow, widen
 from spikewright.model.codec import Codec, decode, recode
 from spikewright.model.formats import DITHER_BITS
 from spikewright.model.jit import routine
@@ -10,6 +10,7 @@ from spikewright.model.learners.positcl.units import (
     PLASTICITY_BITS,
     RATE_BITS,
     Plasticity,
+    add_gradient,
     exponential,
     pull_toward,
     raise_meta,
@@ -23,16 +24,19 @@ LAYER_EVENTS = (
     "spikes_in",
     "spikes_out",
     "saturations",
+    "learning_steps",
     "gradient_rows",
     "gradient_adds",
+    "applications",
     "update_rows",
     "updates",
     "encodes",
     "weight_writes",
-    "meta_rows",
+    "high_traces",
     "meta_raises",
     "consolidations",
     "pulls",
+    "pull_updates",
     "follows",
     "reference_encodes",
     "reference_writes",
@@ -41,16 +45,19 @@ LAYER_EVENTS = (
     SPIKES_IN,
     SPIKES_OUT,
     SATURATIONS,
+    LEARNING_STEPS,
     GRADIENT_ROWS,
     GRADIENT_ADDS,
+    APPLICATIONS,
     UPDATE_ROWS,
     UPDATES,
     ENCODES,
     WEIGHT_WRITES,
-    META_ROWS,
+    HIGH_TRACES,
     META_RAISES,
     CONSOLIDATIONS,
     PULLS,
+    PULL_UPDATES,
     FOLLOWS,
     REFERENCE_ENCODES,
     REFERENCE_WRITES,
@@ -113,13 +120,12 @@ class Context(NamedTuple):
 def add_gradients(
     rule: Plasticity, synapses: Synapses, rows: Array, gradient: Array, events: Array
 ) -> None:
-    zero = gradient[0] * 0  # gives the limits the type of the values
-    low, high, saturations = narrow(zero + rule.low), narrow(zero + rule.high), narrow(0)
+    saturations = narrow(0)
     for j in rows:
         row = synapses.gradients[j]
         for i in range(len(row)):
             exact = narrow(row[i] + gradient[i])
-            row[i] = clamp(exact, low, high)
+            row[i] = add_gradient(rule, row[i], gradient[i])
             saturations = narrow(saturations + (row[i] != exact))
         synapses.pending[j] = 1
     events[SATURATIONS] += saturations
@@ -168,6 +174,7 @@ def apply_gradients(context: Context, synapses: Synapses, key: int, events: Arra
             for i in range(len(row)):
                 row[i] = 0
             synapses.pending[j] = 0
+    events[APPLICATIONS] += 1
 
 
 @routine
@@ -183,7 +190,6 @@ def raise_metas(
             if i == columns[0] and is_recording(context.tape):
                 note(context.tape, METAPLASTICITY, metas[i], synapses.meta_step, random, 0, 0)
             metas[i] = raise_meta(context.rule, widen(metas[i]), synapses.meta_step, random)
-    events[META_ROWS] += len(rows)
     events[META_RAISES] += len(rows) * len(columns)
 
 
@@ -193,7 +199,7 @@ def pull_weights(
 ) -> None:
     """Pull each neuron's weights toward their references, in proportion to its spikes."""
     counts, rule, codec = synapses.spike_counts, context.rule, context.codec
-    gradient = context.row_gradients[: len(counts)]
+    gradient, updates = context.row_gradients[: len(counts)], events[UPDATES]
     for j in range(len(synapses.weights)):
         decoded, references = synapses.decoded[j], synapses.references[j]
         watched = j % len(counts) if is_recording(context.tape) else -1
@@ -207,6 +213,7 @@ def pull_weights(
     for i in range(len(counts)):
         events[PULLS] += len(synapses.weights) * (counts[i] != 0)
         counts[i] = 0
+    events[PULL_UPDATES] += events[UPDATES] - updates
     events[CONSOLIDATIONS] += 1
 
 

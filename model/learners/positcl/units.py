@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikewright.model.arithmetic import Leak, Value, clamp, leaked, shift_down
+from spikewright.model.arithmetic import Leak, Value, clamp, leaked, narrow, shift_down
 from spikewright.model.design import Formats
 from spikewright.model.formats import DITHER_BITS
 from spikewright.model.jit import inline, with_float_version
@@ -62,6 +62,12 @@ def step_error(rule: Plasticity, level: Value, error: Value, current: Value) -> 
     size = -leaked(-abs(gap), rule.error_leak)
     level += size if gap > 0 else -size
     return level, level if abs(current) < rule.current_window else 0
+
+
+@inline
+def add_gradient(rule: Plasticity, total: Value, gradient: Value) -> Value:
+    zero = gradient * 0  # gives the limits the type of the values
+    return clamp(narrow(total + gradient), narrow(zero + rule.low), narrow(zero + rule.high))
 
 
 def _exponential_float(meta: Value, weight: Value, rule: Plasticity) -> Value:

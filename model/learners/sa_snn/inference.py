@@ -10,13 +10,12 @@ from spikewright.model.neurons import Neuron
 from spikewright.model.spiking_layer import Population, add_scaled_row, restart, step_population
 from spikewright.model.tape import Tape, is_recording, note
 from spikewright.model.top_k import Trace, select_top_k, step_traces
-from spikewright.model.unit_length import inverse_root, scale_sum
+from spikewright.model.unit_length import FULL_SCALE_SQUARED, inverse_root, scale_sum
 
-EVENTS = ("active_inputs", "spikes", "accepted_spikes", "saturations", "silent_samples")
-ACTIVE_INPUTS, SPIKES, ACCEPTED_SPIKES, SATURATIONS, SILENT_SAMPLES = range(len(EVENTS))
+EVENTS = ("nonzero_inputs", "spikes", "accepted_spikes", "voters", "saturations", "silent_samples")
+NONZERO_INPUTS, SPIKES, ACCEPTED_SPIKES, VOTERS, SATURATIONS, SILENT_SAMPLES = range(len(EVENTS))
 TAPED_BLOCKS = ("weighted_sum", "inverse_root", "scaler", "lif", "top_k")
 WEIGHTED_SUM, INVERSE_ROOT, SCALER, LIF, TOP_K = range(len(TAPED_BLOCKS))
-FULL_SCALE_SQUARED = 255**2  # stands for the squared length where inputs are not normalised
 BY_TRACE, BY_RATE, UNMASKED = range(3)
 
 
@@ -46,7 +45,7 @@ def _set_drives(chip: Chip, levels: Array, watched: int) -> None:
         if levels[j]:
             add_scaled_row(chip.hidden[j], widen(levels[j]), sums)
             squares += widen(levels[j]) * widen(levels[j])
-            chip.events[ACTIVE_INPUTS] += 1
+            chip.events[NONZERO_INPUTS] += 1
             if is_recording(tape):
                 note(tape, WEIGHTED_SUM, chip.hidden[j, watched], levels[j], 0, 0, 0)
     squares = squares if chip.normalise else FULL_SCALE_SQUARED
@@ -104,6 +103,7 @@ def classify(chip: Chip, samples: Array, first: int, outputs: Array) -> None:
         for i in range(size):
             if accepted[i]:
                 add_scaled_row(chip.readout[i], widen(accepted[i]), logits)
+                chip.events[VOTERS] += 1
         chip.events[ACCEPTED_SPIKES] += accepted.sum()
         chip.events[SILENT_SAMPLES] += not logits.any()
         outputs[n] = logits.argmax()

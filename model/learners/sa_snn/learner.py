@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 from pydantic import Field
 
-from spikewright.model.activity import Events, Memory, Phase, Workload, take_counts
+from spikewright.model.activity import Events, Memory, Phase, take_counts
 from spikewright.model.arithmetic import Array
 from spikewright.model.codec import decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings
@@ -138,57 +138,13 @@ class SaSnn(GradientLearner):
 
     def memories(self) -> list[Memory]:
         formats, hidden, shape = self.design.formats, self.design.network.hidden, self.shape
-        weight, compute = formats.weight.bits, formats.compute.bits
-        logit_bits = compute + (self.top_k * self.design.network.steps).bit_length()
         return [
-            Memory("sample", 1, shape.inputs, 8, retained=False),
-            Memory("hidden.weights", shape.inputs, hidden, weight),
-            Memory("hidden.thresholds", 1, hidden, compute),
-            Memory("hidden.drives", 1, hidden, compute, retained=False),
-            Memory("hidden.voltages", 1, hidden, compute, retained=False),
-            Memory("hidden.traces", 1, hidden, compute + 1, retained=False),  # and the last spike
-            Memory("readout.weights", hidden, shape.outputs, weight),
-            Memory("logits", 1, shape.outputs, logit_bits, retained=False),
-        ]
-
-    def blocks(self) -> list[str]:
-        unused = {"top_k"} if self.rule.mask == "none" else set()
-        return self.codec_blocks(encodes=False) + [
-            b for b in inference.TAPED_BLOCKS if b not in unused
+            Memory("hidden.weights", shape.inputs, hidden, formats.weight.bits, signed=True),
+            Memory("hidden.thresholds", hidden, 1, formats.compute.bits - 1),
+            Memory("readout.weights", hidden, shape.outputs, formats.weight.bits, signed=True),
         ]
 
     def take_events(self, phase: Phase) -> Events:
         if phase == "train" or self.design.formats.is_float:
             return {}
         return take_counts(inference.EVENTS, self._events)
-
-    def schedule(self, phase: Phase, events: Events) -> Workload | None:
-        """Each group of lanes reads the sample and sums its weights in registers."""
-        if phase == "train":
-            return None
-        memory = {memory.name: memory for memory in self.memories()}
-        (decoder,), work = self.codec_blocks(encodes=False), Workload(self.design.hardware.lanes)
-        hidden, steps = self.design.network.hidden, self.design.network.steps
-        active, accepted = events["active_inputs"], events["accepted_spikes"]
-        groups = memory["hidden.weights"].words_per_row(work.lanes)
-        work.access(memory["sample"], "write", 1)
-        work.access(memory["sample"], "read", groups, groups * active)
-        work.operate(active, "weighted_sum")
-        work.operate(1, "inverse_root")
-        for name, rows in (("hidden.weights", active), ("readout.weights", accepted)):
-            work.access(memory[name], "read", rows)
-            work.operate(rows * memory[name].columns, decoder, "weighted_sum")
-            work.sweep(memory[name], rows)
-        work.operate(hidden, "scaler")
-        work.access(memory["hidden.drives"], "write", 1)
-        work.access(memory["hidden.drives"], "read", steps)
-        work.access(memory["hidden.thresholds"], "read", steps)
-        work.modify(memory["hidden.voltages"], steps)
-        work.operate(steps * hidden, "lif")
-        work.modify(memory["logits"], accepted)
-        work.sweep(memory["hidden.voltages"], steps, 2)
-        if self.rule.mask != "none":
-            work.modify(memory["hidden.traces"], steps)
-            work.operate(steps * hidden, "top_k")
-            work.cycles += steps * (hidden + self.top_k)
-        return work

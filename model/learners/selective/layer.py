@@ -11,41 +11,55 @@ from spikewright.model.learners.selective.units import Constants, code_input, ma
 from spikewright.model.tape import Tape, is_recording, note
 from spikewright.model.unit_length import inverse_root
 
-_BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
+BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
 _VECTOR = 32  # a run of inputs of this length needs no scalar tail
 EVENTS = (
-    "searches",
+    "nonzero_inputs",
     "active_inputs",
-    "rows_read",
+    "coded_inputs",
+    "coded_levels",
+    "merged_inputs",
+    "searches",
+    "glances",
+    "glanced_inputs",
+    "glanced_neurons",
     "weights_read",
-    "matches",
     "ranks",
-    "candidates",
+    "weighings",
+    "weighed_neurons",
     "moves",
     "encodes",
     "weight_writes",
     "recruits",
-    "merges",
+    "retirements",
+    "class_steps",
+    "copies",
     "halvings",
-    "neuron_steps",
     "votes",
     "silent_samples",
 )
 (
-    SEARCHES,
+    NONZERO_INPUTS,
     ACTIVE_INPUTS,
-    ROWS_READ,
+    CODED_INPUTS,
+    CODED_LEVELS,
+    MERGED_INPUTS,
+    SEARCHES,
+    GLANCES,
+    GLANCED_INPUTS,
+    GLANCED_NEURONS,
     WEIGHTS_READ,
-    MATCHES,
     RANKS,
-    CANDIDATES,
+    WEIGHINGS,
+    WEIGHED_NEURONS,
     MOVES,
     ENCODES,
     WEIGHT_WRITES,
     RECRUITS,
-    MERGES,
+    RETIREMENTS,
+    CLASS_STEPS,
+    COPIES,
     HALVINGS,
-    NEURON_STEPS,
     VOTES,
     SILENT_SAMPLES,
 ) = range(len(EVENTS))
@@ -80,7 +94,7 @@ TAPED_BLOCKS = (
 
 
 class Neurons(NamedTuple):
-    """What is kept between samples. Neurons are taken into use in index order."""
+    """What is kept between samples. Neurons lie in order of class, and free ones last."""
 
     weights: Array  # neurons × inputs
     classes: Array
@@ -100,6 +114,7 @@ class Layer(NamedTuple):
     codec: Codec
     tape: Tape
     events: Array
+    words: Array  # a tally of the words of weights that are read
 
 
 class Pattern(NamedTuple):
@@ -112,15 +127,25 @@ class Pattern(NamedTuple):
 
 
 @routine
-def code_sample(tape: Tape, sample: Array, levels: Array) -> None:
+def code_sample(
+    layer: Layer, sample: Array, levels: Array, first_time: bool
+) -> tuple[int, int, int]:
+    """Fill `levels`, and return what `measure` makes of them."""
     peak = lowest = sample[0]
+    tape, nonzero = layer.tape, np.int32(0)
     for j in range(len(sample)):
         peak, lowest = max(peak, sample[j]), min(lowest, sample[j])
-    floor = widen(lowest) if len(sample) >= _BACKGROUND_INPUTS else 0
+        nonzero = np.int32(nonzero + (sample[j] != 0))
+    floor = widen(lowest) if len(sample) >= BACKGROUND_INPUTS else 0
     for j in range(len(sample)):
         levels[j] = code_input(widen(sample[j]), floor, widen(peak))
     for j in range(len(sample) if is_recording(tape) else 0):
         note(tape, INPUT_CODER, sample[j], floor, peak, 0, 0)
+    mantissa, exponent, active = measure(tape, levels)
+    layer.events[NONZERO_INPUTS] += nonzero * first_time
+    layer.events[CODED_INPUTS] += nonzero
+    layer.events[CODED_LEVELS] += active
+    return mantissa, exponent, active
 
 
 @routine
@@ -194,7 +219,6 @@ def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Ar
     for place, n in enumerate(members):
         own = widen(mantissas[n]), widen(exponents[n])
         distances[place] = match(layer.rule, distances[place], own[0], own[1], mantissa, exponent)
-    layer.events[MATCHES] += len(members)
 
 
 @routine

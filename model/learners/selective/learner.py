@@ -1,4 +1,4 @@
-"""The selective learner: its keys, its state, and what its events cost."""
+"""The selective learner: its keys and its state."""
 
 import math
 from collections.abc import Callable
@@ -6,9 +6,9 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from spikewright.model.activity import PHASES, Events, Memory, Phase, Workload, take_counts
+from spikewright.model.activity import PHASES, Events, Memory, Phase, bits_for, take_counts
 from spikewright.model.arithmetic import Array
-from spikewright.model.codec import build_codec, decode_weights
+from spikewright.model.codec import DITHER_MASK, build_codec, decode_weights, encode
 from spikewright.model.design import Design, Formats, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.formats import Fixed, Float32
@@ -17,10 +17,16 @@ from spikewright.model.learners.selective import units
 from spikewright.model.learners.selective.layer import EVENTS, TAPED_BLOCKS, Layer, Neurons
 from spikewright.model.learners.selective.learning import learn_samples
 from spikewright.model.learners.selective.prediction import Readout, predict_samples
-from spikewright.model.learners.selective.schedule import declare_memories, schedule_sample
 from spikewright.model.neurons import Neuron
 from spikewright.model.tape import RECORDED_ROWS, Tape
-from spikewright.model.unit_length import ROOT_FRACTION, UP_BITS, squares_bits
+from spikewright.model.unit_length import (
+    MANTISSA_BITS,
+    ROOT_FRACTION,
+    UP_BITS,
+    exponent_bits,
+    squares_bits,
+)
+from spikewright.model.word_tally import blank_tally, take_words
 
 _CHUNK = 2000
 _SQUARES_BITS_LIMIT = 63 - UP_BITS
@@ -58,6 +64,7 @@ def _level_shift(formats: Formats) -> int:
 
 class Selective(ArrayLearner):
     Rule = SelectiveRule
+    is_online = True
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
@@ -98,6 +105,7 @@ class Selective(ArrayLearner):
         narrow = formats.compute.bits <= 16
         self._decoded = np.zeros((size, shape.inputs), np.int16 if narrow else np.int32)
         self._events = {phase: np.zeros(len(EVENTS), np.int64) for phase in PHASES}
+        self._words = {phase: blank_tally(size) for phase in PHASES}
         self._tape = Tape.blank(len(TAPED_BLOCKS))
 
     def _layer(self, phase: Phase) -> Layer:
@@ -110,6 +118,7 @@ class Selective(ArrayLearner):
             codec=build_codec(formats),
             tape=self._tape,
             events=self._events[phase],
+            words=self._words[phase],
         )
 
     def learn(
@@ -145,28 +154,41 @@ class Selective(ArrayLearner):
 
     def load_state(self, state: dict[str, Array]) -> None:
         classes, sizes = state["classes"], state["class_sizes"]
-        in_use = np.bincount(classes[: max(sizes.sum(), 0)].clip(0), minlength=len(sizes))
+        used = classes[: max(sizes.sum(), 0)]
+        in_use = np.bincount(used.clip(0, len(sizes)), minlength=len(sizes))
         if not np.array_equal(in_use, sizes) or classes.min() < 0:
             raise InputError("The state's classes disagree with its class sizes. Train again.")
         super().load_state(state)
+        for name in set(Neurons._fields) - {"class_sizes"}:
+            self.arrays[name][: len(used)] = state[name][np.argsort(used, kind="stable")]
         self._decoded[...] = decode_weights(self.arrays["weights"], self.design.formats)
 
+    @property
+    def highest_code(self) -> int:
+        """A weight moves toward levels, so it never passes the code just above the top one."""
+        top = ((1 << units.LEVEL_BITS) - 1) << self.constants.level_shift
+        return int(encode(top, build_codec(self.design.formats), DITHER_MASK))
+
     def memories(self) -> list[Memory]:
-        return list(
-            declare_memories(self.design, self.shape, self.constants, self.squares_bits).values()
-        )
+        size, shape, fraction = self.design.network.hidden, self.shape, self.constants.fraction
+        bits = self.design.formats.weight.bits - 1  # no weight is negative
+        return [
+            Memory("weights", shape.inputs, size, bits, transposed=True, highest=self.highest_code),
+            Memory("classes", size, 1, bits_for(shape.outputs - 1)),
+            Memory("mantissas", size, 1, MANTISSA_BITS),
+            Memory("exponents", size, 1, exponent_bits(self.squares_bits)),
+            Memory("wins", size, 1, units.WINS_BITS),
+            Memory("spreads", size, 1, fraction + 1),
+            Memory("loads", size, 1, fraction + units.LOAD_EXTRA_BITS),
+            Memory("class_sizes", shape.outputs, 1, bits_for(size)),
+        ]
 
-    def blocks(self) -> list[str]:
-        unused = set() if self.rule.vote else {"inhibition", "lif"}
-        return self.codec_blocks(encodes=True) + [b for b in TAPED_BLOCKS if b not in unused]
-
-    def is_in_every_lane(self, block: str) -> bool:
-        return block in (*self.codec_blocks(encodes=False), "weighted_sum")
+    @property
+    def state_bytes(self) -> int:
+        """With the sign bits that a core leaves out, so that learners compare by whole codes."""
+        return super().state_bytes + self.arrays["weights"].size // 8
 
     def take_events(self, phase: Phase) -> Events:
-        return take_counts(EVENTS, self._events[phase])
-
-    def schedule(self, phase: Phase, events: Events) -> Workload:
-        memories = {memory.name: memory for memory in self.memories()}
-        codec = self.codec_blocks(encodes=True)
-        return schedule_sample(self.design, memories, codec, phase, events)
+        visited, read = take_words(self._words[phase])
+        words = {"words_visited": visited, "words_read": read}
+        return take_counts(EVENTS, self._events[phase]) | words

@@ -11,6 +11,7 @@ from spikewright.model.jit import kernel, routine
 from spikewright.model.learners.selective import layer as names
 from spikewright.model.learners.selective.layer import (
     Layer,
+    Neurons,
     Pattern,
     code_sample,
     find_distances,
@@ -25,8 +26,9 @@ from spikewright.model.learners.selective.units import (
 )
 from spikewright.model.random_source import random_bits, stream_key
 from spikewright.model.tape import is_recording, note, note_more
+from spikewright.model.word_tally import tally_words
 
-_SAMPLE_STREAM, _MERGE_STREAM = range(2)
+SAMPLE_STREAM, MERGE_STREAM = range(2)
 _NONE = -1
 
 
@@ -34,7 +36,6 @@ class Work(NamedTuple):
     layer: Layer
     merges: bool
     levels: Array  # scratch rows
-    retiring_levels: Array
     random: Array
     moved: Array
     members: Array  # scratch lists of neurons
@@ -43,12 +44,21 @@ class Work(NamedTuple):
 
 
 @routine
-def _list_class(work: Work, used: int, label: int, skipped: int) -> int:
-    classes, members, count = work.layer.neurons.classes, work.members, np.uint64(0)
-    for n in range(used):
-        members[count] = n
-        count += np.uint64((classes[n] == label) & (n != skipped))
-    return int(np.int64(count))
+def _first_of(neurons: Neurons, label: int) -> int:
+    first = 0
+    for each in range(label):
+        first += widen(neurons.class_sizes[each])
+    return first
+
+
+@routine
+def _list_class(work: Work, label: int, skipped: int) -> int:
+    neurons, count = work.layer.neurons, 0
+    first = _first_of(neurons, label)
+    for n in range(first, first + widen(neurons.class_sizes[label])):
+        work.members[count] = n
+        count += n != skipped
+    return count
 
 
 @routine
@@ -59,7 +69,7 @@ def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
     layer.events[names.ACTIVE_INPUTS] += pattern.active
     if not len(members):
         return _NONE, 0
-    layer.events[names.ROWS_READ] += pattern.active
+    tally_words(layer.words, members, pattern.active)
     layer.events[names.WEIGHTS_READ] += pattern.active * len(members)
     find_distances(layer, members, pattern, work.distances)
     best = find_ranks(layer, members, work.distances, True, work.ranks)
@@ -71,7 +81,8 @@ def _least_loaded(layer: Layer, members: Array) -> int:
     weakest, loads = members[0], layer.neurons.loads
     for n in members:
         weakest = n if loads[n] < loads[weakest] else weakest
-    layer.events[names.CANDIDATES] += len(members)
+    layer.events[names.WEIGHINGS] += 1
+    layer.events[names.WEIGHED_NEURONS] += len(members)
     return int(widen(weakest))
 
 
@@ -121,23 +132,44 @@ def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
 
 
 @routine
-def _retire(work: Work, n: int, key: int) -> None:
-    """Free a neuron. Its class learns its weights first, as a sample that counts for its wins."""
-    layer, levels = work.layer, work.retiring_levels
+def _merge(work: Work, n: int, key: int) -> None:
+    """A neuron's class learns its weights, as a sample that counts for its wins."""
+    layer, levels = work.layer, work.levels
     neurons, shift = layer.neurons, layer.rule.level_shift
-    neurons.class_sizes[neurons.classes[n]] -= 1
-    if not work.merges:
-        return
     for j in range(len(levels)):
         nearest_level = (widen(layer.decoded[n, j]) + (1 << shift >> 1)) >> shift
         levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
     mantissa, exponent, active = measure(layer.tape, levels)
     pattern = Pattern(levels, mantissa, exponent, active)
-    others = work.members[: _list_class(work, len(neurons.classes), widen(neurons.classes[n]), n)]
+    layer.events[names.MERGED_INPUTS] += active
+    others = work.members[: _list_class(work, widen(neurons.classes[n]), n)]
     heir, _ = _nearest(work, pattern, others)
     wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
     _move(work, heir, levels, _credit(layer, heir, wins, spread, load), key)
-    layer.events[names.MERGES] += 1
+
+
+@routine
+def _copy_neuron(layer: Layer, source: int, target: int) -> None:
+    weights, classes, mantissas, exponents, wins, spreads, loads, _ = layer.neurons
+    for j in range(weights.shape[1]):
+        weights[target, j], layer.decoded[target, j] = weights[source, j], layer.decoded[source, j]
+    for values in (classes, mantissas, exponents, wins, spreads, loads):
+        values[target] = values[source]
+    layer.events[names.COPIES] += 1
+
+
+@routine
+def _pass_hole(layer: Layer, hole: int, donor: int, label: int) -> int:
+    """Bring a free place to the edge of a class. Each class on the way moves one neuron into it."""
+    sizes, upward = layer.neurons.class_sizes, donor < label
+    edge = _first_of(layer.neurons, donor + upward) - upward
+    while donor != label:
+        if edge != hole:
+            _copy_neuron(layer, edge, hole)
+        hole, donor = edge, donor + (1 if upward else -1)
+        edge += widen(sizes[donor]) if upward else -widen(sizes[donor])
+        layer.events[names.CLASS_STEPS] += 1
+    return hole
 
 
 @routine
@@ -151,7 +183,7 @@ def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: i
     for each in range(len(sizes)):
         largest = each if sizes[each] > sizes[largest] else largest
     if sizes[largest] > sizes[label] + 1:
-        return _least_loaded(layer, work.members[: _list_class(work, used, largest, _NONE)])
+        return _least_loaded(layer, work.members[: _list_class(work, largest, _NONE)])
     if not layer.rule.split_ratio:
         return _NONE
     weakest = _least_loaded(layer, members)
@@ -161,29 +193,33 @@ def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: i
 
 @routine
 def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int) -> None:
-    layer, levels, used = work.layer, work.levels, 0
-    neurons, key = layer.neurons, stream_key(seed, number, 0, _SAMPLE_STREAM)
-    code_sample(layer.tape, sample, levels)
-    mantissa, exponent, active = measure(layer.tape, levels)
+    layer, levels = work.layer, work.levels
+    neurons, key = layer.neurons, stream_key(seed, number, 0, SAMPLE_STREAM)
+    mantissa, exponent, active = code_sample(layer, sample, levels, True)
     if not active:
         return
-    for size in neurons.class_sizes:
-        used += widen(size)
-    members = work.members[: _list_class(work, used, label, _NONE)]
+    used = _first_of(neurons, len(neurons.class_sizes))
+    members = work.members[: _list_class(work, label, _NONE)]
     winner, distance = _nearest(work, Pattern(levels, mantissa, exponent, active), members)
     recruit = _choose_recruit(work, used, label, members, winner)
     if recruit == _NONE:
         _move(work, winner, levels, _credit(layer, winner, 1, distance, distance), key)
         return
+    donor = widen(neurons.classes[recruit]) if recruit < used else len(neurons.class_sizes)
+    if recruit < used and work.merges:
+        _merge(work, recruit, stream_key(seed, number, 0, MERGE_STREAM))
+        code_sample(layer, sample, levels, False)  # the merge has used their memory
+    layer.events[names.RETIREMENTS] += recruit < used
+    place = _pass_hole(layer, recruit, donor, label)
     if recruit < used:
-        _retire(work, recruit, stream_key(seed, number, 0, _MERGE_STREAM))
+        neurons.class_sizes[donor] -= 1
     load = distance
     if winner != _NONE:
         neurons.loads[winner] = load = (widen(neurons.loads[winner]) + distance + 1) >> 1
-    neurons.classes[recruit], neurons.wins[recruit] = label, 1
-    neurons.spreads[recruit], neurons.loads[recruit] = distance, load
+    neurons.classes[place], neurons.wins[place] = label, 1
+    neurons.spreads[place], neurons.loads[place] = distance, load
     neurons.class_sizes[label] += 1
-    _move(work, recruit, levels, 0, key)
+    _move(work, place, levels, 0, key)
     layer.events[names.RECRUITS] += 1
 
 
@@ -191,14 +227,12 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
 def learn_samples(
     layer: Layer, merges: bool, samples: Array, targets: Array, seed: int, first: int
 ) -> None:
-    levels = np.empty((2, samples.shape[1]), layer.decoded.dtype)
+    levels = np.empty(samples.shape[1], layer.decoded.dtype)
     words = np.empty((2, samples.shape[1]), np.int32)
     members, scores = (
         np.empty(len(layer.decoded), np.uint32),
         np.empty((2, len(layer.decoded)), np.int64),
     )
-    work = Work(
-        layer, merges, levels[0], levels[1], words[0], words[1], members, scores[0], scores[1]
-    )
+    work = Work(layer, merges, levels, words[0], words[1], members, scores[0], scores[1])
     for n in range(len(samples)):
         _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

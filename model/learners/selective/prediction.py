@@ -13,14 +13,14 @@ from spikewright.model.learners.selective.layer import (
     code_sample,
     find_distances,
     find_ranks,
-    measure,
 )
 from spikewright.model.learners.selective.units import inhibit
 from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
 from spikewright.model.tape import is_recording, note
 from spikewright.model.top_k import select_top_k
+from spikewright.model.word_tally import tally_words
 
-_LEAST_SEEN = 24  # a glance at fewer inputs than this loses the right neurons
+LEAST_SEEN = 24  # a glance at fewer inputs than this loses the right neurons
 
 
 class Readout(NamedTuple):
@@ -52,7 +52,14 @@ def _mask(
         if is_recording(layer.tape):
             note(layer.tape, names.TOP_K, scores[n], 0, 0, 0, 0)
     select_top_k(scores, kept)
-    layer.events[names.CANDIDATES] += len(scores)
+    for place in range(1, len(kept)):  # into index order, in which a core meets them
+        while place and kept[place - 1] > kept[place]:
+            kept[place - 1], kept[place] = kept[place], kept[place - 1]
+            place -= 1
+    tally_words(layer.words, everyone, part.active)
+    layer.events[names.GLANCES] += 1
+    layer.events[names.GLANCED_INPUTS] += part.active
+    layer.events[names.GLANCED_NEURONS] += len(scores)
     return part.active
 
 
@@ -72,7 +79,6 @@ def _count_spikes(layer: Layer, readout: Readout, own: int, best: int) -> int:
             readout.neuron, drive, current, voltage, hold, threshold
         )
         spikes += spike
-    layer.events[names.NEURON_STEPS] += readout.steps
     layer.events[names.VOTES] += 1
     return spikes
 
@@ -103,19 +109,18 @@ def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Arr
     votes = np.empty(len(layer.neurons.class_sizes), np.int64)
     rows = np.empty((2, samples.shape[1]), layer.decoded.dtype)
     for n in range(len(samples)):
-        code_sample(layer.tape, samples[n], rows[0])
-        mantissa, exponent, active = measure(layer.tape, rows[0])
+        mantissa, exponent, active = code_sample(layer, samples[n], rows[0], True)
+        events[names.ACTIVE_INPUTS] += active
         if not (active and used):
             outputs[n] = 0
             events[names.SILENT_SAMPLES] += 1
             continue
         pattern = Pattern(rows[0], mantissa, exponent, active)
-        glance = clamp(active // _LEAST_SEEN, 1, readout.glance)
+        glance = clamp(active // LEAST_SEEN, 1, readout.glance)
         glanced = _mask(layer, pattern, glance, rows[1], everyone, scores, kept) if masks else 0
         find_distances(layer, kept, pattern, scores)
         outputs[n] = _vote(layer, readout, kept, scores, ranks, votes)
         events[names.SEARCHES] += 1
-        events[names.ACTIVE_INPUTS] += active
-        events[names.ROWS_READ] += active
         # The kept neurons go on from their sums, so no weight is read twice.
         events[names.WEIGHTS_READ] += glanced * used + (active - glanced) * len(kept)
+        tally_words(layer.words, kept, active - glanced)

@@ -1,0 +1,25 @@
+"""An MNIST network that snnTorch trained, beside its import with posit8 weights and its core."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from _snntorch import train_and_export
+
+from spikewright import Flow, import_nir, load_design
+from spikewright.model.scenario import build_scenario
+
+if __name__ == "__main__":
+    scenario = build_scenario(load_design("two-layer", {"data.source": "mnist"}))
+    for kind in ("lif", "cuba"):
+        with tempfile.TemporaryDirectory() as name:
+            file = Path(name) / "network.nir"
+            theirs = train_and_export(kind, scenario, file, hidden=128, steps=25, batches=600)
+            flow = Flow(import_nir(file, {"data.source": "mnist"}), name)
+            ours, core = flow.train()["accuracy"], flow.sim(["core"], samples=500)
+            print(
+                f"{kind}: snnTorch {np.mean(theirs == scenario.test_targets):.2%}, posit8e1 "
+                f"{ours:.2%}; "
+                f"the core is {'bit-exact' if core['passed'] else 'WRONG'} on {core['samples']} "
+                f"images"
+            )

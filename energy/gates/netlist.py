@@ -1,0 +1,116 @@
+"""A mapped core's nets: their loads, their timing, and what one toggle of each costs."""
+
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from graphlib import TopologicalSorter
+from statistics import fmean
+
+import numpy as np
+
+from spikewright.energy.gates.mapping import Mapped
+from spikewright.energy.liberty.cells import Cell, ClockGate, find_clock_gate
+from spikewright.energy.liberty.library import Library
+from spikewright.hw.hardware import CONTROL
+from spikewright.model.arithmetic import Array
+from spikewright.model.errors import InputError
+
+LOW, HIGH = 0, 1  # the nets of constants; Yosys numbers the others from 2
+
+
+@dataclass(frozen=True)
+class Instance:
+    cell: Cell
+    part: str  # the kind of block that it is in, or CONTROL
+    nets: dict[str, int]
+
+    def outputs(self) -> list[tuple[str, int]]:
+        return [(pin, self.nets[pin]) for pin in self.cell.outputs if pin in self.nets]
+
+
+def _net(bit: int | str) -> int:
+    return bit if isinstance(bit, int) else int(bit == "1")
+
+
+class Netlist:
+    """Wires have no capacitance, and clocks arrive at once with no slew, as before layout."""
+
+    def __init__(self, mapped: Mapped, library: Library) -> None:
+        self.ports = {n: [*map(_net, port["bits"])] for n, port in mapped.module["ports"].items()}
+        self._volts, cells, self.instances = library.volts, dict[str, Cell](), list[Instance]()
+        for name, found in mapped.module["cells"].items():
+            if (kind := found["type"]) not in library.cells:
+                raise InputError(f"it has no cell for {kind}, which so has no price. Add one.")
+            cells[kind] = cells.get(kind) or Cell(library, library.cells[kind])
+            block = re.match(r"(?:\$flatten\\)?(\w+?)_\d+\.", name)
+            nets = {pin: _net(bits[0]) for pin, bits in found["connections"].items() if bits}
+            self.instances.append(Instance(cells[kind], block[1] if block else CONTROL, nets))
+        used = [*self.ports.values(), *(each.nets.values() for each in self.instances)]
+        self.size = 1 + max(max(nets, default=HIGH) for nets in used)
+        self.gate: ClockGate | None = find_clock_gate(library)
+        self.clock_gates = [
+            e for e in self.instances if self.gate and e.cell.name == self.gate.cell
+        ]
+        self.flip_flops = [each for each in self.instances if each.cell.flip_flop]
+        self.clocks = [self.ports["clk"][0], *(each.outputs()[0][1] for each in self.clock_gates)]
+        self.logic = self._sort_logic()
+        self._loads = [[0.0, 0.0] for _ in range(self.size)]
+        for each in self.instances:
+            for pin, edges in each.cell.capacitance.items():
+                for edge, pf in enumerate(edges):
+                    self._loads[each.nets.get(pin, LOW)][edge] += pf
+        self._slews = [[0.0, 0.0] for _ in range(self.size)]
+        self.critical_path_ns = self._propagate()
+
+    def _sort_logic(self) -> list[Instance]:
+        clocked = {id(each) for each in self.flip_flops + self.clock_gates}
+        logic = [each for each in self.instances if id(each) not in clocked]
+        drivers = {net: n for n, each in enumerate(logic) for _, net in each.outputs()}
+        before = {
+            n: [drivers[net] for pin in each.cell.inputs if (net := each.nets[pin]) in drivers]
+            for n, each in enumerate(logic)
+        }
+        return [logic[n] for n in TopologicalSorter(before).static_order()]
+
+    def _propagate(self) -> float:
+        """Finds each net's slews, and returns the longest path. A memory's pins count as ports."""
+        arrivals, slews = [[0.0, 0.0] for _ in range(self.size)], self._slews
+        for each in self.flip_flops + self.logic:
+            for pin, net in each.outputs():
+                for arc in each.cell.arcs[pin]:
+                    source, load, edge = (
+                        each.nets.get(arc.pin, LOW),
+                        self._loads[net][arc.edge],
+                        arc.edge,
+                    )
+                    for cause in arc.causes if source > HIGH else ():
+                        slew, start = slews[source][cause], arrivals[source][cause]
+                        end = start + arc.delay.at(slew, load, extrapolate=True)
+                        arrivals[net][edge] = max(arrivals[net][edge], end)
+                        if arc.slew:
+                            own = arc.slew.at(slew, load, extrapolate=True)
+                            slews[net][edge] = max(slews[net][edge], own)
+        ends = [max(arrivals[net]) for nets in self.ports.values() for net in nets]
+        for each in self.flip_flops + self.clock_gates:
+            for pin, net in each.nets.items():
+                for edge, setup in each.cell.setups.get(pin, []):
+                    ends.append(
+                        arrivals[net][edge] + setup.at(slews[net][edge], 0, extrapolate=True)
+                    )
+        return max(ends)
+
+    def toggle_prices(self) -> dict[str, Array]:
+        """By part, its pJ for one edge of each net: its outputs' energy, and its input pins'."""
+        prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
+        for each in self.instances:
+            cell, row = each.cell, prices[each.part]
+            moving = {
+                pin: net for pin, net in each.nets.items() if pin in cell.inputs and net > HIGH
+            }
+            slews = {pin: sum(self._slews[net]) / 2 for pin, net in moving.items()}
+            for pin, net in moving.items():
+                charge = fmean(cell.capacitance[pin]) * self._volts**2 / 2
+                row[net] += charge + cell.edge_pj(pin, {pin: slews[pin]}, 0)
+            for pin, net in each.outputs():
+                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(self._loads[net]) / 2)
+        return dict(prices)

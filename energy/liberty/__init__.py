@@ -1,0 +1,1 @@
+"""Reading Liberty libraries: cells, their tables, and SRAM macros."""

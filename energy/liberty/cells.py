@@ -1,0 +1,142 @@
+"""A standard cell's logic, timing and energy."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from statistics import fmean
+
+from spikewright.energy.liberty.library import Library, Table, number
+from spikewright.energy.liberty.syntax import Group
+from spikewright.model.errors import InputError
+
+EDGES = ("rise", "fall")
+_SENSES = {"positive_unate": ((0,), (1,)), "negative_unate": ((1,), (0,))}
+_NOT_LOGIC = ("dont_use", "is_isolation_cell", "is_level_shifter", "always_on", "pad_cell")
+_INPUTS_LIMIT = 6  # a truth table fits 64 bits
+
+
+@dataclass(frozen=True)
+class Arc:
+    """From a pin to one edge of an output."""
+
+    pin: str
+    edge: int
+    causes: tuple[int, ...]  # the edges of `pin` that can start it
+    delay: Table
+    slew: Table | None
+
+
+def _pins(cell: Group, direction: str) -> dict[str, Group]:
+    pins = (pin for pin in cell.each("pin") if pin.simple.get("direction") == direction)
+    return {name: pin for pin in pins for name in pin.names}
+
+
+def is_usable(cell: Group) -> bool:
+    """Whether mapping may choose it: a plain gate, or a flip-flop."""
+    outputs = _pins(cell, "output").values()
+    odd = ("latch", "statetable", "bus", "bundle", "memory", "ff_bank")
+    return (
+        not any(map(cell.is_set, _NOT_LOGIC))
+        and not any(cell.first(kind) for kind in odd)
+        and len(_pins(cell, "input")) <= _INPUTS_LIMIT
+        and (len(outputs) == 1 or cell.first("ff") is not None)
+        and all("function" in pin.simple and "three_state" not in pin.simple for pin in outputs)
+    )
+
+
+@dataclass(frozen=True)
+class ClockGate:
+    cell: str
+    enable: str
+    clock: str
+    output: str
+    tied_low: list[str]
+
+
+def find_clock_gate(library: Library) -> ClockGate | None:
+    """The smallest. Libraries mark these dont_use so that only clock gating places them."""
+    found = []
+    for cell in library.cells.values():
+        kind = cell.simple.get("clock_gating_integrated_cell", "")
+        pins = _pins(cell, "input") | _pins(cell, "output")
+        enable, clock, output, test = (
+            [name for name, pin in pins.items() if pin.is_set(f"clock_gate_{role}_pin")]
+            for role in ("enable", "clock", "out", "test")
+        )
+        if kind.startswith("latch_posedge") and enable and clock and output:
+            found.append(ClockGate(cell.name, enable[0], clock[0], output[0], test))
+    return min(found, key=lambda gate: library.area_um2(library.cells[gate.cell]), default=None)
+
+
+class Cell:
+    """Anything that a price needs and the library lacks is an error here."""
+
+    def __init__(self, library: Library, group: Group) -> None:
+        self.name, self.flip_flop, self._library = group.name, group.first("ff"), library
+        self.inputs, self.outputs = _pins(group, "input"), _pins(group, "output")
+        self.area_um2, self.leakage_nw = library.area_um2(group), library.leakage_nw(group)
+        self.capacitance = {name: self._capacitance(name) for name in self.inputs}
+        self.arcs = {name: self._arcs(pin) for name, pin in self.outputs.items()}
+        self.setups = {name: self._setups(pin) for name, pin in self.inputs.items()}
+        self._energies = {name: self._energy(name) for name in self.inputs | self.outputs}
+        if self.inputs and not any(self._energies.values()):
+            raise InputError(
+                f"the cell {self.name} has no internal_power, so it has no price. Use a library "
+                "with power tables, or mark the cell dont_use."
+            )
+
+    def _capacitance(self, name: str) -> tuple[float, ...]:
+        """To a rising and to a falling edge."""
+        keys, library = self.inputs[name].simple, self._library
+        usual = keys.get("capacitance", library.group.simple.get("default_input_pin_cap"))
+        what = f"the capacitance of {self.name}/{name}"
+        return tuple(library.pf * number(keys.get(f"{e}_capacitance", usual), what) for e in EDGES)
+
+    def _table(self, parent: Group, kind: str) -> Table | None:
+        group = parent.first(kind)
+        return self._library.table(group, self.name) if group else None
+
+    def _arcs(self, pin: Group) -> list[Arc]:
+        arcs = []
+        for timing in pin.each("timing"):
+            kind = timing.simple.get("timing_type", "combinational")
+            causes = _SENSES.get(timing.simple.get("timing_sense", ""), ((0, 1), (0, 1)))
+            for edge, name in enumerate(EDGES):
+                delay = self._table(timing, f"cell_{name}")
+                if delay and kind.startswith(("combinational", "rising_edge")):
+                    slew = self._table(timing, f"{name}_transition")
+                    related = timing.simple.get("related_pin", "").split()
+                    arcs += [Arc(each, edge, causes[edge], delay, slew) for each in related]
+        return arcs
+
+    def _setups(self, pin: Group) -> list[tuple[int, Table]]:
+        return [
+            (edge, table)
+            for timing in pin.each("timing")
+            if timing.simple.get("timing_type") == "setup_rising"
+            for edge, name in enumerate(EDGES)
+            if (table := self._table(timing, f"{name}_constraint"))
+        ]
+
+    def _energy(self, name: str) -> dict[tuple[str, str], list[list[Table]]]:
+        """By cause and edge, each condition's tables. Those of several supplies add up."""
+        states: dict[tuple[str, str], dict[str, list[Table]]] = defaultdict(
+            lambda: defaultdict(list)
+        )
+        for power in (self.inputs | self.outputs)[name].each("internal_power"):
+            for cause in power.simple.get("related_pin", name).split() or [name]:
+                for edge in EDGES:
+                    if table := self._table(power, f"{edge}_power") or self._table(power, "power"):
+                        states[cause, edge][power.simple.get("when", "")].append(table)
+        return {key: [by[""]] if "" in by else list(by.values()) for key, by in states.items()}
+
+    def edge_pj(self, pin: str, slews: dict[str, float], load: float) -> float:
+        """The internal energy of one edge: the mean over both, and over the pins in `slews`.
+
+        A pin's own default stands for all conditions; without one, the conditions count alike.
+        """
+        energies = [
+            fmean(sum(table.at(slews[cause], load) for table in tables) for tables in conditions)
+            for (cause, _), conditions in self._energies[pin].items()
+            if cause in slews
+        ]
+        return fmean(energies) if energies else 0.0

@@ -1,0 +1,71 @@
+"""Liberty's Boolean expressions, as truth tables."""
+
+import re
+from collections.abc import Callable, Mapping
+
+from spikewright.model.errors import InputError
+
+_TOKEN = re.compile(r"[\w.\[\]]+|\S")
+_LENGTH_LIMIT = 400  # tokens, which also bounds the recursion
+_NESTING_LIMIT = 50
+
+
+def variables(expression: str) -> list[str]:
+    names = (token for token in _TOKEN.findall(expression) if re.match(r"[^\W\d]", token))
+    return list(dict.fromkeys(names))
+
+
+def columns(names: list[str]) -> dict[str, int]:
+    """Each name's own truth table: bit r is its value in row r, with the first name lowest."""
+    rows = range(1 << len(names))
+    return {name: sum((row >> n & 1) << row for row in rows) for n, name in enumerate(names)}
+
+
+def evaluate(expression: str, tables: Mapping[str, int]) -> int:
+    """Inversion binds tightest, then XOR, AND and OR. Bits above the last row are arbitrary."""
+    tokens, known = _TOKEN.findall(expression)[::-1], {"0": 0, "1": -1, **tables}
+    invalid = InputError(f'the function "{expression[:60]}" cannot be read. Correct it.')
+    if len(tokens) > _LENGTH_LIMIT or expression.count("(") > _NESTING_LIMIT:
+        raise invalid
+
+    def take(*choices: str) -> bool:
+        return bool(tokens and tokens[-1] in choices and tokens.pop())
+
+    def term() -> int:
+        if take("!"):
+            return ~term()
+        if take("("):
+            value = either()
+            if not take(")"):
+                raise invalid
+        elif tokens and tokens[-1] in known:
+            value = known[tokens.pop()]
+        else:
+            raise invalid
+        while take("'"):
+            value = ~value
+        return value
+
+    def chain(
+        part: Callable[[], int], goes_on: Callable[[], bool], join: Callable[[int, int], int]
+    ) -> int:
+        value = part()
+        while goes_on():
+            value = join(value, part())
+        return value
+
+    def differ() -> int:
+        return chain(term, lambda: take("^"), int.__xor__)
+
+    def both() -> int:  # a space is an AND too
+        return chain(
+            differ, lambda: take("&", "*") or bool(tokens and tokens[-1] not in "|+)"), int.__and__
+        )
+
+    def either() -> int:
+        return chain(both, lambda: take("|", "+"), int.__or__)
+
+    result = either()
+    if tokens:
+        raise invalid
+    return result

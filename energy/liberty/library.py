@@ -1,0 +1,123 @@
+"""A library's units and tables, in ns, pF, pJ, nW and volts."""
+
+import math
+import re
+from bisect import bisect_left
+from dataclasses import dataclass
+
+from spikewright.energy.liberty.syntax import Group
+from spikewright.model.errors import InputError
+
+_PREFIXES = {"": 1.0, "m": 1e-3, "u": 1e-6, "n": 1e-9, "p": 1e-12, "f": 1e-15}
+# What each variable of a table is to a caller: the slew that comes in, or what the pin drives.
+_AXES = {
+    "input_net_transition": "slew",
+    "input_transition_time": "slew",
+    "constrained_pin_transition": "slew",
+    "total_output_net_capacitance": "load",
+    "equal_or_opposite_output_net_capacitance": "other",
+    "related_out_total_output_net_capacitance": "other",
+    "related_pin_transition": "other",
+}
+
+
+def number(text: str | None, what: str) -> float:
+    try:
+        if math.isfinite(value := float(text or "")):
+            return value
+    except ValueError:
+        pass
+    raise InputError(
+        f"{what} is {text!r}, and not a number. Correct it."
+        if text
+        else f"{what} is missing. Add it."
+    )
+
+
+def _numbers(rows: list[str], what: str) -> list[float]:
+    return [number(each, what) for each in " ".join(rows).replace(",", " ").split()]
+
+
+def _unit(text: str | None, base: str, what: str) -> float:
+    found = re.fullmatch(rf"\s*([\d.]+)\s*([munpf]?){base}\s*", text or "", re.IGNORECASE)
+    if not found or not number(found[1], what):
+        raise InputError(
+            f"{what} is {'missing' if text is None else repr(text)}. Give one, such as 1n{base}."
+        )
+    return number(found[1], what) * _PREFIXES[found[2].lower()]
+
+
+@dataclass(frozen=True)
+class Table:
+    axes: list[tuple[str, list[float]]]
+    values: list[float]
+
+    def at(self, slew: float, load: float, *, extrapolate: bool = False) -> float:
+        """Interpolated on every axis. A clock's slew and other outputs' loads count as zero."""
+        corners = [(0, 1.0)]
+        for role, points in self.axes:
+            value, size = {"slew": slew, "load": load, "other": 0.0}[role], len(points)
+            steps = [(0, 1.0)]
+            if size > 1:
+                upper = min(max(bisect_left(points, value), 1), size - 1)
+                share = (value - points[upper - 1]) / (points[upper] - points[upper - 1])
+                share = share if extrapolate else min(max(share, 0), 1)
+                steps = [(upper - 1, 1 - share), (upper, share)]
+            corners = [
+                (at * size + n, weight * part) for at, weight in corners for n, part in steps
+            ]
+        return sum(self.values[at] * weight for at, weight in corners)
+
+
+class Library:
+    def __init__(self, group: Group) -> None:
+        self.group, keys = group, group.simple
+        capacitance = "".join(group.complex.get("capacitive_load_unit", [])) or None
+        self.pf = 1e12 * _unit(capacitance, "f", "capacitive_load_unit")
+        self.ns = 1e9 * _unit(keys.get("time_unit", "1ns"), "s", "time_unit")
+        self.nw = 1e9 * _unit(keys.get("leakage_power_unit"), "W", "leakage_power_unit")
+        volt = _unit(keys.get("voltage_unit", "1V"), "V", "voltage_unit")
+        self.pj = self.pf * volt**2  # the standard gives internal energy this unit
+        usual = keys.get("default_operating_conditions")
+        corner = next((g.simple for g in group.each("operating_conditions") if g.name == usual), {})
+        self.volts = volt * number(corner.get("voltage", keys.get("nom_voltage")), "nom_voltage")
+        self.cells = {cell.name: cell for cell in group.each("cell")}
+        self._templates = {
+            (each.kind, each.name): each for each in group.groups if each.kind.endswith("_template")
+        }
+
+    def table(self, group: Group, where: str) -> Table:
+        is_power, what = group.kind.endswith("power"), f"a value in {group.kind} of {where}"
+        kind = "power_lut_template" if is_power else "lu_table_template"
+        template, axes = self._templates.get((kind, group.name), Group(kind, [])), []
+        for n in (1, 2, 3):
+            if (variable := template.simple.get(f"variable_{n}")) is not None:
+                if variable not in _AXES:
+                    raise InputError(
+                        f"{group.kind} of {where} depends on {variable}, which is not supported."
+                    )
+                index = (template.complex | group.complex).get(f"index_{n}", [])
+                scale = self.pf if variable.endswith("capacitance") else self.ns
+                axes.append((_AXES[variable], [scale * each for each in _numbers(index, what)]))
+        values = _numbers(group.complex.get("values", []), what)
+        rising = all(points == sorted(set(points)) for _, points in axes)
+        if not (values and rising and len(values) == math.prod(len(points) for _, points in axes)):
+            raise InputError(f"{group.kind} of {where} does not match its template. Correct it.")
+        return Table(axes, [each * (self.pj if is_power else self.ns) for each in values])
+
+    def area_um2(self, cell: Group) -> float:
+        return number(cell.simple.get("area"), f"the area of {cell.name}")
+
+    def leakage_nw(self, cell: Group) -> float:
+        """The cell's own figure; else the mean over its states; else the library's default."""
+        what, by_state = f"the leakage of {cell.name}", dict[str, float]()
+        if "cell_leakage_power" in cell.simple:
+            return self.nw * number(cell.simple["cell_leakage_power"], what)
+        for each in cell.each("leakage_power"):  # one for each state and each supply
+            state = each.simple.get("when", "")
+            by_state[state] = by_state.get(state, 0) + number(each.simple.get("value"), what)
+        if by_state:
+            return self.nw * by_state.get("", sum(by_state.values()) / len(by_state))
+        if default := number(self.group.simple.get("default_cell_leakage_power", "0"), what):
+            return self.nw * default
+        raise InputError(f"{what} is missing. Add cell_leakage_power, or mark the cell dont_use.")

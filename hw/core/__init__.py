@@ -1,0 +1,1 @@
+"""The parts that every core shares: buses, memories, lanes and the sequencer."""

@@ -1,0 +1,57 @@
+# amaranth: UnusedElaboratable=no
+"""The selective rule in a core."""
+
+from functools import partial
+
+from spikewright.hw import selective
+from spikewright.hw.core.engine import Engine, Shell
+from spikewright.hw.core.parts import Builders
+from spikewright.hw.core.schedule import LEARNED
+from spikewright.hw.engines.selective.learning import Learning
+from spikewright.hw.engines.selective.prediction import predict
+from spikewright.hw.engines.selective.search import Search
+from spikewright.hw.neuron import Lif
+from spikewright.hw.top_k import Score, TopK
+from spikewright.hw.unit_length import InverseRoot, SquareSum, weighted_sum_for
+from spikewright.model.codec import build_codec
+from spikewright.model.learners.selective.learner import Selective
+from spikewright.model.learners.selective.units import LEVEL_BITS
+from spikewright.model.unit_length import exponent_bits, total_bits
+
+
+class SelectiveEngine(Engine):
+    family, learns = "selective", True
+
+    @staticmethod
+    def builders(learner: Selective) -> Builders:
+        bits, inputs = learner.design.formats.compute.bits, learner.shape.inputs
+        rule, size, k = learner.constants, learner.design.network.hidden, learner.readout.top_k
+        weights = build_codec(learner.design.formats).values[: learner.highest_code + 1]
+        return {
+            "input_coder": selective.InputCoder,
+            "weighted_sum": partial(weighted_sum_for, weights, LEVEL_BITS, inputs),
+            "square_sum": partial(SquareSum, value_bits=bits, fan_in=inputs),
+            "inverse_root": partial(InverseRoot, squares_bits=learner.squares_bits),
+            "match": partial(
+                selective.Match,
+                rule=rule,
+                total_bits=total_bits(bits, LEVEL_BITS, inputs),
+                exponent_bits=exponent_bits(learner.squares_bits),
+            ),
+            "variable_threshold": partial(selective.VariableThreshold, rule=rule),
+            "top_k": lambda: TopK(upkeep=Score(bits=rule.fraction + 1), size=size, k=k),
+            "inhibition": partial(selective.Inhibition, rule=rule),
+            "lif": partial(Lif, neuron=learner.readout.neuron, variable_threshold=True),
+            "metaplasticity": partial(selective.WinCounter, rule=rule),
+            "prototype_update": partial(selective.PrototypeUpdate, rule=rule, value_bits=bits),
+        }
+
+    def __init__(self, learner: Selective, shell: Shell) -> None:
+        search = Search(learner, shell)
+        shell.program.run(search.code_sample)
+        search.count_classes()
+        with shell.program.when(shell.receiver.learning, LEARNED) as branch:
+            Learning(search).learn()
+            branch.otherwise()
+            predict(search)
+        search.lanes.finish()

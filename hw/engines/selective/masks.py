@@ -1,0 +1,66 @@
+"""Two ways to mark the K neurons nearest to a glance. The lower index wins a tie in both."""
+
+from amaranth import Mux, Value
+
+from spikewright.hw.core.engine import Shell
+from spikewright.hw.core.lanes import locate
+from spikewright.hw.core.pipeline import Item
+from spikewright.hw.core.ram import Ram
+from spikewright.hw.core.schedule import event
+from spikewright.model.learners.selective.learner import Selective
+
+GLANCES, GLANCED = event("glances"), event("glanced_neurons")
+
+
+class QueueMask:
+    """The `top_k` block takes each distance as it is found."""
+
+    def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
+        self._p, self._used, self._kept = shell.program, used, kept
+        self._unit, self._one = shell.parts.unit("top_k"), 1 << learner.constants.fraction
+
+    def offer(self, item: Item, distance: Value) -> None:
+        item.start(self._unit, trace=self._one - distance)
+
+    def mark_kept(self) -> None:
+        p, block, winners = self._p, self._unit.block, self._unit.ports.winners
+        with p.each("pad", block.size, GLANCES * block.size - GLANCED, start=self._used) as item:
+            item.call(self._unit, trace=0)  # a free neuron loses even a tie, by its index
+        p.tick()
+        with p.each("keep", block.k) as item:
+            item.raise_wire(winners.ready)
+            item["word"], item["lane"] = locate(p.m, winners.payload.index, self._kept.lanes)
+            item.tick()
+            item.write(self._kept, item["word"], 1, item["lane"])
+
+
+class SearchMask:
+    """The distances wait in memory, and each pass over them settles a bit of the K-th least."""
+
+    def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
+        self._p, self._used, self._kept, self._k = shell.program, used, kept, learner.readout.top_k
+        self._bits = learner.constants.fraction + 1
+        self._distances = shell.parts.scratch("distances", kept.memory.columns, self._bits)
+
+    def offer(self, item: Item, distance: Value) -> None:
+        item.write(self._distances, item["neuron"], distance)
+
+    def mark_kept(self) -> None:
+        p, distances = self._p, self._distances
+        limit, bit = p.register("mask_limit", self._bits), p.register("mask_bit", self._bits + 1)
+        room = p.register("mask_room", range(self._k + 1))  # what those below `limit` leave of K
+        is_below = distances.value < limit
+        # `limit` ends as the highest with fewer than K below it. The last pass only counts those.
+        p.set(limit.eq(1 << (self._bits - 1)), bit.eq(1 << self._bits))
+        with p.during(bit.any(), GLANCES * len(bit)):
+            p.set(room.eq(self._k))
+            with p.each("narrow", self._used, GLANCED * len(bit)) as item:
+                item.fetch(distances, item["index"])
+                item.set_if(is_below & room.any(), room.eq(room - 1))
+            p.set(limit.eq(limit & ~Mux(room.any(), 0, bit[1:]) | bit[2:]), bit.eq(bit[1:]))
+        with p.each("keep", self._used, GLANCED) as item:
+            ties = (item.fetch(distances, item["index"]) == limit) & room.any()
+            item.set_if(ties, room.eq(room - 1))
+            with item.when(is_below | ties, GLANCES * self._k):
+                word, lane = locate(p.m, item["index"], self._kept.lanes)
+                item.write(self._kept, word, 1, lane)

@@ -1,0 +1,77 @@
+"""A plain two-layer network in a core. It mirrors `model.learners.two_layer.inference`."""
+
+from functools import partial
+
+from amaranth import signed
+
+from spikewright.hw.core.engine import Engine, Shell
+from spikewright.hw.core.lanes import Lanes
+from spikewright.hw.core.lists import RowList
+from spikewright.hw.core.parts import Builders
+from spikewright.hw.core.population import Population, Steps, elect
+from spikewright.hw.core.ram import zero_if
+from spikewright.hw.core.schedule import SAMPLES, event
+from spikewright.hw.engines.currents import current_builders, each_current
+from spikewright.hw.neuron import Lif, synaptic_drive
+from spikewright.model.learners.two_layer.learner import TwoLayer
+
+SPIKES = event("spikes")
+
+
+class TwoLayerEngine(Engine):
+    takes_rasters = True
+
+    @staticmethod
+    def builders(learner: TwoLayer) -> Builders:
+        return current_builders(learner) | {"output_lif": partial(Lif, neuron=learner.neurons[1])}
+
+    def __init__(self, learner: TwoLayer, shell: Shell) -> None:
+        self._learner, self._shell, p, parts = learner, shell, shell.program, shell.parts
+        network, bits = learner.design.network, learner.design.formats.compute.bits
+        self._lanes, self._steps = Lanes(p, parts, "weighted_sum"), Steps(shell, network.steps)
+        self._spikes = RowList(shell, "hidden.spikes", network.hidden, network.hidden)
+        hidden = Population(shell, "hidden", network.hidden, "lif")
+        drives = parts.scratch("hidden.drives", network.hidden, bits)
+        with self._steps.each():
+            with p.when(self._steps.opens_frame, SAMPLES * self._steps.frames):
+                with each_current(shell, self._lanes, self._steps.frame) as item:
+                    bias = item.fetch(parts.rams["hidden.biases"], item["neuron"])
+                    item["drive"] = synaptic_drive(p.m, learner.neurons[0], item["current"], bias)
+                    item.tick()
+                    item.write(drives, item["neuron"], item["drive"])
+            self._spikes.clear()
+            with p.each("fire", network.hidden, spacing=2) as item:
+                item["neuron"] = item["index"]
+                item["drive"] = item.fetch(drives, item["neuron"])
+                hidden.step(item, self._steps)
+                hidden.store(item)
+                with item.when(item["spike"], SPIKES):
+                    self._spikes.append(item, row=item["neuron"])
+            self._step_outputs()
+        self._lanes.finish()
+
+    def _step_outputs(self) -> None:
+        learner, shell, lanes, steps = self._learner, self._shell, self._lanes, self._steps
+        weights, size = shell.parts.rams["output.weights"], learner.shape.outputs
+        formats, neurons = learner.design.formats, shell.program.count * size
+        with lanes.each_word(weights):
+            with lanes.sum_rows(weights, self._spikes.end, SPIKES) as item:
+                self._spikes.fetch(item)
+            with lanes.drain("output", neurons, spacing=2) as item:
+                bias = item.fetch(shell.parts.rams["output.biases"], item["neuron"])
+                neuron = learner.neurons[1]._replace(weight_shift=formats.weight_shift)
+                item["drive"] = synaptic_drive(shell.m, neuron, lanes.widen(item["total"]), bias)
+                if learner.rule.readout == "spikes":
+                    votes = range(steps.steps + 1)
+                    outputs = Population(shell, "output", size, "output_lif", votes=votes)
+                    outputs.step(item, steps)
+                    item["votes"] = item["old_votes"] + item["spike"]
+                    outputs.store(item)
+                else:
+                    shape = signed(formats.compute.bits + steps.steps.bit_length())
+                    sums = shell.parts.scratch("output.sums", size, {"votes": shape})
+                    before = zero_if(steps.is_first, item.fetch(sums, item["neuron"]))
+                    item["votes"] = before.votes + item["drive"]
+                    item.write(sums, item["neuron"], item["votes"])
+                item.tick()
+                elect(shell, item, item["votes"])

@@ -1,0 +1,11 @@
+"""Print the extra that the design (and overrides) in the arguments needs. The Makefile asks."""
+
+import contextlib
+import sys
+
+from spikewright import InputError, load_design
+from spikewright.model.gradient_learner import GradientRule
+
+with contextlib.suppress(InputError, OSError):  # the command that follows reports it
+    rule = load_design(sys.argv[1], sys.argv[2:]).rule
+    print("torch" if isinstance(rule, GradientRule) else "nir" * (rule.kind == "two-layer"))

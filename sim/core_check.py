@@ -1,0 +1,83 @@
+"""Checking a whole core's Verilog against the golden model."""
+
+import hashlib
+from collections.abc import Callable
+
+from spikewright.hw.core.schedule import CYCLES
+from spikewright.hw.hardware import Hardware
+from spikewright.model.learner import Learner, ignore_progress
+from spikewright.model.scenario import Scenario
+from spikewright.sim.icarus import Verdict, require_icarus
+from spikewright.sim.links import CoreError
+from spikewright.sim.lockstep import CorePlan, Lockstep, affordable_samples
+from spikewright.sim.port_check import run_cocotb
+from spikewright.sim.verify import BlockCheck
+from spikewright.sim.verilator import Simulator, compile_core, require_verilator
+
+# The cycles of each phase in a short run. The last two drive the ports with cocotb.
+SIMULATORS = {"compiled": 1_500_000, "icarus": 10_000, "verilator": 30_000}
+_PERIOD_LIMIT = 64
+_ODD_STATES, _CYCLES_A_VALUE = 24, 4  # a large core gets fewer, or none
+
+
+def require_simulator(simulator: str) -> None:
+    if simulator == "icarus":
+        require_icarus()
+    else:
+        require_verilator(for_cocotb=simulator == "verilator")
+
+
+def plan_core(
+    model: Learner, scenario: Scenario, samples: int | None, simulator: str = "compiled"
+) -> CorePlan:
+    """As many test samples as training samples. By default, those of a few seconds."""
+    learns, cycles = Hardware(model).schedule.learns, SIMULATORS[simulator]
+    if samples is None:
+        some, targets = scenario.train_excerpt(1000)
+        affordable = affordable_samples(model, some, targets if learns else None, cycles)
+        samples = max(
+            affordable, min(model.period, _PERIOD_LIMIT) if simulator == "compiled" else 2, 2
+        )
+    values = sum(memory.rows * memory.columns for memory in model.memories())
+    odd_states = min(cycles // (_CYCLES_A_VALUE * values * model.design.network.steps), _ODD_STATES)
+    excerpt = scenario.train_excerpt(samples * learns)
+    return CorePlan(model, *excerpt, scenario.test_excerpt(samples), odd_states)
+
+
+def run_compiled(
+    plan: CorePlan, link: Simulator, advance: Callable[[float], None] = ignore_progress
+) -> Verdict:
+    lockstep, failure = None, None
+    try:
+        plan.run(lockstep := Lockstep(plan.model, link), advance)
+    except CoreError as error:
+        failure = str(error)
+    finally:
+        link.close()
+    cycles = sum(counts[CYCLES] for counts in lockstep.counts.values()) if lockstep else 0
+    return Verdict(lockstep.comparisons if lockstep else 0, cycles, failure)
+
+
+def check_core(
+    plan: CorePlan,
+    verilog: str,
+    top: str,
+    simulator: str = "compiled",
+    advance: Callable[[float], None] = ignore_progress,
+) -> BlockCheck:
+    try:
+        if simulator == "compiled":
+            verdict = run_compiled(plan, Simulator(compile_core(verilog, top)), advance)
+        else:
+            verdict = run_cocotb(plan, verilog, top, simulator)
+    except CoreError as error:
+        verdict = Verdict(0, 0, str(error))
+    return BlockCheck(
+        passed=verdict.failure is None,
+        comparisons=verdict.comparisons,
+        cycles=verdict.cycles,
+        stimulus={"learned": len(plan.samples), "predicted": len(plan.test_samples)},
+        verilog_sha256=hashlib.sha256(verilog.encode()).hexdigest(),
+        failure=verdict.failure,
+        waveform=None,
+    )

@@ -1,0 +1,91 @@
+"""The commands that bring a user's files in and out."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import spikewright
+from spikewright.cli.options import DesignName, Overrides, Overwrite, Plugins, RunPath
+from spikewright.model.errors import InputError
+
+DesignFile = Annotated[Path, typer.Option("-o", "--output", help="The design file to write.")]
+_USUAL_FILE = Path("design.toml")
+
+
+def init(
+    design: DesignName = None,
+    output: DesignFile = _USUAL_FILE,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a design file to start from, with every key explained."""
+    if design and design.lower().endswith(".toml") and not Path(design).exists():
+        output, design = Path(design), None  # it names the file to write
+    loaded = spikewright.load_design(design, overrides or [])
+    print(
+        f"Wrote {spikewright.save_design(loaded, output, overwrite=overwrite)}. Edit it, and give "
+        f"it to `spikewright run`."
+    )
+
+
+def predict(
+    folder: RunPath,
+    samples: Annotated[Path, typer.Argument(help="New samples, as .npy, .npz or CSV.")],
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="A .npy or .csv file. [default: print]")
+    ] = None,
+    on: Annotated[str, typer.Option(help="model, simulator, or a board's serial port.")] = "model",
+    plugin: Plugins = None,
+) -> None:
+    """Classify new samples with a trained run."""
+    from spikewright.steps.predict import save_labels
+
+    if output and (
+        output.suffix.lower() not in (".npy", ".csv") or output.resolve() == samples.resolve()
+    ):
+        raise InputError(
+            f"{output} cannot take the labels. Name a .npy or .csv file other than the samples'."
+        )
+    labels = spikewright.predict(folder, samples, on)
+    if output:
+        save_labels(labels, output)
+    else:
+        print(*labels, sep="\n")
+
+
+def import_(
+    file: Annotated[Path, typer.Argument(help="A NIR file of a network with one hidden layer.")],
+    output: DesignFile = _USUAL_FILE,
+    overrides: Overrides = None,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write the design file that runs a network trained elsewhere."""
+    design = spikewright.import_nir(file, overrides or [])
+    print(
+        f"Wrote {spikewright.save_design(design, output, overwrite=overwrite)}. Give it to "
+        f"`spikewright run`."
+    )
+    neuron = design.neuron
+    print(
+        f"NIR does not record these, so check them: data.source = {design.data.source}, "
+        f"network.steps = "
+        f"{design.network.steps}, reset = {neuron.reset} ({neuron.reset_timing}), and "
+        f"rule.input_low and input_high.",
+        file=sys.stderr,
+    )
+
+
+def export(
+    folder: RunPath,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="[default: DIR/network.nir]")
+    ] = None,
+) -> None:
+    """Write a trained run's network as NIR."""
+    output = output or folder / "network.nir"
+    if left_out := spikewright.export_nir(folder, output):
+        print(f"Warning: NIR cannot express {', '.join(left_out)}.", file=sys.stderr)
+    print(output)

@@ -1,0 +1,151 @@
+"""What each command prints. One that reports a failed check ends the program with that status."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import typer
+
+from spikewright.cli.options import FAILED_CHECK
+from spikewright.units import energy_text, with_prefix
+
+Result = dict[str, Any]
+_PHASES = {"train": "learning", "inference": "inference"}
+
+
+def _conclude(result: Result) -> None:
+    if not result["passed"]:
+        raise typer.Exit(FAILED_CHECK)
+
+
+def training(result: Result) -> None:
+    print(
+        f"Accuracy {result['accuracy']:.2%} on {result['test_samples']:,} samples, forgetting "
+        f"{100 * result['forgetting']:.1f} points, state {with_prefix(result['state_bytes'], 'B')}"
+    )
+    for warning in result["warnings"]:
+        print(f"Warning: {warning}", file=sys.stderr)
+
+
+def simulation(result: Result, folder: Path) -> None:
+    for name, check in result["blocks"].items():
+        if not check["passed"]:
+            waveform = f". Waveform: {folder / check['waveform']}" if check["waveform"] else ""
+            print(f"FAILED {name}: {check['failure']}{waveform}")
+    _conclude(result)
+    subjects = [name for name in result["blocks"] if name != "core"]
+    subjects = subjects if len(subjects) < 2 else [f"{len(subjects)} blocks"]
+    if core := result["blocks"].get("core"):
+        learned, predicted = core["stimulus"].values()
+        subjects.append(f"the core ({learned:,} samples learned, {predicted:,} predicted)")
+    print(
+        f"Verilog equals the model in {result['comparisons']:,} comparisons of "
+        f"{' and '.join(subjects)}"
+    )
+
+
+def _energy_check(result: Result) -> None:
+    check = result["check"]
+    for phase, found in check["phases"].items():
+        for kinds, title in ((["logic"], "logic"), (["logic", "clock"], "logic and clock")):
+            fast, gates = (
+                sum(found[f"{k}_pj_{how}"] for k in kinds) for how in ("estimated", "gate_level")
+            )
+            print(
+                f"{_PHASES[phase].capitalize()}, {title}: estimated {energy_text(fast)}, at gate "
+                f"level {energy_text(gates)} ({fast / gates - 1:+.1%}) on {found['samples']} "
+                f"samples"
+            )
+    print(f"Yosys: logic area {check['yosys_area_um2'] / 1e6:.4g} mm²")
+    if second := check["opensta"]:
+        print(
+            f"OpenSTA: leakage {with_prefix(second['leakage_nw'] / 1e9, 'W')}, critical path "
+            f"{second['critical_path_ns']:.2f} ns"
+        )
+    else:
+        print("OpenSTA is not installed, so leakage and timing have no second opinion.")
+
+
+def energy(result: Result) -> None:
+    phases = ", ".join(
+        f"{name} {energy_text(result[f'{phase}_pj_per_sample'])}" for phase, name in _PHASES.items()
+    )
+    print(
+        f"Estimated energy a sample under "
+        f"{result['technology']}{'' if result['has_rtl'] else ', with no RTL'}: {phases}"
+    )
+    if netlist := result.get("netlist"):
+        print(
+            f"Logic: area {result['area_um2']['logic'] / 1e6:.4g} mm², leakage "
+            f"{with_prefix(result['leakage_nw']['logic'] / 1e9, 'W')}, critical path "
+            f"{netlist['critical_path_ns']:.2f} ns"
+        )
+    if "check" in result:
+        _energy_check(result)
+    outside = sum(bool(memory["outside"]) for memory in result["memories"])
+    for note in result["warnings"][: len(result["warnings"]) - outside]:
+        print(f"Note: {note}", file=sys.stderr)
+    if outside:
+        print(
+            f"Note: {outside} memories are outside the range of the prices. energy.json and the "
+            f"report list them.",
+            file=sys.stderr,
+        )
+
+
+def proofs(result: Result) -> None:
+    for name, proof in result["proofs"].items():
+        print(f"Proved: {name}" if proof["proved"] else f"FAILED {name}: {proof['failure']}")
+    _conclude(result)
+
+
+def mutants(result: Result) -> None:
+    for fault in (each for each in result["faults"] if not each["caught"]):
+        print(f"Survived in {fault['target']}: {fault['fault']}; {fault['reason']}")
+    print(
+        f"Caught {result['caught']} of {result['mutants']} mutants "
+        f"({result['caught'] / result['mutants']:.1%})"
+    )
+    _conclude(result)
+
+
+def bitstream(result: Result, folder: Path) -> None:
+    print(
+        f"{result['board']}, {result['hardware']['lanes']} lanes: {result['fmax_mhz']:.1f} MHz "
+        f"after routing"
+    )
+    print(
+        "Used: "
+        + ", ".join(
+            f"{use['used']:,} of {use['available']:,} {kind}"
+            for kind, use in result["resources"].items()
+        )
+    )
+    if not result["passed"]:
+        print(
+            f"FAILED: it misses the clock of {result['clock_mhz']} MHz, so no bitstream is "
+            f"written. Try a lower --clock-mhz, or a smaller design."
+        )
+    _conclude(result)
+    for name in ("training", "inference"):
+        if rate := result[f"{name}_samples_per_second"]:
+            over_uart = result[f"{name}_samples_per_second_over_uart"]
+            print(
+                f"{name.capitalize()} at {result['clock_mhz']} MHz: {rate:,.0f} samples a second "
+                f"at the AXI port, {over_uart:,.0f} over UART"
+            )
+    print(f"Bitstream: {folder / result['bitstream']}")
+
+
+def sweep(result: Result, folder: Path) -> None:
+    from spikewright.report.sweep import sweep_table
+
+    front = sweep_table(result, only_front=True)
+    print(front.as_text() if front.rows else "No point meets the constraints.")
+    if failed := [point for point in result["points"] if point["failure"]]:
+        print(
+            f"Warning: {len(failed)} of {len(result['points'])} points failed. The first: "
+            f"{failed[0]['failure']}",
+            file=sys.stderr,
+        )
+    print(f"Page: {folder / 'sweep.html'}")

@@ -1,0 +1,1 @@
+"""From a core to a board's bitstream."""

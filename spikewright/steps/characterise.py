@@ -1,0 +1,150 @@
+"""Making a technology file from Liberty files, by simulating the gates of reference cores."""
+
+import importlib.util
+from collections import Counter
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import numpy as np
+import tomli_w
+
+from spikewright.energy.cells import FLIP_FLOP
+from spikewright.energy.gates.mapping import LibraryFile
+from spikewright.energy.gates.measure import GateLevel, Measured, Stimulus
+from spikewright.energy.sources import blaming, load_sources
+from spikewright.hw.hardware import CONTROL, Hardware
+from spikewright.model.design_file import load_design
+from spikewright.model.errors import InputError
+from spikewright.model.files import write_atomically
+from spikewright.model.scenario import build_scenario
+from spikewright.model.training import train
+from spikewright.progress import show_progress
+from spikewright.steps.price import count_parts
+from spikewright.steps.train import excerpt
+
+REFERENCES = {  # one core of each family, on the shipped digits
+    "selective": {},
+    "positcl": {"network.hidden": 100, "data.train_per_task": 200},
+    "sa-snn": {"network.hidden": 200, "rule.batches_per_task": 50},
+}
+_HEADER = """\
+# Made by `spikewright technology` from {source}.
+# Each rate is from a gate-level simulation of a reference core on real digits, and scales with a
+# design's Yosys cells. docs/energy.md explains the keys.
+"""
+
+
+def _rounded(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _rounded(each) for key, each in value.items() if each is not None}
+    if isinstance(value, list):
+        return [_rounded(each) for each in value]
+    return float(f"{value:.5g}") if isinstance(value, float) else value
+
+
+def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]]:
+    design = load_design(preset, REFERENCES[preset])
+    scenario = build_scenario(design)
+    with blaming(file.path), show_progress(f"Characterising the {preset} core") as advance:
+        learner = train(design, scenario, score_each_task=False).learner
+        gates = GateLevel(Hardware(learner), file)
+        return gates, list(
+            gates.simulate(learner, Stimulus(**excerpt(scenario)).half(0), advance).values()
+        )
+
+
+def _mean_cells(gates: GateLevel) -> tuple[dict[str, dict[str, float]], float]:
+    """The mapped cells' figures, spread over Yosys's; and the pJ of one flip-flop's clock pulse."""
+    netlist, counted, cells = gates.netlist, Counter[str](), {}
+    for part, own in count_parts(gates.hardware).items():
+        copies = gates.hardware.copies()[part]
+        counted.update(
+            {FLIP_FLOP: copies * own.flip_flops, "any": copies * (own.total - own.flip_flops)}
+        )
+    prices = np.sum(list(gates.toggle_prices.values()), axis=0)
+    for kind, mapped in (
+        ("any", netlist.logic),
+        (FLIP_FLOP, netlist.flip_flops + netlist.clock_gates),
+    ):
+        cells[kind] = {
+            "toggle_pj": fmean(
+                prices[net]
+                for each in mapped
+                for _, net in each.outputs()
+                if net not in netlist.clocks
+            ),
+            "leakage_nw": sum(each.cell.leakage_nw for each in mapped) / counted[kind],
+            "area_um2": sum(each.cell.area_um2 for each in mapped) / counted[kind],
+        }
+    return cells, 2 * float(prices[netlist.clocks].sum()) / counted[FLIP_FLOP]
+
+
+def _rates(
+    gates: GateLevel, runs: list[Measured], cells: dict[str, dict[str, float]], pulse_pj: float
+) -> dict[str, dict[str, float]]:
+    """Over one sample of each phase."""
+    rates = {}
+    for part, own in count_parts(gates.hardware).items():
+        count = sum(run.counts[part] / run.samples for run in runs)
+        logic, clock = (
+            sum(run.pj[kind].get(part, 0) / run.samples for run in runs)
+            for kind in ("logic", "clock")
+        )
+        every_cell, area = (
+            (own.total - own.flip_flops) * cells["any"][figure]
+            + own.flip_flops * cells[FLIP_FLOP][figure]
+            for figure in ("toggle_pj", "area_um2")
+        )
+        if count and own.total:
+            rates[part] = {
+                "toggle_rate": logic / count / every_cell,
+                "clock_rate": clock / count / (max(own.flip_flops, 1) * pulse_pj),
+                "size": gates.leakage_and_area(part)[1] / gates.hardware.copies()[part] / area,
+            }
+    return rates
+
+
+def make_technology(
+    liberty: str | Path, output: str | Path, *, memory: str | Path | None = None
+) -> Path:
+    """Write a technology file, which prices any design at once. It is named after `output`."""
+    sources, path = load_sources(str(liberty), str(memory or "")), Path(output)
+    if not isinstance(sources.logic, LibraryFile):
+        raise InputError(f"{liberty} is a table already. Give a Liberty file, or a folder of them.")
+    if path.suffix.lower() != ".toml":
+        raise InputError(f"{path} would hold TOML. Give it a name that ends in .toml.")
+    if importlib.util.find_spec("torch") is None:
+        raise InputError("One reference core is trained by torch. Run `pip install '.[torch]'`.")
+    simulated = [_simulate(preset, sources.logic) for preset in REFERENCES]
+    cells, pulse_pj = _mean_cells(simulated[0][0])
+    measured = {
+        gates.hardware.family: _rates(gates, runs, cells, pulse_pj) for gates, runs in simulated
+    }
+    blocks = [
+        rate["toggle_rate"]
+        for own in measured.values()
+        for part, rate in own.items()
+        if part != CONTROL
+    ]
+    table = sources.memory
+    keys = {
+        "name": path.stem,
+        "source": table.source,
+        "logic_source": sources.name,
+        "logic": {
+            "toggle_rate": min(fmean(blocks), 1.0),
+            "control_toggle_rate": fmean(own[CONTROL]["toggle_rate"] for own in measured.values()),
+            "clock_pj_per_flip_flop": pulse_pj,
+            "cells": cells,
+            "measured": measured,
+        },
+    } | {
+        name: [row.model_dump() for row in rows]
+        for name in ("values", "macros", "srams")
+        if (rows := getattr(table, name))
+    }
+    write_atomically(
+        path, _HEADER.format(source=ascii(sources.name)) + tomli_w.dumps(_rounded(keys))
+    )
+    return path

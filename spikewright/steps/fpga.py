@@ -1,0 +1,63 @@
+"""A design's bitstream for a board."""
+
+from spikewright.fpga.boards import find_board, fit_to
+from spikewright.fpga.build import build_bitstream, check_buildable
+from spikewright.hw.core import commands
+from spikewright.hw.core.receiver import packet_bytes
+from spikewright.model import training
+from spikewright.model.activity import PHASES
+from spikewright.model.design import Design
+from spikewright.model.files import write_atomically
+from spikewright.model.scenario import Scenario
+from spikewright.progress import show_progress
+from spikewright.results import Result, RunFolder
+
+_UART_FRAME_BITS = 10
+_FRAMING_BYTES = 2 + commands.COUNT_BYTES + 4  # a command's start, and the result
+
+
+def build(
+    design: Design, scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None
+) -> Result:
+    board = find_board(board_name)
+    hardware, clock_mhz = fit_to(board, design, scenario.shape), clock_mhz or board.clock_mhz
+    design = hardware.learner.design
+    check_buildable(board, clock_mhz)
+    if not folder.read("fpga", design, any_hardware=True):
+        folder.check_free_for(design, "fpga.json")
+    if trained := folder.read("train", design):
+        activity = trained["activity"]
+    else:
+        with show_progress("Training, to count cycles") as advance:
+            activity = training.train(design, scenario, advance, score_each_task=False).activity
+    routed, stem = (
+        build_bitstream(board, hardware, clock_mhz),
+        folder.path / hardware.module("board"),
+    )
+    passed = routed.fmax_mhz >= clock_mhz
+    folder.remove("fpga.json", f"{stem.name}.bit")
+    write_atomically(stem.with_suffix(".v"), routed.verilog)
+    write_atomically(stem.with_suffix(".log"), routed.log)
+    if passed:  # one that fails timing would compute wrongly
+        write_atomically(stem.with_suffix(".bit"), routed.bitstream)
+    result: Result = {
+        "board": board.name,
+        "passed": passed,
+        "clock_mhz": clock_mhz,
+        "fmax_mhz": routed.fmax_mhz,
+    }
+    assert hardware.engine
+    shape = scenario.shape
+    uart_seconds = (
+        (packet_bytes(shape, hardware.engine.takes_rasters) + _FRAMING_BYTES)
+        * _UART_FRAME_BITS
+        / commands.BAUD
+    )
+    for phase, name in zip(PHASES, ("training", "inference"), strict=True):
+        work = hardware.workload(phase, activity[phase])
+        seconds = work.cycles / clock_mhz / 1e6 if work else None
+        result[f"cycles_per_{name}_sample"] = work and work.cycles
+        result[f"{name}_samples_per_second"] = seconds and 1 / seconds
+        result[f"{name}_samples_per_second_over_uart"] = seconds and 1 / (seconds + uart_seconds)
+    files = {"bitstream": f"{stem.name}.bit" if passed else None}
+    return folder.write("fpga", design, result | {"resources": routed.resources} | files)

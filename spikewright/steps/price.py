@@ -1,0 +1,131 @@
+"""Pricing a trained run."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+
+from spikewright.energy.cells import Cells, count_part
+from spikewright.energy.estimate import Estimate
+from spikewright.energy.gates.mapping import LibraryFile
+from spikewright.energy.gates.measure import KINDS, GateLevel, Stimulus, compare
+from spikewright.energy.gates.opensta import ask_opensta
+from spikewright.energy.prices import PartPrice, price_parts
+from spikewright.energy.sources import Sources, blaming, load_sources
+from spikewright.energy.technology import Technology
+from spikewright.hw.blocks import block_builders
+from spikewright.hw.hardware import Hardware
+from spikewright.model.checkpoint import load_checkpoint, read_arrays
+from spikewright.model.errors import InputError, suggest
+from spikewright.model.learner import Learner, Shape
+from spikewright.model.training import create_learner
+from spikewright.progress import for_each, show_progress
+from spikewright.results import CHECKPOINT, SAMPLES, Result, RunFolder
+
+
+def count_parts(hardware: Hardware) -> dict[str, Cells]:
+    parts, known = list(hardware.copies()), block_builders(hardware.learner)
+    for name in () if hardware.has_rtl else parts:
+        if name not in known:
+            raise InputError(f"The learner's blocks name '{name}'. {suggest(name, known)}")
+
+    def count() -> str:
+        cells = for_each("Counting cells", parts, lambda part, _: count_part(hardware, part))
+        return json.dumps({part: asdict(own) for part, own in cells.items()})
+
+    text = hardware.cached("cells.json", count) if hardware.has_rtl else count()
+    return {part: Cells(**own) for part, own in json.loads(text).items()}
+
+
+def price_by_cells(hardware: Hardware, technology: Technology) -> dict[str, PartPrice]:
+    formats = hardware.learner.design.formats
+    return price_parts(
+        technology, formats, hardware.family, count_parts(hardware), hardware.copies()
+    )
+
+
+def estimate_by_cells(hardware: Hardware) -> Estimate:
+    """Under the design's own technology, for activity that was counted elsewhere."""
+    energy = hardware.learner.design.energy
+    sources = load_sources(energy.technology, energy.memory)
+    if isinstance(sources.logic, LibraryFile):
+        raise InputError(
+            f"{sources.name} is too slow for many designs. Make a table of it with `spikewright "
+            f"technology`."
+        )
+    return Estimate(hardware, price_by_cells(hardware, sources.logic), sources.memory)
+
+
+def _check(
+    gates: GateLevel, prices: dict[str, PartPrice], learner: Learner, stimulus: Stimulus
+) -> Result:
+    with show_progress("Checking against the gates") as advance:
+        phases = compare(prices, gates.simulate(learner, stimulus, advance))
+    totals = {
+        f"logic_pj_{how}": sum(
+            each[f"{kind}_pj_{how}"] for each in phases.values() for kind in KINDS
+        )
+        for how in ("estimated", "gate_level")
+    }
+    others = {
+        "yosys_area_um2": gates.mapped.yosys_area_um2,
+        "opensta": ask_opensta(gates.mapped, gates.file),
+    }
+    return totals | {"check": {"phases": phases} | others}
+
+
+def _price_by_gates(
+    hardware: Hardware, file: LibraryFile, run: RunFolder, *, check: bool
+) -> tuple[dict[str, PartPrice], Result]:
+    if not hardware.has_rtl:
+        raise InputError(
+            "A Liberty library prices a core, and this rule has no RTL. Use a shipped name."
+        )
+    learner = create_learner(hardware.learner.design, hardware.learner.shape)
+    learner.load_state(load_checkpoint(run.path / CHECKPOINT).state())
+    stimulus, gates = Stimulus(**read_arrays(run.path / SAMPLES)[0]), GateLevel(hardware, file)
+    with blaming(file.path):
+        with show_progress(f"Mapping to {file.path.name} and simulating (slow once)") as advance:
+            prices, netlist = gates.characterise(learner, stimulus.half(0), advance)
+        checked = _check(gates, prices, learner, stimulus.half(1)) if check else {}
+    return prices, {"netlist": netlist} | checked
+
+
+def _summarise(
+    hardware: Hardware, prices: dict[str, PartPrice], sources: Sources, trained: Result
+) -> Result:
+    estimate = Estimate(hardware, prices, sources.memory)
+    summary: Result = {"technology": sources.name} | estimate.summarise(trained["activity"])
+    summary["warnings"][:0] = sources.notes
+    by_task = [estimate.by_kind("train", events) for events in trained.get("activity_by_task", [])]
+    return summary | {"train_pj_by_task": by_task} | estimate.inventory(count_parts(hardware))
+
+
+def estimate_energy(
+    folder: str | Path,
+    technology: str | Path | None = None,
+    *,
+    memory: str | Path | None = None,
+    check: bool = False,
+) -> Result:
+    """Price a trained run. It needs neither the data nor training again.
+
+    `check` needs a Liberty library, and simulates the mapped core on samples that set no price.
+    """
+    run = RunFolder(Path(folder))
+    design, trained = run.read_training()
+    usual_memory = "" if technology else design.energy.memory
+    sources = load_sources(str(technology or design.energy.technology), str(memory or usual_memory))
+    hardware = Hardware(create_learner(design, Shape(**trained["shape"])))
+    if not hardware.can_be_priced:
+        hardware.choose_blocks()  # says why
+    if isinstance(sources.logic, LibraryFile):
+        prices, figures = _price_by_gates(hardware, sources.logic, run, check=check)
+    elif check:
+        raise InputError(
+            f"--check simulates gates, and {sources.name} is only a table. Give a Liberty file "
+            f"with "
+            "--technology."
+        )
+    else:
+        prices, figures = price_by_cells(hardware, sources.logic), {}
+    return run.write("energy", design, _summarise(hardware, prices, sources, trained) | figures)

@@ -1,0 +1,108 @@
+"""Checking a design's Verilog, or a user's, against the golden model."""
+
+import re
+from dataclasses import asdict
+from pathlib import Path
+
+from spikewright.hw.hardware import CORE, Hardware
+from spikewright.model.checkpoint import load_checkpoint
+from spikewright.model.errors import InputError
+from spikewright.model.learner import Learner
+from spikewright.model.scenario import Scenario
+from spikewright.model.training import create_learner
+from spikewright.progress import Advance, for_each, show_progress
+from spikewright.results import CHECKPOINT, Result, RunFolder
+from spikewright.sim.core_check import SIMULATORS, check_core, plan_core, require_simulator
+from spikewright.sim.icarus import require_icarus
+from spikewright.sim.verify import check_block
+
+RTL_BYTES_LIMIT = 1 << 28
+
+
+def _read_rtl(path: Path) -> str:
+    if path.stat().st_size > RTL_BYTES_LIMIT:
+        raise InputError(f"{path} is over 256 MiB, the limit for Verilog. Is it the right file?")
+    return path.read_text(encoding="utf-8-sig", errors="replace")
+
+
+def _blocks_in(hardware: Hardware, text: str, rtl: Path, wanted: list[str] | None) -> list[str]:
+    prefix = hardware.module("")
+    modules = re.findall(rf"\bmodule\s+\\?{prefix}(\w+)[\s(#;]", text)
+    present = [name for name in modules if not name.startswith(f"{CORE}_")]
+    blocks = hardware.choose_blocks(wanted or present)
+    for block in blocks:
+        if block not in present:
+            raise InputError(
+                f"{rtl} has no module {prefix}{block}. Name its top module "
+                f"{prefix}<block>, or set the design's name to match."
+            )
+    return blocks
+
+
+def starting_model(
+    hardware: Hardware, scenario: Scenario, folder: RunFolder, samples: int | None
+) -> Learner:
+    """A fresh learner. If it cannot learn on a core: the folder's run, or a brief training."""
+    design = hardware.learner.design
+    learner = create_learner(design, scenario.shape)
+    if hardware.schedule.learns:
+        return learner
+    if folder.read("train", design):
+        learner.load_state(load_checkpoint(folder.path / CHECKPOINT).state())
+    else:
+        learner.record(*scenario.train_excerpt(samples or 1000))
+    return learner
+
+
+def verify(
+    hardware: Hardware,
+    scenario: Scenario,
+    folder: RunFolder,
+    blocks: list[str] | None,
+    rtl: Path | None,
+    samples: int | None,
+    simulator: str,
+) -> Result:
+    design, given = hardware.learner.design, _read_rtl(rtl) if rtl else ""
+    names = _blocks_in(hardware, given, rtl, blocks) if rtl else hardware.choose_blocks(blocks)
+    built = {name: hardware.build(name) for name in names if name != CORE}
+    if simulator not in SIMULATORS:
+        raise InputError(
+            f"--simulator cannot be '{simulator}'. Choose from {', '.join(SIMULATORS)}."
+        )
+    if built:
+        require_icarus()
+    if CORE in names:
+        require_simulator(simulator)
+    if not folder.read("sim", design, any_hardware=True):
+        folder.check_free_for(design, "sim.json")
+    folder.remove("sim.json")
+    recorded, plan = {}, None
+    with show_progress("Recording stimulus"):
+        if any(hasattr(block, "i") for block in built.values()):
+            learner = create_learner(design, scenario.shape)
+            recorded = learner.record(*scenario.train_excerpt(samples or learner.samples_to_record))
+        if CORE in names:
+            plan = plan_core(
+                starting_model(hardware, scenario, folder, samples), scenario, samples, simulator
+            )
+
+    def check(name: str, advance: Advance) -> Result:
+        text, top = given or hardware.verilog(name), hardware.module(name)
+        if plan and name == CORE:
+            return asdict(check_core(plan, text, top, simulator, advance))
+        return asdict(check_block(design, built[name], text, top, recorded.get(name), folder.path))
+
+    checks = for_each("Simulating", names, check)
+    result = {
+        "passed": all(check["passed"] for check in checks.values()),
+        "comparisons": sum(check["comparisons"] for check in checks.values()),
+        "rtl": rtl.name if rtl else None,
+    }
+    if core := checks.get(CORE):
+        stimulus = core["stimulus"]
+        result |= {
+            "samples": stimulus["learned"] or stimulus["predicted"],
+            "cycles": core["cycles"],
+        }
+    return folder.write("sim", design, result | {"blocks": checks})

@@ -1,0 +1,1 @@
+"""Sweeps: the cheapest hardware that reaches an accuracy."""

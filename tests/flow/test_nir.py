@@ -1,0 +1,126 @@
+import json
+import runpy
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from spikewright import Flow, InputError, export_nir, import_nir, load_design
+from spikewright.model.scenario import build_scenario
+
+nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
+
+
+def weights(inputs, outputs):
+    generator = np.random.default_rng(inputs)
+    return nir.Affine(
+        generator.normal(0.1, 0.4, (outputs, inputs)), generator.normal(0, 0.1, outputs)
+    )
+
+
+def lif(size, **changes):
+    ones = np.ones(size)
+    return nir.LIF(
+        **{"tau": ones * 1e-3, "r": ones * 10, "v_leak": ones * 0, "v_threshold": ones} | changes
+    )
+
+
+def save(path, *nodes):
+    nir.write(path, nir.NIRGraph.from_list(*nodes))
+    return path
+
+
+@pytest.mark.parametrize("kind", ["lif", "cuba"])
+def test_what_snntorch_trained_keeps_its_accuracy(kind, command, tmp_path):
+    pytest.importorskip("snntorch", reason="needs snnTorch")
+    peer = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "_snntorch.py"))
+    scenario = build_scenario(load_design("two-layer"))
+    theirs = peer["train_and_export"](kind, scenario, tmp_path / "net.nir", 40, 10, 150)
+    assert "does not record" in command("import", "net.nir", "--set", "network.steps=10")
+    flow = Flow(load_design(tmp_path / "design.toml"), tmp_path / "run")
+    accuracy = flow.train()["accuracy"]
+    assert str(flow.design.formats.weight) == "posit8e1"
+    assert accuracy > max(np.mean(theirs == scenario.test_targets) - 0.01, 0.85)
+    assert np.mean(np.load(tmp_path / "run/predictions.npy") == theirs) > 0.97
+    if kind == "cuba":
+        assert flow.sim(["core", "lif", "output_lif"], samples=40)["passed"]
+        assert flow.energy()["train_pj_per_sample"] is None
+
+
+def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
+    first, second = weights(12, 9), weights(9, 4)
+    file = save(tmp_path / "if.nir", first, nir.IF(np.full(9, 0.5), np.linspace(1, 2, 9)), second)
+    raster = tiny_flow("selective", frames=3).design.data
+    keys = {"data.source": raster.source, "data.layout": "raster", "network.steps": 6, "rule.dt": 1}
+    keys |= {
+        "neuron.reset": "zero",
+        "neuron.reset_timing": "immediate",
+        "formats.weight": "posit14e1",
+    }
+    flow = Flow(import_nir(file, keys | {"hardware.lanes": 3}), tmp_path / "run")
+    flow.train()
+    voltage = total = 0
+    for frame in flow.scenario.test_samples.repeat(2, axis=1).swapaxes(0, 1) / 255:
+        voltage = voltage + 0.5 * (frame @ first.weight.T + first.bias)
+        spikes = voltage >= np.linspace(1, 2, 9)
+        voltage, total = voltage * ~spikes, total + spikes @ second.weight.T + second.bias
+    assert np.mean(np.load(tmp_path / "run/predictions.npy") == total.argmax(axis=1)) > 0.95
+    assert flow.sim(["core"])["passed"]
+
+
+def test_our_plain_network_goes_out_and_comes_back(command, tmp_path):
+    keys = {
+        "rule.kind": "none",
+        "data.scenario": "joint",
+        "network.hidden": 40,
+        "rule.batches_per_task": 60,
+    }
+    Flow(load_design(None, keys), tmp_path / "ours").train()
+    assert "cannot express neuron.reset" in command("export", "ours", "-o", "ours.nir")
+    Flow(import_nir(tmp_path / "ours.nir", ["formats.weight=posit12e1"]), tmp_path / "back").train()
+    ours, back = (np.load(tmp_path / name / "predictions.npy") for name in ("ours", "back"))
+    assert np.mean(ours == back) > 0.98 and len(set(ours)) == 10
+
+
+def test_what_nir_cannot_express_is_named(tiny_flow, tmp_path):
+    tiny_flow("positcl", "network.hidden=5", folder="positcl").train()
+    assert "neuron.refractory" in export_nir(tmp_path / "positcl", tmp_path / "positcl.nir")
+    graph = nir.read(tmp_path / "positcl.nir")
+    assert sum(isinstance(node, nir.CubaLIF) for node in graph.nodes.values()) == 2
+    assert json.loads(graph.metadata["spikewright"])["network.steps"] == 150
+    tiny_flow("selective", "network.hidden=5", folder="selective").train()
+    with pytest.raises(InputError, match="no node for a top-K mask"):
+        export_nir(tmp_path / "selective", tmp_path / "selective.nir")
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ([weights(4, 3), nir.Delay(np.ones(3)), weights(3, 2)], r"'delay' \(Delay\)"),
+        (
+            [weights(4, 3), lif(3), weights(3, 3), lif(3), weights(3, 2)],
+            r"'affine_2' \(Affine\) is not",
+        ),
+        ([weights(4, 3), lif(3)], "no hidden layer"),
+        (
+            [weights(4, 3), lif(3, tau=np.array([1e-3, 2e-3, 1e-3])), weights(3, 2)],
+            "'lif' differ in their time",
+        ),
+        ([weights(4, 3), lif(3, tau=np.full(3, 10.0)), weights(3, 2)], "1e.05 steps.*dt"),
+        ([weights(4, 3), lif(3, v_leak=np.ones(3)), weights(3, 2)], "v_leak"),
+        ([nir.Linear(np.full((3, 4), np.nan)), lif(3), weights(3, 2)], "not finite"),
+        ([weights(4, 3), lif(3), weights(3, 2)], "is a 4-3-2 network, but the data"),
+    ],
+)
+def test_an_unsupported_network_is_named(nodes, message, tmp_path):
+    with pytest.raises(InputError, match=message):
+        Flow(import_nir(save(tmp_path / "odd.nir", *nodes)), tmp_path / "run").train()
+
+
+def test_a_recurrent_network_is_refused(tmp_path):
+    graph = nir.NIRGraph.from_list(weights(4, 3), lif(3), weights(3, 2))
+    graph.nodes["back"] = weights(3, 3)
+    graph.edges += [("lif", "back"), ("back", "lif")]
+    nir.write(tmp_path / "loop.nir", graph)
+    with pytest.raises(InputError, match="branch or loop"):
+        import_nir(tmp_path / "loop.nir")

@@ -1,0 +1,187 @@
+import json
+import random
+import resource
+import shutil
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import spikewright
+from spikewright import Flow, InputError, load_design
+from spikewright.model.checkpoint import read_arrays
+from spikewright.steps import train as training
+
+ROOT = Path(__file__).parents[2]
+# It says when it is ready, and saves at every chance, so that kills also land in the writes.
+EAGER = """
+import sys
+from spikewright.cli import main
+from spikewright.steps import train
+import spikewright.flow
+train.SAVE_SECONDS, train._SAVING_SHARE = 0, 1e9
+print(flush=True)
+main()
+"""
+TRAIN = ["train", "positcl", "--set", "network.hidden=30", "--set", "data.train_per_task=300"]
+
+
+def start(folder, *arguments, **options):
+    command = [sys.executable, "-c", EAGER, *arguments]
+    process = subprocess.Popen(
+        command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
+    )
+    process.stdout.readline()
+    return process
+
+
+def results(folder):
+    state, _ = read_arrays(folder / "checkpoint.safetensors")
+    files = [(folder / name).read_bytes() for name in ("train.json", "predictions.npy")]
+    return files, {name: array.tobytes() for name, array in state.items()}
+
+
+def test_twenty_kills_give_twenty_identical_results(tmp_path):
+    flow = Flow(load_design("positcl", TRAIN[3::2]), tmp_path / "whole")
+    flow.train()
+    process, began = start(tmp_path, *TRAIN, "-o", "timed"), time.monotonic()
+    process.communicate()
+    seconds, moments = time.monotonic() - began, random.Random(0)
+    for number in range(20):
+        process = start(tmp_path, *TRAIN, "-o", str(number))
+        time.sleep(moments.uniform(0.2, 1) * seconds)
+        process.kill()
+        process.communicate()
+        Flow(flow.design, tmp_path / str(number)).train()
+        assert results(tmp_path / str(number)) == results(tmp_path / "whole")
+        assert not list((tmp_path / str(number)).glob("partial*"))
+
+
+@pytest.mark.parametrize("kind", ["selective", "sa-snn-ewc"])
+def test_a_run_resumes_from_where_it_was_saved(kind, tmp_path, monkeypatch, caplog):
+    keys = [
+        "network.hidden=20",
+        "rule.batches_per_task=3" if "snn" in kind else "data.scenario=joint",
+    ]
+    design = load_design(None, [f"rule.kind={kind}", *keys])
+    Flow(design, tmp_path / "whole").train()
+    save = training.save_checkpoint
+
+    def save_and_stop(*arguments, **notes):
+        save(*arguments, **notes)
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(training, "SAVE_SECONDS", -1)
+        patch.setattr(training, "save_checkpoint", save_and_stop)
+        Flow(design, tmp_path / "cut").train()
+    caplog.set_level("INFO")
+    Flow(design, tmp_path / "cut").train()
+    assert f"Resuming after {800 if 'snn' in kind else 2000:,} samples" in caplog.text
+    assert results(tmp_path / "cut") == results(tmp_path / "whole")
+
+
+def test_a_full_disk_keeps_the_earlier_run(tmp_path):
+    def fill_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
+
+    Flow(load_design("positcl", TRAIN[3::2]), tmp_path / "run").train()
+    before = results(tmp_path / "run")
+    process = start(
+        tmp_path, *TRAIN, "--set", "seed=1", "-o", "run", "--overwrite", preexec_fn=fill_disk
+    )
+    _, message = process.communicate()
+    assert process.returncode == 2 and "the disk" in message and "Traceback" not in message
+    assert results(tmp_path / "run") == before
+    assert not list((tmp_path / "run").glob(".*"))
+
+
+def test_a_killed_sweep_resumes_to_the_same_result(command, tmp_path):
+    sweep = [
+        "sweep",
+        "--set",
+        "rule.kind=replay-buffer",
+        "--vary",
+        "network.hidden=10:200:10",
+        "-o",
+    ]
+    command(*sweep, "whole")
+    process = start(tmp_path, *sweep, "cut")
+    while process.poll() is None and len(list(tmp_path.glob("cut/jobs/*.json"))) < 3:
+        time.sleep(0.005)
+    process.kill()
+    process.communicate()  # which ends only when its workers have
+    assert "Training 20 runs" not in command(*sweep, "cut")
+    assert (tmp_path / "cut/sweep.json").read_bytes() == (
+        tmp_path / "whole/sweep.json"
+    ).read_bytes()
+
+
+def test_changed_data_is_not_taken_for_the_old(tmp_path, blobs, design_on):
+    design = design_on(blobs, "network.hidden=8", preset="selective")
+    Flow(design, tmp_path / "run").train()
+    np.savez(design.data.source, **blobs | {"y_train": blobs["y_train"][::-1]})
+    with pytest.raises(InputError, match="this design on other data"):
+        Flow(design, tmp_path / "run").train(reuse=True)
+    assert Flow(design, tmp_path / "run").train(reuse=True, overwrite=True)["accuracy"] < 0.5
+
+
+def test_a_report_leaves_out_a_check_of_other_lanes(tiny_flow):
+    flow = tiny_flow("selective", "network.hidden=7")
+    flow.sim(["posit_decoder"])
+    flow.train()
+    assert "bit-exact" in flow.report().read_text()
+    other = tiny_flow("selective", "network.hidden=7 hardware.lanes=2")
+    other.train(reuse=True)
+    assert "bit-exact" not in other.report().read_text()
+
+
+def test_two_runs_share_an_empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("SPIKEWRIGHT_CACHE", str(tmp_path / "le cache é"))
+    both = [start(tmp_path, "verilog", "--block", "lif", "-o", name) for name in "ab"]
+    assert [process.communicate() and process.returncode for process in both] == [0, 0]
+    assert (tmp_path / "a/selective_lif.v").read_bytes() == (
+        tmp_path / "b/selective_lif.v"
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    "stored", sorted((ROOT / "tests/flow/stored").iterdir()), ids=lambda p: p.name
+)
+def test_a_stored_run_opens_whole(stored, tmp_path):
+    folder = shutil.copytree(stored, tmp_path / "run")
+    data = np.load(folder / "data.npz")
+    assert (
+        spikewright.predict(folder, data["x_test"]) == np.load(folder / "predictions.npy")
+    ).all()
+    page = spikewright.write_report(folder).read_text()
+    assert "bit-exact" in page and "Not estimated" not in page
+    before = json.loads((folder / "energy.json").read_text())["inference_pj_per_sample"]
+    assert spikewright.estimate_energy(folder)["inference_pj_per_sample"] == pytest.approx(
+        before, rel=0.25
+    )
+
+
+def test_a_wheel_holds_every_file_that_the_package_needs(tmp_path):
+    source = tmp_path / "source"
+    ignored = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__", "tests")
+    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
+    install = [
+        "install",
+        "--quiet",
+        "--no-deps",
+        "--no-build-isolation",
+        "--target",
+        tmp_path / "site",
+    ]
+    subprocess.run([sys.executable, "-m", "pip", *install, source], check=True)
+    wanted = {
+        path.relative_to(source / "spikewright" if part == "spikewright" else source)
+        for part in ("spikewright", "model", "hw", "sim", "energy")
+        for path in (source / part).rglob("*")
+        if path.is_file()
+    }
+    assert [path for path in wanted if not (tmp_path / "site/spikewright" / path).exists()] == []

@@ -1,0 +1,106 @@
+import csv
+import json
+import os
+import re
+import signal
+
+import numpy as np
+import pytest
+
+from spikewright import Flow, InputError, load_design, sweep
+from spikewright.sweeps.space import parse_choices
+from spikewright.workers import open_workers
+
+SMALL = {"data.train_per_task": 150, "energy.technology": "cacti-65nm", "network.top_k": 4}
+VARY = {"network.hidden": [5, 12, 40], "data.label_noise": [0.0, 0.5], "energy.clock_mhz": [1, 50]}
+
+
+def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
+    design = load_design("selective", SMALL)
+    result = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.6)
+    points = result["points"]
+    assert ["without a neuron" in (point["failure"] or "") for point in points] == [True] * 4 + [
+        False
+    ] * 8
+    front = [point for point in points if point["on_front"]]
+    assert {point["changes"]["energy.clock_mhz"] for point in front} == {50}  # less leakage
+    assert all(bool(point["test_accuracies"]) == point["on_front"] for point in points)
+    assert any(point["unmet"] == ["accuracy"] for point in points)
+    # The two clocks share their training, and only the front meets the test set.
+    assert len(list((tmp_path / "local/jobs").iterdir())) == 2 * (4 + len(front))
+
+    best = max(front, key=lambda point: point["accuracy"])
+    rerun = Flow(load_design(tmp_path / "local" / best["file"]), tmp_path / "best").train()
+    assert rerun["accuracy"] == best["test_accuracies"][0] != best["accuracies"][0]
+    rows = list(csv.DictReader((tmp_path / "local/sweep.csv").open(encoding="utf-8")))
+    assert float(rows[best["point"]]["Validation %"]) == pytest.approx(
+        100 * best["accuracy"], abs=1e-3
+    )
+    assert (tmp_path / "local/front.tex").read_text().count(r"\\") == 1 + len(front)
+    assert not re.search(r'src="|href="(?!points/)', (tmp_path / "local/sweep.html").read_text())
+
+    distributed = pytest.importorskip("distributed", reason="needs the extra 'sweep'")
+    with distributed.LocalCluster(
+        n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
+    ) as cluster:
+        again = sweep(
+            design,
+            VARY,
+            tmp_path / "dask",
+            seeds=2,
+            min_accuracy=0.6,
+            scheduler=cluster.scheduler_address,
+        )
+    assert again == result
+    with pytest.raises(InputError, match="another finished sweep"):
+        sweep(design, {"network.hidden": [12]}, tmp_path / "local")
+
+
+def test_optuna_tries_different_points_and_repeats_itself(tmp_path, blobs):
+    pytest.importorskip("optuna", reason="needs the extra 'sweep'")
+    design = load_design(None, {"rule.kind": "replay-buffer"})
+    vary = {"network.hidden": np.arange(1, 30), "data.scenario": ["class", "joint"]}
+    first, second = (
+        sweep(design, vary, tmp_path, data=blobs, trials=20, max_bytes=400) for _ in range(2)
+    )
+    assert first == second
+    assert len({json.dumps(point["changes"]) for point in first["points"]}) == 20
+    assert all(point["memory_bytes"] <= 400 for point in first["points"] if point["on_front"])
+    assert any(point["unmet"] == ["memory"] for point in first["points"])
+
+
+def test_a_users_values_stay_text(tmp_path, blobs):
+    odd = ["=1+1", "</script><b>", r"\input{x}"]
+    design = load_design(None, {"rule.kind": "class-means"})
+    sweep(design, {"data.label_column": odd}, tmp_path, data=blobs)
+    assert "'=1+1" in (tmp_path / "sweep.csv").read_text()
+    assert "<b>" not in (tmp_path / "sweep.html").read_text()
+    assert r"\input" not in (tmp_path / "front.tex").read_text()
+
+
+def test_a_killed_worker_or_a_failed_job_loses_no_other(tmp_path):
+    def work(job):
+        if job == "always" or (job == "once" and not (tmp_path / job).exists()):
+            (tmp_path / job).touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return 1 / len(job)
+
+    with open_workers() as workers:
+        outcomes = dict(workers.run(work, ["a", "always", "", "once", "bb"]))
+    assert [outcomes[n][0] for n in range(5)] == [1, None, None, 0.25, 0.5]
+    assert "killed" in outcomes[1][1] and "ZeroDivisionError" in outcomes[2][1]
+
+
+@pytest.mark.parametrize(
+    ("text", "values"),
+    [
+        ("k=1,2", [1, 2]),
+        ("k = [1, 2]", [1, 2]),
+        ("k=posit8e0, fixed5f3,", ["posit8e0", "fixed5f3"]),
+        ("k=10:30:10,45", [10, 20, 30, 45]),
+        ("k=true,false", [True, False]),
+        ("k=[0,1],[1,0]", [[0, 1], [1, 0]]),
+    ],
+)
+def test_values_as_people_type_them(text, values):
+    assert parse_choices([text]) == {"k": values}
