@@ -17,9 +17,9 @@ if __name__ == "__main__":
             theirs = train_and_export(kind, scenario, file, hidden=128, steps=25, batches=600)
             flow = Flow(import_nir(file, {"data.source": "mnist"}), name)
             ours, core = flow.train()["accuracy"], flow.sim(["core"], samples=500)
-            print(
-                f"{kind}: snnTorch {np.mean(theirs == scenario.test_targets):.2%}, posit8e1 "
-                f"{ours:.2%}; "
-                f"the core is {'bit-exact' if core['passed'] else 'WRONG'} on {core['samples']} "
-                f"images"
+            own, verdict = (
+                np.mean(theirs == scenario.test_targets),
+                "bit-exact" if core["passed"] else "WRONG",
             )
+            print(f"{kind}: snnTorch {own:.2%}, posit8e1 {ours:.2%}")
+            print(f"The core is {verdict} on {core['samples']} images")

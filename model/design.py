@@ -269,7 +269,7 @@ class Design(Settings):
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to other processes as plain keys, since a rule's class may be made at run time."""
-        return Design.model_validate, (self.model_dump(mode="json"),)
+        return Design.model_validate, (self.model_dump(mode="json", exclude_unset=True),)
 
     @property
     def fingerprint(self) -> str:

@@ -101,8 +101,8 @@ def _steps(name: str, seconds: Array, dt: float) -> float:
         )
     if not 0.999 <= steps.min() <= 4096:
         raise InputError(
-            f"'{name}' has a time constant of {steps.min():.3g} steps, and 1 to 4096 work. Check "
-            f"dt."
+            f"'{name}' has a time constant of {steps.min():.3g} steps, and 1 to 4096 work. "
+            "Check rule.dt."
         )
     return max(round(float(steps.mean()), 3), 1)
 

@@ -117,10 +117,9 @@ def prove(claim: Claim) -> str | None:
     files = {"claim.il": rtlil.convert(m, name="claim", ports=[holds, *free], emit_src=False)}
     induction = "-tempinduct -set-init-zero -maxsteps 8" * claim.has_state
     script = (
-        f"read_verilog dut.v; {claim.preparation} read_rtlil claim.il; hierarchy -top claim; proc "
-        f"-norom; "
-        "flatten; opt_clean; tee -o proof.txt sat -ignore_unknown_cells -prove holds 1 "
-        f"-show-inputs {induction} claim"
+        f"read_verilog dut.v; {claim.preparation} read_rtlil claim.il; hierarchy -top claim; "
+        "proc -norom; flatten; opt_clean; tee -o proof.txt sat -ignore_unknown_cells "
+        f"-prove holds 1 -show-inputs {induction} claim"
     )
     with workspace(files | {"dut.v": claim.verilog}) as folder:
         run_yosys(script, folder)

@@ -48,9 +48,8 @@ def make_mutants(verilog: str, top: str, count: int, seed: int) -> Mutants:
     script = (
         f"read_verilog top.v; hierarchy -top {top}; proc -norom; cd {top}; opt -full; wreduce; "
         "alumacc; techmap; opt -fast; abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT,MUX; opt_clean; "
-        f"mutate -list {count} -seed {seed} -ctrl mutation {MUTATION_BITS} 1 -o faults.ys t:$_* "
-        f"t:*DFF* %d; "
-        "cd; write_json gates.json; "
+        f"mutate -list {count} -seed {seed} -ctrl mutation {MUTATION_BITS} 1 -o faults.ys "
+        "t:$_* t:*DFF* %d; cd; write_json gates.json; "
         "script faults.ys; write_verilog -noattr mutants.v"
     )
     with workspace({"top.v": verilog}) as folder:

@@ -104,8 +104,8 @@ def _layers_of(learner: Learner) -> list[tuple[str, NeuronSettings | None]]:
         return [("hidden", design.neuron), ("readout", None)]
     raise InputError(
         f"NIR has no node for a top-K mask or for unit length, so it cannot express this "
-        f"'{design.rule.kind}' network. Those of positcl, none, joint and two-layer can be "
-        f"exported."
+        f"'{design.rule.kind}' network. Those of positcl, none, joint and two-layer "
+        "can be exported."
     )
 
 

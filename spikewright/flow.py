@@ -20,6 +20,7 @@ from spikewright.model.design import Design
 from spikewright.model.design_file import load_design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
+from spikewright.model.learners import REGISTERED
 from spikewright.model.scenario import Scenario, build_scenario
 from spikewright.model.training import create_learner
 from spikewright.progress import for_each, show_progress
@@ -54,6 +55,7 @@ class Flow:
     def __init__(self, design: Design, folder: str | Path, data: Arrays | None = None) -> None:
         self.folder = RunFolder(Path(folder))
         self.design = design if data is None else with_data(design, data, self.folder.path)
+        self._trained_rule: type | None = None  # a user's rule is reused only if it is that class
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -68,10 +70,13 @@ class Flow:
         design, folder = self.design, self.folder
         if not overwrite:
             folder.check_free_for(design)  # before the data is read
-            folder.check_free_for(design, data=self.scenario.checksum)
-        finished = folder.read("train", design) if reuse else None
-        if not finished or finished.get("data_checksum") != self.scenario.checksum:
-            return train.train(design, self.scenario, folder)
+            folder.check_free_for(design, data=train.data_checksum(design, self.scenario))
+        rule = REGISTERED.get(design.rule.kind)
+        finished = folder.read("train", design) if reuse and rule is self._trained_rule else None
+        if not finished or finished["data_checksum"] != train.data_checksum(design, self.scenario):
+            result = train.train(design, self.scenario, folder)
+            self._trained_rule = rule
+            return result
         if folder.read_training()[0] != design:  # other lanes or prices
             folder.remove("energy.json", "report.html")
             folder.write_design(design)

@@ -16,7 +16,15 @@ CHECKPOINT, SAMPLES, PARTIAL = (
 )
 _RESOLVED = "# Resolved by Spikewright: every key of this run.\n"
 _REQUIRED = {  # what a file must hold for any later step to use it
-    "train": ("accuracy", "accuracy_matrix", "forgetting", "shape", "activity", "state_bytes"),
+    "train": (
+        "accuracy",
+        "accuracy_matrix",
+        "forgetting",
+        "shape",
+        "activity",
+        "state_bytes",
+        "data_checksum",
+    ),
     "sim": ("passed", "comparisons", "blocks"),
     "energy": ("items", "train_pj_per_sample", "inference_pj_per_sample", "memories"),
 }
@@ -80,7 +88,7 @@ class RunFolder:
             return
         if trained["design"] != design.fingerprint:
             other = "another design"
-        elif data and trained.get("data_checksum", data) != data:
+        elif data and trained["data_checksum"] != data:
             other = "this design on other data"
         else:
             return

@@ -108,24 +108,20 @@ class _Cluster:
         except ImportError:
             raise InputError("--scheduler needs Dask. Run `pip install '.[sweep]'`.") from None
         try:
-            self._dask, self._client = (
-                distributed,
-                distributed.Client(address, timeout=10, set_as_default=False),
-            )
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
         except (OSError, ValueError, TimeoutError) as error:
             raise InputError(
                 f"No Dask scheduler answers at '{address}' ({error}). Check the address."
             ) from None
+        self._dask = distributed
 
     def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
         places = {
             self._client.submit(*_pack(work, job), pure=False): n for n, job in enumerate(jobs)
         }
         for future in self._dask.as_completed(places, loop=self._client.loop):
-            yield (
-                places[future],
-                future.result() if future.status == "finished" else (None, _KILLED),
-            )
+            outcome = future.result() if future.status == "finished" else (None, _KILLED)
+            yield places[future], outcome
 
     def close(self) -> None:
         self._client.close()

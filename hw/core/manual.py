@@ -65,8 +65,8 @@ def register_tables() -> str:
         )
         lines += [f"| | `.{n}` | {_span(f)} | | {f.description} |" for n, f in each.fields.items()]
     lines.append(
-        f"| {registers.FIRST_COUNTER:#04x} on | counters | | read | They wrap, and restart at "
-        f"reset. |"
+        f"| {registers.FIRST_COUNTER:#04x} on | counters | | read | "
+        "They wrap, and restart at reset. |"
     )
     lines += ["", "| Result field | Bits | Meaning |", "|---|---|---|"]
     lines += [

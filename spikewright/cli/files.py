@@ -25,10 +25,8 @@ def init(
     if design and design.lower().endswith(".toml") and not Path(design).exists():
         output, design = Path(design), None  # it names the file to write
     loaded = spikewright.load_design(design, overrides or [])
-    print(
-        f"Wrote {spikewright.save_design(loaded, output, overwrite=overwrite)}. Edit it, and give "
-        f"it to `spikewright run`."
-    )
+    spikewright.save_design(loaded, output, overwrite=overwrite)
+    print(f"Wrote {output}. Edit it, and give it to `spikewright run`.")
 
 
 def predict(
@@ -64,16 +62,13 @@ def import_(
 ) -> None:
     """Write the design file that runs a network trained elsewhere."""
     design = spikewright.import_nir(file, overrides or [])
-    print(
-        f"Wrote {spikewright.save_design(design, output, overwrite=overwrite)}. Give it to "
-        f"`spikewright run`."
-    )
+    spikewright.save_design(design, output, overwrite=overwrite)
+    print(f"Wrote {output}. Give it to `spikewright run`.")
     neuron = design.neuron
     print(
         f"NIR does not record these, so check them: data.source = {design.data.source}, "
-        f"network.steps = "
-        f"{design.network.steps}, reset = {neuron.reset} ({neuron.reset_timing}), and "
-        f"rule.input_low and input_high.",
+        f"network.steps = {design.network.steps}, reset = {neuron.reset} ({neuron.reset_timing}), "
+        "and rule.input_low and input_high.",
         file=sys.stderr,
     )
 

@@ -53,8 +53,8 @@ def _energy_check(result: Result) -> None:
             )
             print(
                 f"{_PHASES[phase].capitalize()}, {title}: estimated {energy_text(fast)}, at gate "
-                f"level {energy_text(gates)} ({fast / gates - 1:+.1%}) on {found['samples']} "
-                f"samples"
+                f"level {energy_text(gates)} ({fast / gates - 1:+.1%}) "
+                f"on {found['samples']} samples"
             )
     print(f"Yosys: logic area {check['yosys_area_um2'] / 1e6:.4g} mm²")
     if second := check["opensta"]:
@@ -70,10 +70,8 @@ def energy(result: Result) -> None:
     phases = ", ".join(
         f"{name} {energy_text(result[f'{phase}_pj_per_sample'])}" for phase, name in _PHASES.items()
     )
-    print(
-        f"Estimated energy a sample under "
-        f"{result['technology']}{'' if result['has_rtl'] else ', with no RTL'}: {phases}"
-    )
+    caveat = "" if result["has_rtl"] else ", with no RTL"
+    print(f"Estimated energy a sample under {result['technology']}{caveat}: {phases}")
     if netlist := result.get("netlist"):
         print(
             f"Logic: area {result['area_um2']['logic'] / 1e6:.4g} mm², leakage "
@@ -110,17 +108,10 @@ def mutants(result: Result) -> None:
 
 
 def bitstream(result: Result, folder: Path) -> None:
-    print(
-        f"{result['board']}, {result['hardware']['lanes']} lanes: {result['fmax_mhz']:.1f} MHz "
-        f"after routing"
-    )
-    print(
-        "Used: "
-        + ", ".join(
-            f"{use['used']:,} of {use['available']:,} {kind}"
-            for kind, use in result["resources"].items()
-        )
-    )
+    lanes, resources = result["hardware"]["lanes"], result["resources"].items()
+    used = [f"{use['used']:,} of {use['available']:,} {kind}" for kind, use in resources]
+    print(f"{result['board']}, {lanes} lanes: {result['fmax_mhz']:.1f} MHz after routing")
+    print(f"Used: {', '.join(used)}")
     if not result["passed"]:
         print(
             f"FAILED: it misses the clock of {result['clock_mhz']} MHz, so no bitstream is "

@@ -55,7 +55,8 @@ def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
         ]:
             raise InputError(
                 f"The core does not fit {board.name}: it needs {', '.join(excess)}. Use fewer "
-                "hardware.lanes, a smaller network.top_k, or a narrower formats.compute."
+                "hardware.lanes, hardware.counter_bits = 0, hardware.top_k = 'search', or a "
+                "narrower formats.compute."
             )
         raise InputError(f"nextpnr failed: {result.stderr.strip()[-400:]} Try a smaller design.")
     return result.stderr

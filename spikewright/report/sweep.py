@@ -57,9 +57,8 @@ def sweep_table(sweep: Result, *, only_front: bool = False) -> Table:
         *(_FIGURES[name][0] for name in figures),
     ]
     note = (
-        f"Accuracy is measured over {sweep['seeds']} seed{'s' * (sweep['seeds'] > 1)}. Energy a "
-        f"sample "
-        f"and area are estimated under {sweep['technology']}."
+        f"Accuracy is measured over {sweep['seeds']} seed{'s' * (sweep['seeds'] > 1)}. "
+        f"Energy a sample and area are estimated under {sweep['technology']}."
     )
     title = f"The Pareto front of {sweep['name']}" if only_front else "Every point"
     return Table("sweep", title, titles + ["Status"] * (not only_front), rows, note)

@@ -79,8 +79,8 @@ def predict(folder: str | Path, samples: ArrayLike | str | Path, on: str = "mode
         features = features[None]
     if features.shape[1:] not in (wanted, (math.prod(wanted),)):
         raise InputError(
-            f"{where}: shape {features.shape} is not samples × {wanted}, as in training. Reshape "
-            f"it."
+            f"{where}: shape {features.shape} is not samples × {wanted}, as in training. "
+            "Reshape it."
         )
     features = make_split(features.reshape(-1, *wanted), np.zeros(len(features)), where).features
     with connect(run.path / CHECKPOINT, on) as learner:

@@ -49,8 +49,8 @@ def estimate_by_cells(hardware: Hardware) -> Estimate:
     sources = load_sources(energy.technology, energy.memory)
     if isinstance(sources.logic, LibraryFile):
         raise InputError(
-            f"{sources.name} is too slow for many designs. Make a table of it with `spikewright "
-            f"technology`."
+            f"{sources.name} is too slow for many designs. Make a table of it with "
+            "`spikewright technology`."
         )
     return Estimate(hardware, price_by_cells(hardware, sources.logic), sources.memory)
 
@@ -96,7 +96,7 @@ def _summarise(
     estimate = Estimate(hardware, prices, sources.memory)
     summary: Result = {"technology": sources.name} | estimate.summarise(trained["activity"])
     summary["warnings"][:0] = sources.notes
-    by_task = [estimate.by_kind("train", events) for events in trained.get("activity_by_task", [])]
+    by_task = [estimate.by_kind("train", events) for events in trained["activity_by_task"]]
     return summary | {"train_pj_by_task": by_task} | estimate.inventory(count_parts(hardware))
 
 
@@ -123,8 +123,7 @@ def estimate_energy(
     elif check:
         raise InputError(
             f"--check simulates gates, and {sources.name} is only a table. Give a Liberty file "
-            f"with "
-            "--technology."
+            "with --technology."
         )
     else:
         prices, figures = price_by_cells(hardware, sources.logic), {}

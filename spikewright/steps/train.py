@@ -1,11 +1,13 @@
 """Training into a folder, so that a run that is killed goes on where it was."""
 
+import hashlib
 import io
 import json
 import logging
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
+from pathlib import Path
 
 import numpy as np
 import safetensors.numpy
@@ -18,6 +20,7 @@ from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.jit import SOURCE_DIGEST
 from spikewright.model.learner import Learner
+from spikewright.model.learners import REGISTERED
 from spikewright.model.scenario import Scenario
 from spikewright.progress import show_progress
 from spikewright.results import CHECKPOINT, PARTIAL, SAMPLES, Result, RunFolder
@@ -38,10 +41,18 @@ def _warnings(outcome: training.Outcome) -> Iterable[str]:
         yield "The network gives every test sample the same answer. Check its formats and rates."
 
 
+def data_checksum(design: Design, scenario: Scenario) -> str:
+    """Of all that a run reads: its data, and the network if it imports one."""
+    if not (file := getattr(design.rule, "file", "")):
+        return scenario.checksum
+    with Path(file).open("rb") as network:
+        return scenario.checksum + hashlib.file_digest(network, "sha256").hexdigest()[:16]
+
+
 class _Saver:
     def __init__(self, design: Design, scenario: Scenario, folder: RunFolder) -> None:
         self._path = folder.path / PARTIAL
-        self._run = f"{design.fingerprint} {scenario.checksum} {SOURCE_DIGEST}"
+        self._run = f"{design.fingerprint} {data_checksum(design, scenario)} {SOURCE_DIGEST}"
         self._design, self._due = design, time.monotonic() + SAVE_SECONDS
 
     def find_start(self) -> tuple[Learner, training.Progress] | None:
@@ -85,7 +96,7 @@ def _describe(outcome: training.Outcome, scenario: Scenario) -> Result:
         "labels": scenario.output_labels.tolist(),
         "train_samples": sum(len(task.targets) for task in scenario.tasks),
         "test_samples": len(outcome.outputs),
-        "data_checksum": scenario.checksum,
+        "data_checksum": data_checksum(outcome.learner.design, scenario),
         "shape": asdict(scenario.shape),
         "feature_shape": list(scenario.feature_shape),
         "feature_names": scenario.feature_names,
@@ -99,10 +110,11 @@ def _describe(outcome: training.Outcome, scenario: Scenario) -> Result:
 
 def train(design: Design, scenario: Scenario, folder: RunFolder) -> Result:
     folder.path.mkdir(parents=True, exist_ok=True)
-    saver = _Saver(design, scenario, folder)
+    # An edit to a user's rule cannot be seen, so its run always starts afresh.
+    saver = None if design.rule.kind in REGISTERED else _Saver(design, scenario, folder)
     with show_progress(f"Training {design.name}") as advance:
         outcome = training.train(
-            design, scenario, advance, resume=saver.find_start(), can_save=saver
+            design, scenario, advance, resume=saver.find_start() if saver else None, can_save=saver
         )
     predictions = io.BytesIO()
     np.save(predictions, scenario.output_labels[outcome.outputs])
@@ -116,5 +128,6 @@ def train(design: Design, scenario: Scenario, folder: RunFolder) -> Result:
     write_atomically(folder.path / "predictions.npy", predictions.getvalue())
     write_atomically(folder.path / SAMPLES, safetensors.numpy.save(excerpt(scenario)))
     result = folder.write("train", design, _describe(outcome, scenario))
-    folder.remove(PARTIAL)
+    cut_short = [path.name for path in folder.path.glob(".*.safetensors*.partial")]
+    folder.remove(PARTIAL, *cut_short)
     return result

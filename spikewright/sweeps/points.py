@@ -119,13 +119,9 @@ class Scorer:
     def __init__(
         self, folder: Path, workers: Workers, seeds: int, constraints: Constraints
     ) -> None:
-        self._folder, self._workers, self._seeds, self._constraints = (
-            folder,
-            workers,
-            seeds,
-            constraints,
-        )
-        self.trained, self._token = 0, uuid.uuid4().hex
+        self._folder, self._workers = folder, workers
+        self._seeds, self._constraints = seeds, constraints
+        self._token = uuid.uuid4().hex
 
     def _run(
         self, title: str, work: Callable[[Any], Result], jobs: list[Any]
@@ -165,7 +161,6 @@ class Scorer:
                 failures[path] = failure
             else:
                 write_atomically(path, json.dumps(result))
-                self.trained += 1
         for number, own in paths.items():
             points[number].failure = next(
                 (failures[path] for path in own if path in failures), None

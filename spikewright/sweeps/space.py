@@ -83,6 +83,6 @@ class Constraints:
     def __post_init__(self) -> None:
         if not 0 <= (self.min_accuracy or 0) <= 1:
             raise InputError(
-                f"An accuracy is from 0 to 1, and {self.min_accuracy:g} is not. For 95%, write "
-                f"0.95."
+                f"An accuracy is from 0 to 1, and {self.min_accuracy:g} is not. "
+                "For 95%, write 0.95."
             )
