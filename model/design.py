@@ -236,6 +236,8 @@ class Energy(Settings):
 
 
 class Design(Settings):
+    """Every key of a design, validated and frozen. `load_design` makes one."""
+
     preset: str = Field(description="Supplies every key that is left out.")
     name: str = Field(description="Prefix of the Verilog modules.")
     seed: int = Field(0, ge=0, le=2**32 - 1, description="Seeds all that is random.")

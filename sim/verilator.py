@@ -4,13 +4,13 @@ import hashlib
 import os
 import shutil
 import subprocess
-import tempfile
 from pathlib import Path
 
 from amaranth import Shape
 from amaranth.lib.wiring import In
 
 from spikewright.hw.core.core import PORTS
+from spikewright.hw.yosys import workspace
 from spikewright.model.errors import InputError
 from spikewright.model.files import cache_folder, write_atomically
 from spikewright.sim.links import ByteLink, CoreError
@@ -21,6 +21,9 @@ _OPTION, _PATIENCE, _STALLS = ord("O"), 0, 1
 MUTATION_BITS = 16
 COCOTB_VERSION = 5.036
 _EXITS = {3: "the core hung", 4: "the core broke a handshake"}
+_OPTIONS = ["--cc", "--exe", "-O3", "--no-timing", "--prefix", "Vtop", "--output-split", "0"]
+_OPTIONS += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
+_MAKE = ["-f", "Vtop.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O0", "PYTHON3=python3"]
 
 
 def require_verilator(*, for_cocotb: bool = False) -> str:
@@ -36,32 +39,36 @@ def require_verilator(*, for_cocotb: bool = False) -> str:
     return version
 
 
+def _build_step(command: list[str], folder: Path) -> None:
+    done = subprocess.run(
+        command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
+    )
+    if done.returncode:
+        raise CoreError(f"Verilator cannot compile it: {done.stderr.strip()[:400]}")
+
+
+def _cache_path(*inputs: str) -> Path:
+    key = hashlib.sha256("\0".join([*inputs, require_verilator(), *_OPTIONS, *_MAKE]).encode())
+    return cache_folder() / "verilator" / key.hexdigest()
+
+
 def compile_simulator(verilog: str, top: str, harness: Path, defines: tuple[str, ...] = ()) -> Path:
     """The program is cached by everything that goes into it."""
     source = harness.read_text()
-    options = ["--cc", "--exe", "--build", "-j", str(os.cpu_count()), "-O3", "--no-timing"]
-    options += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
-    options += ["--prefix", "Vtop", "--top-module", top, "--output-split", "0"]
-    options += ["-MAKEFLAGS", "OPT_FAST=-O1 OPT_GLOBAL=-O0 PYTHON3=python3"]
-    options += [word for name in defines for word in ("-CFLAGS", f"-D{name}")]
-    key = hashlib.sha256("\0".join([verilog, source, require_verilator(), *options]).encode())
-    program = cache_folder() / "verilator" / key.hexdigest()
-    if not program.exists():
-        with tempfile.TemporaryDirectory() as name:
-            folder = Path(name)
-            (folder / "top.v").write_text(verilog, encoding="utf-8")
-            (folder / "harness.cpp").write_text(source)
-            built = subprocess.run(
-                ["verilator", *options, "top.v", "harness.cpp"],
-                cwd=folder,
-                capture_output=True,
-                text=True,
-                errors="replace",
-                check=False,
-            )
-            if built.returncode:
-                raise CoreError(f"Verilator cannot compile it: {built.stderr.strip()[:400]}")
-            write_atomically(program, (folder / "obj_dir" / "Vtop").read_bytes(), executable=True)
+    if (program := _cache_path(verilog, source, top, *defines)).exists():
+        return program
+    flags = [word for name in defines for word in ("-CFLAGS", f"-D{name}")]
+    with workspace({"top.v": verilog, "harness.cpp": source}) as folder:
+        command = ["verilator", *_OPTIONS, *flags, "--top-module", top, "top.v", "harness.cpp"]
+        _build_step(command, folder)
+        # Verilator's own library is the same for every design, and takes half of a small build.
+        library, objects = _cache_path("library"), folder / "obj_dir"
+        for path in library.glob("verilated*.o"):
+            shutil.copy(path, objects)
+        _build_step(["make", "-j", str(os.cpu_count()), *_MAKE], objects)
+        for path in objects.glob("verilated*.o"):
+            write_atomically(library / path.name, path.read_bytes())
+        write_atomically(program, (objects / "Vtop").read_bytes(), executable=True)
     return program
 
 

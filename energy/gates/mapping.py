@@ -9,10 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from spikewright.energy.liberty.cells import ClockGate, find_clock_gate, is_usable
+from spikewright.energy.liberty.functions import as_sum_of_products
 from spikewright.energy.liberty.library import Library
-from spikewright.energy.liberty.syntax import parse, read_text
+from spikewright.energy.liberty.syntax import Group, parse, read_text
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.hw.yosys import run_yosys, workspace
+from spikewright.hw.yosys import ToolCrash, run_yosys, workspace
 from spikewright.model.errors import InputError
 from spikewright.model.files import cached_text, digest_sources
 
@@ -46,11 +47,26 @@ class Mapped:
     yosys_area_um2: float
 
 
+def _respelled(group: Group, *, is_logic: bool) -> list[Group]:
+    """One group for each pin and each related pin, since ABC reads only the first of a list."""
+    inner = [each for child in group.groups for each in _respelled(child, is_logic=is_logic)]
+    group = replace(group, groups=inner)
+    if is_logic and (function := group.simple.get("function")):
+        group.simple = group.simple | {"function": as_sum_of_products(function)}
+    if group.kind == "pin":
+        return [replace(group, names=[name]) for name in group.names]
+    related = group.simple.get("related_pin", "").split()
+    return [replace(group, simple=group.simple | {"related_pin": pin}) for pin in related] or [
+        group
+    ]
+
+
 def _mapping_library(library: Library, gate: ClockGate | None) -> str:
     """Only the cells that mapping may use, spelled so that Yosys and ABC both read them."""
     cells = [c for c in library.cells.values() if is_usable(c) or (gate and c.name == gate.cell)]
     if not any(cell.first("ff") for cell in cells):
         raise InputError("it has no flip-flop that may be used. Give a library of standard cells.")
+    cells = [_respelled(c, is_logic=is_usable(c) and not c.first("ff"))[0] for c in cells]
     templates = list(library.group.each("lu_table_template"))
     units = {k: v for k, v in library.group.complex.items() if k == "capacitive_load_unit"}
     return replace(library.group, complex=units, groups=templates + cells).text(_NOT_FOR_MAPPING)
@@ -82,14 +98,19 @@ def _map(hardware: Hardware, library: Library) -> str:
     script = (
         f"read_liberty -lib cells.lib; read_verilog -lib rams.v; read_rtlil {' '.join(parts)}; "
         f"proc -norom; setattr -unset init; synth -top {TOP} -nofsm -noabc; {_gating(gate)} "
-        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc; flatten "
-        "-noscopeinfo; "
+        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc; "
+        "flatten -noscopeinfo; "
         f"expose -evert -sep __ t:{TOP}_*_ram; hierarchy -top {TOP} -purge_lib; opt_clean -purge; "
         "tee -o area.json stat -json -liberty cells.lib; write_json core.json; "
         "rename -hide c:*; splitnets; write_verilog -noattr -noexpr -simple-lhs core.v"
     )
     with workspace(parts | files | {"map.abc": _ABC}) as folder:
-        run_yosys(script, folder)
+        try:
+            run_yosys(script, folder)
+        except ToolCrash:
+            raise InputError(
+                "ABC crashed on it. Check that each delay table stays positive down to no load."
+            ) from None
         module = json.loads((folder / "core.json").read_text())["modules"][TOP]
         area = json.loads((folder / "area.json").read_text())["design"]["area"]
         cells = {

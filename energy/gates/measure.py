@@ -111,6 +111,9 @@ class GateLevel:
         return sum(cell.leakage_nw for cell in cells), sum(cell.area_um2 for cell in cells)
 
     def _characterise(self, runs: dict[Phase, Measured]) -> dict[str, Any]:
+        def area_of_one(part: str) -> float:
+            return self.leakage_and_area(part)[1] / copies[part]
+
         def each_pj(kind: str, part: str, phase: Phase) -> float:
             """An idle block's stray toggles are control's. Its price is the other phase's."""
             run = runs.get(phase, runs["inference"])
@@ -122,15 +125,8 @@ class GateLevel:
                 return busy.pj[kind].get(part, 0) / busy.counts[part]
             # It never ran, so it costs as much for its area as the blocks that did.
             worked = [name for name in pj if counts[name] and name != CONTROL]
-            area = sum(
-                counts[name] * self.leakage_and_area(name)[1] / copies[name] for name in worked
-            )
-            return (
-                sum(pj[name] for name in worked)
-                / area
-                * self.leakage_and_area(part)[1]
-                / copies[part]
-            )
+            area = sum(counts[name] * area_of_one(name) for name in worked)
+            return sum(pj[name] for name in worked) / area * area_of_one(part)
 
         parts, copies = {}, self.hardware.copies()
         for part in copies:
@@ -146,7 +142,7 @@ class GateLevel:
                 "cells": len(netlist.instances),
                 "flip_flops": len(netlist.flip_flops),
                 "clock_gates": len(netlist.clock_gates),
-                "critical_path_ns": netlist.critical_path_ns,
+                "critical_path_ns": netlist.critical_path_ns(),
             },
         }
 
@@ -164,9 +160,8 @@ class GateLevel:
             lambda: json.dumps(self._characterise(self.simulate(trained, stimulus, advance))),
         )
         found = json.loads(text)
-        return {name: PartPrice(**price) for name, price in found["parts"].items()}, found[
-            "netlist"
-        ]
+        prices = {name: PartPrice(**price) for name, price in found["parts"].items()}
+        return prices, found["netlist"]
 
 
 def compare(

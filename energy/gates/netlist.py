@@ -16,6 +16,7 @@ from spikewright.model.arithmetic import Array
 from spikewright.model.errors import InputError
 
 LOW, HIGH = 0, 1  # the nets of constants; Yosys numbers the others from 2
+ByEdge = list[list[float]]  # for each net, a figure of its rise and of its fall
 
 
 @dataclass(frozen=True)
@@ -54,13 +55,18 @@ class Netlist:
         self.flip_flops = [each for each in self.instances if each.cell.flip_flop]
         self.clocks = [self.ports["clk"][0], *(each.outputs()[0][1] for each in self.clock_gates)]
         self.logic = self._sort_logic()
-        self._loads = [[0.0, 0.0] for _ in range(self.size)]
+
+    def _blank(self) -> ByEdge:
+        return [[0.0, 0.0] for _ in range(self.size)]
+
+    def _loads(self, *, worst: bool) -> ByEdge:
+        loads = self._blank()
         for each in self.instances:
-            for pin, edges in each.cell.capacitance.items():
+            pins = each.cell.worst_capacitance if worst else each.cell.capacitance
+            for pin, edges in pins.items():
                 for edge, pf in enumerate(edges):
-                    self._loads[each.nets.get(pin, LOW)][edge] += pf
-        self._slews = [[0.0, 0.0] for _ in range(self.size)]
-        self.critical_path_ns = self._propagate()
+                    loads[each.nets.get(pin, LOW)][edge] += pf
+        return loads
 
     def _sort_logic(self) -> list[Instance]:
         clocked = {id(each) for each in self.flip_flops + self.clock_gates}
@@ -72,17 +78,14 @@ class Netlist:
         }
         return [logic[n] for n in TopologicalSorter(before).static_order()]
 
-    def _propagate(self) -> float:
-        """Finds each net's slews, and returns the longest path. A memory's pins count as ports."""
-        arrivals, slews = [[0.0, 0.0] for _ in range(self.size)], self._slews
+    def _propagate(self, loads: ByEdge) -> tuple[ByEdge, ByEdge]:
+        """Each net's latest arrivals, and its slowest slews."""
+        arrivals, slews = self._blank(), self._blank()
         for each in self.flip_flops + self.logic:
             for pin, net in each.outputs():
                 for arc in each.cell.arcs[pin]:
-                    source, load, edge = (
-                        each.nets.get(arc.pin, LOW),
-                        self._loads[net][arc.edge],
-                        arc.edge,
-                    )
+                    source, edge = each.nets.get(arc.pin, LOW), arc.edge
+                    load = loads[net][edge]
                     for cause in arc.causes if source > HIGH else ():
                         slew, start = slews[source][cause], arrivals[source][cause]
                         end = start + arc.delay.at(slew, load, extrapolate=True)
@@ -90,6 +93,11 @@ class Netlist:
                         if arc.slew:
                             own = arc.slew.at(slew, load, extrapolate=True)
                             slews[net][edge] = max(slews[net][edge], own)
+        return arrivals, slews
+
+    def critical_path_ns(self) -> float:
+        """A memory's pins count as ports."""
+        arrivals, slews = self._propagate(self._loads(worst=True))
         ends = [max(arrivals[net]) for nets in self.ports.values() for net in nets]
         for each in self.flip_flops + self.clock_gates:
             for pin, net in each.nets.items():
@@ -102,15 +110,16 @@ class Netlist:
     def toggle_prices(self) -> dict[str, Array]:
         """By part, its pJ for one edge of each net: its outputs' energy, and its input pins'."""
         prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
+        _, net_slews = self._propagate(loads := self._loads(worst=False))
         for each in self.instances:
             cell, row = each.cell, prices[each.part]
             moving = {
                 pin: net for pin, net in each.nets.items() if pin in cell.inputs and net > HIGH
             }
-            slews = {pin: sum(self._slews[net]) / 2 for pin, net in moving.items()}
+            slews = {pin: sum(net_slews[net]) / 2 for pin, net in moving.items()}
             for pin, net in moving.items():
                 charge = fmean(cell.capacitance[pin]) * self._volts**2 / 2
                 row[net] += charge + cell.edge_pj(pin, {pin: slews[pin]}, 0)
             for pin, net in each.outputs():
-                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(self._loads[net]) / 2)
+                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(loads[net]) / 2)
         return dict(prices)

@@ -1,12 +1,12 @@
 """A second opinion on a mapped core's leakage and timing, from OpenSTA."""
 
+import logging
 import re
 import shutil
 import subprocess
 
 from spikewright.energy.gates.mapping import TOP, LibraryFile, Mapped
 from spikewright.hw.yosys import workspace
-from spikewright.model.errors import InputError
 
 _PERIOD = 1000  # in the library's unit of time; the path is this less the worst slack
 _SCRIPT = f"""
@@ -23,12 +23,12 @@ exit
 
 
 def ask_opensta(mapped: Mapped, file: LibraryFile) -> dict[str, float] | None:
-    """None if OpenSTA is not installed."""
+    """None if OpenSTA is not installed, or refuses the library."""
     if not shutil.which("sta"):
         return None
-    with workspace(
-        {"cells.lib": file.text, "core.v": mapped.verilog, "run.tcl": _SCRIPT}
-    ) as folder:
+    # Our timing leaves out wires, and OpenSTA would add the library's guess at them.
+    library = re.sub(r"\bdefault_wire_load(_selection)?\s*:[^;\n]*;?", "", file.text)
+    with workspace({"cells.lib": library, "core.v": mapped.verilog, "run.tcl": _SCRIPT}) as folder:
         command = ["sta", "-no_splash", "-no_init", "run.tcl"]
         answer = subprocess.run(
             command,
@@ -41,6 +41,8 @@ def ask_opensta(mapped: Mapped, file: LibraryFile) -> dict[str, float] | None:
     slack = re.search(r"worst slack (?:max )?(\S+)", answer.stdout)
     power = re.search(r"^Total +\S+ +\S+ +(\S+)", answer.stdout, re.MULTILINE)
     if not (slack and power):
-        raise InputError(f"OpenSTA failed: {(answer.stdout + answer.stderr).strip()[-400:]}")
+        reason = (answer.stdout + answer.stderr).strip().rpartition("\n")[2]
+        logging.getLogger(__name__).warning("OpenSTA failed. %s", reason)
+        return None
     path_ns = (_PERIOD - float(slack[1])) * file.library.ns
     return {"critical_path_ns": path_ns, "leakage_nw": float(power[1]) * 1e9}

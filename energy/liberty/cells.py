@@ -75,6 +75,7 @@ class Cell:
         self.inputs, self.outputs = _pins(group, "input"), _pins(group, "output")
         self.area_um2, self.leakage_nw = library.area_um2(group), library.leakage_nw(group)
         self.capacitance = {name: self._capacitance(name) for name in self.inputs}
+        self.worst_capacitance = {name: self._worst_capacitance(name) for name in self.inputs}
         self.arcs = {name: self._arcs(pin) for name, pin in self.outputs.items()}
         self.setups = {name: self._setups(pin) for name, pin in self.inputs.items()}
         self._energies = {name: self._energy(name) for name in self.inputs | self.outputs}
@@ -90,6 +91,14 @@ class Cell:
         usual = keys.get("capacitance", library.group.simple.get("default_input_pin_cap"))
         what = f"the capacitance of {self.name}/{name}"
         return tuple(library.pf * number(keys.get(f"{e}_capacitance", usual), what) for e in EDGES)
+
+    def _worst_capacitance(self, name: str) -> tuple[float, ...]:
+        """The top of its range, where the library gives one. Timing takes this."""
+        ranges = [self.inputs[name].complex.get(f"{edge}_capacitance_range") for edge in EDGES]
+        return tuple(
+            self._library.pf * number(span[-1], f"a range of {self.name}/{name}") if span else usual
+            for span, usual in zip(ranges, self.capacitance[name], strict=True)
+        )
 
     def _table(self, parent: Group, kind: str) -> Table | None:
         group = parent.first(kind)

@@ -21,6 +21,19 @@ def columns(names: list[str]) -> dict[str, int]:
     return {name: sum((row >> n & 1) << row for row in rows) for n, name in enumerate(names)}
 
 
+def as_sum_of_products(expression: str) -> str:
+    """The same function with no postfix, implied or XOR operator, which some tools misread."""
+    if not (names := variables(expression)):
+        return expression
+    table = evaluate(expression, columns(names))
+    products = [
+        "&".join("!" * (~row >> n & 1) + name for n, name in enumerate(names))
+        for row in range(1 << len(names))
+        if table >> row & 1
+    ]
+    return "|".join(f"({product})" for product in products) or "0"
+
+
 def evaluate(expression: str, tables: Mapping[str, int]) -> int:
     """Inversion binds tightest, then XOR, AND and OR. Bits above the last row are arbitrary."""
     tokens, known = _TOKEN.findall(expression)[::-1], {"0": 0, "1": -1, **tables}

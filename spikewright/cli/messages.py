@@ -63,7 +63,7 @@ def _energy_check(result: Result) -> None:
             f"{second['critical_path_ns']:.2f} ns"
         )
     else:
-        print("OpenSTA is not installed, so leakage and timing have no second opinion.")
+        print("Without OpenSTA, leakage and timing have no second opinion.")
 
 
 def energy(result: Result) -> None:

@@ -60,10 +60,9 @@ class Point:
 
 def _stamp(source: str) -> list[tuple[int, int]]:
     """Changes when a user's data files do."""
-    path = Path(source)
-    files = [
-        each for each in (path, *sorted(path.rglob("*"))) if path.is_absolute() and each.is_file()
-    ]
+    if not (path := Path(source)).is_absolute():  # a known name, or no file
+        return []
+    files = [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
     return [(each.stat().st_size, each.stat().st_mtime_ns) for each in files]
 
 

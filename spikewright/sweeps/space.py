@@ -22,24 +22,19 @@ def parse_choices(texts: Iterable[str]) -> Choices:
         key, _, written = (part.strip() for part in text.partition("="))
         if key.lower() in choices:
             raise InputError(f"--vary names {key} twice. Give all of its values at once.")
-        listed = parse_value(
-            written
-            if written.startswith("[") and "],[" not in written.replace(" ", "")
-            else f"[{written}]"
-        )
-        parts = listed if isinstance(listed, list) else written.strip("[]").split(",")
-        values = [
-            v
-            for part in parts
-            if part != ""
-            for v in (_expand(part) if isinstance(part, str) else [part])
-        ]
+        values = [value for entry in _split(written) for value in _expand(entry)]
         if not (key and values):
             raise InputError(
                 f"--vary {text}: write key=values, such as network.hidden=100,200 or 100:400:100."
             )
         choices[key.lower()] = values
     return choices
+
+
+def _split(written: str) -> list[str]:
+    """At each comma outside brackets. One pair of brackets around all values is dropped."""
+    inner = re.sub(r"^\[([^][]*|\s*\[.*]\s*)]$", r"\1", written)
+    return re.findall(r"(?:\[[^]]*]|[^,])+", inner)
 
 
 def _expand(text: str) -> list[Any]:

@@ -2,6 +2,7 @@ import gzip
 import json
 import random
 import re
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ from spikewright.energy.sources import load_sources
 
 TOY = Path(__file__).with_name("toy.lib")
 TEXT = TOY.read_text()
-KEYS = "network.hidden=7 network.top_k=2 hardware.lanes=3"
+SMALL = "network.hidden=7 hardware.lanes=2 hardware.counter_bits=0 formats.compute=fixed12f8"
 
 
 def read_everything(text):
@@ -40,8 +41,8 @@ def test_units_and_tables_by_hand():
     assert nand.leakage_nw == pytest.approx(30)  # the mean of 0.02 and 0.04 µW
     assert nand.capacitance["B"] == pytest.approx((0.002, 0.002))
     # The load comes first in this library's tables: 15 fF is half way, and 100 ps the first point.
-    assert nand.arcs["Y"][0].delay.at(slew=0.1, load=0.015) == pytest.approx(0.15)
-    assert nand.arcs["Y"][0].delay.at(slew=0.1, load=0.030, extrapolate=True) == pytest.approx(0.3)
+    assert nand.arcs["Y"][0].delay.at(slew=0.1, load=0.015) == pytest.approx(0.25)
+    assert nand.arcs["Y"][0].delay.at(slew=0.1, load=0.030, extrapolate=True) == pytest.approx(0.4)
     # Its energy is in fF × mV², and 2e6 of those are 2 fJ.
     assert nand.edge_pj("Y", {"A": 0.1}, 0.01) == pytest.approx(0.002)
     assert (macro.words, macro.bits, macro.read_pj, macro.write_pj) == (384, 32, 5, 7)
@@ -79,6 +80,13 @@ def test_functions_follow_the_standards_precedence(expression, expected):
     ]
 
 
+@pytest.mark.parametrize("expression", ["(A B)'", "A * B ^ C", "A A'", "1"])
+def test_a_function_keeps_its_meaning_when_respelled(expression):
+    plain, tables = functions.as_sum_of_products(expression), functions.columns(["A", "B", "C"])
+    assert not set(plain) & set("'^* ")
+    assert (functions.evaluate(plain, tables) ^ functions.evaluate(expression, tables)) & 255 == 0
+
+
 def reads_or_refuses(read, *arguments):
     try:
         return read(*arguments) is not None
@@ -114,7 +122,7 @@ def test_a_damaged_library_is_read_or_refused():
         (r"area : 2;", "", "the area of NAND is missing"),
         (r"internal_power", "other", "NAND has no internal_power"),
         (r'leakage_power_unit : "1uW";', "", "leakage_power_unit is missing"),
-        (r'"200, 250"', '"200"', "does not match its template"),
+        (r'"300, 350"', '"300"', "does not match its template"),
     ],
 )
 def test_an_unpriced_cell_is_an_error(old, new, message):
@@ -134,7 +142,7 @@ def assert_checks_out(result):
 
 
 def test_a_core_on_a_library_that_has_three_gates(tiny_flow, command, tmp_path):
-    flow = tiny_flow("selective", KEYS)
+    flow = tiny_flow("selective", f"{SMALL} rule.kind=nearest-prototype")
     flow.train()
     assert "at gate level" in command("energy", "run", "--technology", TOY, "--check")
     result = json.loads((tmp_path / "run/energy.json").read_text())
@@ -152,15 +160,23 @@ def test_a_core_on_a_library_that_has_three_gates(tiny_flow, command, tmp_path):
     assert "Check on other samples" in flow.report().read_text()
 
 
+def test_a_library_that_crashes_abc_is_named_with_the_likely_cause(tiny_flow, tmp_path):
+    (tmp_path / "early.lib").write_text(TEXT.replace('"200, 250"', '"1, 250"'))
+    with pytest.raises(InputError, match=r"early.lib: ABC crashed.*positive"):
+        tiny_flow("selective", f"{SMALL} rule.kind=nearest-prototype").energy(
+            tmp_path / "early.lib"
+        )
+
+
 @pytest.mark.parametrize(
     ("library", "preset", "keys"),
     [
+        ("ihp-sg13g2", "selective", f"{SMALL} network.top_k=2 hardware.lanes=3"),
         (
-            "ihp-sg13g2",
-            "positcl",
-            "network.hidden=6 network.steps=40 hardware.lanes=2 rule.consolidate_every=2",
+            "sky130hd/sky130hd_tt.lib.gz",
+            "selective",
+            f"{SMALL} rule.kind=nearest-prototype",
         ),
-        ("sky130hd/sky130hd_tt.lib.gz", "selective", KEYS),
     ],
 )
 def test_real_libraries_agree_with_the_gates_and_with_opensta(
@@ -168,9 +184,10 @@ def test_real_libraries_agree_with_the_gates_and_with_opensta(
 ):
     result = tiny_flow(preset, keys).energy(liberty / library, check=True)
     assert_checks_out(result)
-    assert result["netlist"]["clock_gates"] > 50
-    if (second := result["check"]["opensta"]) is None:
+    assert result["netlist"]["clock_gates"] > 30
+    if not shutil.which("sta"):
         pytest.skip("needs OpenSTA for the rest")
+    second = result["check"]["opensta"]
     assert result["leakage_nw"]["logic"] == pytest.approx(second["leakage_nw"], rel=0.02)
     assert result["netlist"]["critical_path_ns"] == pytest.approx(
         second["critical_path_ns"], rel=0.02

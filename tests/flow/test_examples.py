@@ -23,6 +23,9 @@ def test_your_own_rule_is_trained_and_priced(run_python, command, tmp_path):
     assert "This rule has no RTL" in (tmp_path / "runs/means/report.html").read_text()
     assert "--plugin" in command("energy", "runs/means", status=2)
     plugin = ["--plugin", EXAMPLES / "own_rule.py"]
+    assert "Training" in command(
+        "train", "runs/means/design.toml", "-o", "runs/means", "--reuse", *plugin
+    )
     assert "with no RTL" in command("energy", "runs/means", *plugin)
     command(
         "sweep", "runs/means/design.toml", "--vary", "rule.slowest=2,64", "-o", "sweep", *plugin

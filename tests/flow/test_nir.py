@@ -68,6 +68,15 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
     assert flow.sim(["core"])["passed"]
 
 
+def test_a_retrained_network_is_not_taken_for_the_old(tiny_flow, tmp_path):
+    file = save(tmp_path / "net.nir", weights(12, 9), lif(9), weights(9, 4))
+    design = import_nir(file, {"data.source": tiny_flow("selective").design.data.source})
+    Flow(design, tmp_path / "net").train()
+    save(file, nir.Linear(np.ones((9, 12))), lif(9), weights(9, 4))
+    with pytest.raises(InputError, match="this design on other data"):
+        Flow(design, tmp_path / "net").train(reuse=True)
+
+
 def test_our_plain_network_goes_out_and_comes_back(command, tmp_path):
     keys = {
         "rule.kind": "none",

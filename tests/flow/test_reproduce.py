@@ -5,11 +5,11 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from spikewright import InputError, load_design
+from spikewright import InputError, load_design, reproduce_paper
 from spikewright.embed import embed_images, find_images
 from spikewright.model.gradient_learner import GradientRule
 from spikewright.report.tables import Spread, Table
-from spikewright.reproduce import sa_snn
+from spikewright.reproduce import positcl, sa_snn, selective
 from spikewright.reproduce.jobs import Job, run_jobs
 
 
@@ -17,9 +17,9 @@ def read_csv(path):
     return list(csv.DictReader(path.read_text().splitlines()))
 
 
-def test_positcl_quickly(command, tmp_path):
-    output = command("reproduce", "positcl", "--quick", "--seeds", "1", "-o", "out")
-    assert "What the format is worth" in output
+def test_positcl_quickly(monkeypatch, tmp_path):
+    monkeypatch.setattr(positcl, "PRICED", ("fixed16", "posit8e1"))
+    reproduce_paper("positcl", tmp_path / "out", "quick", seeds=1)
     means = {
         (row["Synapses"], row["Source"]): float(row["Mean"])
         for row in read_csv(tmp_path / "out/table1.csv")
@@ -31,7 +31,8 @@ def test_positcl_quickly(command, tmp_path):
         for row in read_csv(tmp_path / "out/figure2.csv")
     }
     assert savings["fixed16"] == 0 and 15 < savings["posit8e1"] < 27
-    assert "is no result" in (tmp_path / "out/report.html").read_text()
+    page = (tmp_path / "out/report.html").read_text()
+    assert "is no result" in page and "What the format is worth" in page
 
 
 def test_sa_snn_quickly_with_small_features_and_one_data_set_missing(command, tmp_path):
@@ -46,8 +47,13 @@ def test_sa_snn_quickly_with_small_features_and_one_data_set_missing(command, tm
     assert (tmp_path / "out/report.html").read_text().count("<img") == 5
 
 
-def test_selective_quickly(command, tmp_path, shared_data):
-    command("reproduce", "selective", "--quick", "-o", "out")
+def test_selective_quickly(monkeypatch, tmp_path, shared_data):
+    # Each variant is another core to synthesise, so only a few are tried.
+    monkeypatch.setattr(selective, "WIDTHS", (8,))
+    monkeypatch.setitem(selective.PLAN, "ablations", {"Every part": "", "No mask": "rule.glance=1"})
+    reproduce_paper("selective", tmp_path / "out", "quick")
+    whole, unmasked = read_csv(tmp_path / "out/ablations.csv")
+    assert float(whole["Inference µJ"]) < 0.7 * float(unmasked["Inference µJ"])
     errors = read_csv(tmp_path / "out/bit_errors.csv")[0]
     assert float(errors["0.0001"]) > 90 > 80 > float(errors["0.1"])
     assert all(float(row["Selective"]) > 50 for row in read_csv(tmp_path / "out/benchmarks.csv"))

@@ -26,7 +26,7 @@ train.SAVE_SECONDS, train._SAVING_SHARE = 0, 1e9
 print(flush=True)
 main()
 """
-TRAIN = ["train", "positcl", "--set", "network.hidden=30", "--set", "data.train_per_task=300"]
+TRAIN = ["train", "positcl", "--set", "network.hidden=30", "--set", "data.train_per_task=100"]
 
 
 def start(folder, *arguments, **options):

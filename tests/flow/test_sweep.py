@@ -17,7 +17,7 @@ VARY = {"network.hidden": [5, 12, 40], "data.label_noise": [0.0, 0.5], "energy.c
 
 def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
     design = load_design("selective", SMALL)
-    result = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.6)
+    result = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.7)
     points = result["points"]
     assert ["without a neuron" in (point["failure"] or "") for point in points] == [True] * 4 + [
         False
@@ -48,7 +48,7 @@ def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
             VARY,
             tmp_path / "dask",
             seeds=2,
-            min_accuracy=0.6,
+            min_accuracy=0.7,
             scheduler=cluster.scheduler_address,
         )
     assert again == result
@@ -67,6 +67,15 @@ def test_optuna_tries_different_points_and_repeats_itself(tmp_path, blobs):
     assert len({json.dumps(point["changes"]) for point in first["points"]}) == 20
     assert all(point["memory_bytes"] <= 400 for point in first["points"] if point["on_front"])
     assert any(point["unmet"] == ["memory"] for point in first["points"])
+
+
+def test_a_board_chooses_the_lanes_and_rules_out_what_does_not_fit(tmp_path):
+    design = load_design(None, {"rule.kind": "nearest-prototype", "data.train_per_task": 50})
+    small, large = sweep(design, {"network.hidden": [20, 400]}, tmp_path, board="icebreaker")[
+        "points"
+    ]
+    assert small["on_front"] and large["unmet"] == ["board"]
+    assert load_design(tmp_path / small["file"]).hardware.lanes == 2
 
 
 def test_a_users_values_stay_text(tmp_path, blobs):
@@ -99,6 +108,7 @@ def test_a_killed_worker_or_a_failed_job_loses_no_other(tmp_path):
         ("k=posit8e0, fixed5f3,", ["posit8e0", "fixed5f3"]),
         ("k=10:30:10,45", [10, 20, 30, 45]),
         ("k=true,false", [True, False]),
+        ("k=[[0,1], [1,0]]", [[0, 1], [1, 0]]),
         ("k=[0,1],[1,0]", [[0, 1], [1, 0]]),
     ],
 )

@@ -79,7 +79,7 @@ def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
 
 def test_forgetting_is_the_fall_from_the_best():
     matrix = np.array([[0.9, 1.0, 0.0], [1.0, 0.8, 0.0], [0.5, 0.7, 1.0]])
-    assert Outcome(None, None, 0, matrix, {}).forgetting == pytest.approx((0.5 + 0.1) / 2)
+    assert Outcome(None, None, 0, matrix, {}, []).forgetting == pytest.approx((0.5 + 0.1) / 2)
 
 
 def test_class_means_and_lda_are_the_textbook_formulas():
