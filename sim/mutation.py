@@ -20,8 +20,8 @@ def _signals_after(module: dict[str, Any], cell: str) -> list[str]:
     """The nearest named signals that a gate drives."""
     names, readers = defaultdict(list), defaultdict(list)
     for name, net in module["netnames"].items():
-        for bit in net["bits"] if name[0].isalpha() else []:
-            names[bit].append(name)
+        for place, bit in enumerate(net["bits"] if name[0].isalpha() else []):
+            names[bit].append(f"{name}[{place}]" if len(net["bits"]) > 1 else name)
     outputs = {}
     for name, each in module["cells"].items():
         pins = each["connections"]

@@ -9,6 +9,7 @@ from spikewright.energy.gates.mapping import TOP, LibraryFile, Mapped
 from spikewright.hw.yosys import workspace
 
 _PERIOD = 1000  # in the library's unit of time; the path is this less the worst slack
+# Leakage needs no real activity, and OpenSTA 2.0 can crash while it propagates one.
 _SCRIPT = f"""
 read_liberty cells.lib
 read_verilog core.v
@@ -17,6 +18,7 @@ create_clock -name clk -period {_PERIOD} [get_ports clk]
 set_input_delay 0 -clock clk [delete_from_list [all_inputs] [get_ports clk]]
 set_output_delay 0 -clock clk [delete_from_list [all_outputs] [get_ports *__clk]]
 report_worst_slack -digits 5
+set_power_activity -global -activity 0.1 -duty 0.5
 report_power -digits 6
 exit
 """

@@ -140,7 +140,7 @@ def _read_body(table: _Table, label: int | None, columns: list[int]) -> tuple[Ar
     features, labels = [], []
     width = max(*columns, label or 0) + 1
     spare = max(width, len(table.names or table.first_rows[0]))
-    grouped, decimal_comma = None, False
+    grouped, decimal_comma, pointed = None, False, 0
     for line, cells in table.rows:
         if len(cells) < width or _filled(cells[spare:]):
             raise InputError(
@@ -148,6 +148,7 @@ def _read_body(table: _Table, label: int | None, columns: list[int]) -> tuple[Ar
                 "Complete or remove it."
             )
         chosen = [cells[column] for column in columns]
+        pointed = pointed or line * ("." in "".join(chosen))
         try:
             values = np.array(chosen, np.float64)
             if not np.isfinite(values).all():
@@ -164,6 +165,11 @@ def _read_body(table: _Table, label: int | None, columns: list[int]) -> tuple[Ar
                 f"{table.path}, line {line} has no label. Fill it in, or remove the row."
             )
         labels.append("" if label is None else cells[label].strip())
+    if decimal_comma and pointed:
+        raise InputError(
+            f"{table.path} has decimal commas, so a point in line {pointed} could be a thousands "
+            "separator. Save numbers with one decimal mark and no grouping."
+        )
     if grouped and not decimal_comma:
         raise InputError(
             f"{table.path}, {grouped} could have a decimal comma or a thousands separator. "

@@ -115,7 +115,7 @@ def bitstream(result: Result, folder: Path) -> None:
     if not result["passed"]:
         print(
             f"FAILED: it misses the clock of {result['clock_mhz']} MHz, so no bitstream is "
-            f"written. Try a lower --clock-mhz, or a smaller design."
+            "written. Use a smaller design, or leave out --clock-mhz."
         )
     _conclude(result)
     for name in ("training", "inference"):

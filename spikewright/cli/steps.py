@@ -126,7 +126,7 @@ def fpga(
     overrides: Overrides = None,
     board: Annotated[str, typer.Option(help="ulx3s-85f or icebreaker.")] = "ulx3s-85f",
     clock_mhz: Annotated[
-        int | None, typer.Option(help="[default: 50, or 12 on icebreaker]")
+        int | None, typer.Option(help="[default: the board's fastest that the core meets]")
     ] = None,
 ) -> None:
     """Synthesise, place and route the core with a UART bridge, and write a bitstream."""

@@ -21,7 +21,7 @@ class Board:
     family: str
     device: tuple[str, ...]  # nextpnr's options
     oscillator_mhz: int
-    clock_mhz: int
+    clocks_mhz: tuple[int, ...]  # the fastest first
     constraints: str
     ram_blocks: int
     ram_shapes: Shapes
@@ -43,7 +43,7 @@ BOARDS = {
             "ecp5",
             ("--85k", "--package", "CABGA381", "--speed", "6", "--lpf"),
             oscillator_mhz=25,
-            clock_mhz=50,
+            clocks_mhz=(50, 25),
             constraints="".join(
                 f'LOCATE COMP "{port}" SITE "{pin}";\nIOBUF PORT "{port}" IO_TYPE=LVCMOS33;\n'
                 for port, pin in (("oscillator", "G2"), ("rx", "M1"), ("tx", "L4"))
@@ -60,7 +60,7 @@ BOARDS = {
             "ice40",
             ("--up5k", "--package", "sg48", "--pcf"),
             oscillator_mhz=12,
-            clock_mhz=12,
+            clocks_mhz=(12,),
             constraints="set_io oscillator 35\nset_io rx 6\nset_io tx 9\n",
             ram_blocks=30,
             ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),

@@ -30,10 +30,10 @@ class Routed:
     log: str
 
 
-def check_buildable(board: Board, clock_mhz: int) -> None:
-    clocks = sorted({board.oscillator_mhz, board.clock_mhz})
-    if clock_mhz not in clocks:
-        raise InputError(f"{board.name} runs at {' or '.join(map(str, clocks))} MHz. Choose one.")
+def check_buildable(board: Board, clock_mhz: int | None) -> None:
+    if clock_mhz not in (None, *board.clocks_mhz):
+        clocks = " or ".join(map(str, board.clocks_mhz))
+        raise InputError(f"{board.name} runs at {clocks} MHz. Choose one.")
     if importlib.util.find_spec(f"yowasp_nextpnr_{board.family}") is None:
         raise InputError("fpga needs nextpnr. Run `make fpga`, or `pip install '.[fpga]'`.")
 

@@ -24,7 +24,7 @@ from spikewright.model.jit import SOURCE_DIGEST
 from spikewright.model.learner import Learner, Shape
 from spikewright.model.scenario import Scenario, build_scenario
 from spikewright.model.training import create_learner, train
-from spikewright.progress import show_progress
+from spikewright.progress import quietly, show_progress
 from spikewright.report.tables import Spread, Table
 from spikewright.results import Result
 from spikewright.steps.price import estimate_by_cells
@@ -81,7 +81,8 @@ def is_available(source: str, *, required: bool = False) -> bool:
 def estimate_runs(design: Design, runs: list[Result]) -> list[Result]:
     """What `energy.json` would hold for each seed's run of a design."""
     learner = create_learner(design, Shape(**runs[0]["shape"]))
-    estimate = estimate_by_cells(Hardware(learner))
+    with quietly():
+        estimate = estimate_by_cells(Hardware(learner))
     return [estimate.summarise(run["activity"]) for run in runs]
 
 

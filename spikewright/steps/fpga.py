@@ -1,5 +1,7 @@
 """A design's bitstream for a board."""
 
+import logging
+
 from spikewright.fpga.boards import find_board, fit_to
 from spikewright.fpga.build import build_bitstream, check_buildable
 from spikewright.hw.core import commands
@@ -20,7 +22,7 @@ def build(
     design: Design, scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None
 ) -> Result:
     board = find_board(board_name)
-    hardware, clock_mhz = fit_to(board, design, scenario.shape), clock_mhz or board.clock_mhz
+    hardware = fit_to(board, design, scenario.shape)
     design = hardware.learner.design
     check_buildable(board, clock_mhz)
     if not folder.read("fpga", design, any_hardware=True):
@@ -30,11 +32,12 @@ def build(
     else:
         with show_progress("Training, to count cycles") as advance:
             activity = training.train(design, scenario, advance, score_each_task=False).activity
-    routed, stem = (
-        build_bitstream(board, hardware, clock_mhz),
-        folder.path / hardware.module("board"),
-    )
-    passed = routed.fmax_mhz >= clock_mhz
+    for clock in [clock_mhz] if clock_mhz else board.clocks_mhz:
+        routed = build_bitstream(board, hardware, clock)
+        if passed := routed.fmax_mhz >= clock:
+            break
+        logging.getLogger(__name__).info("%.1f MHz misses a clock of %d.", routed.fmax_mhz, clock)
+    stem = folder.path / hardware.module("board")
     folder.remove("fpga.json", f"{stem.name}.bit")
     write_atomically(stem.with_suffix(".v"), routed.verilog)
     write_atomically(stem.with_suffix(".log"), routed.log)
@@ -43,19 +46,15 @@ def build(
     result: Result = {
         "board": board.name,
         "passed": passed,
-        "clock_mhz": clock_mhz,
+        "clock_mhz": clock,
         "fmax_mhz": routed.fmax_mhz,
     }
     assert hardware.engine
-    shape = scenario.shape
-    uart_seconds = (
-        (packet_bytes(shape, hardware.engine.takes_rasters) + _FRAMING_BYTES)
-        * _UART_FRAME_BITS
-        / commands.BAUD
-    )
+    sent_bytes = packet_bytes(scenario.shape, hardware.engine.takes_rasters) + _FRAMING_BYTES
+    uart_seconds = sent_bytes * _UART_FRAME_BITS / commands.BAUD
     for phase, name in zip(PHASES, ("training", "inference"), strict=True):
         work = hardware.workload(phase, activity[phase])
-        seconds = work.cycles / clock_mhz / 1e6 if work else None
+        seconds = work.cycles / clock / 1e6 if work else None
         result[f"cycles_per_{name}_sample"] = work and work.cycles
         result[f"{name}_samples_per_second"] = seconds and 1 / seconds
         result[f"{name}_samples_per_second_over_uart"] = seconds and 1 / (seconds + uart_seconds)

@@ -36,6 +36,7 @@ SMALL_CORE = {
 _POOLED = (7, 4, 14, 2)  # digits as 7 × 14 inputs, less the emptiest
 _CORE_SHARE = 0.4
 _STALL_PERCENT = 20
+_MORE_STATES = 300  # tried on a survivor, only to explain it
 
 
 @dataclass(frozen=True)
@@ -56,12 +57,18 @@ def _small_core(count: int, seed: int) -> _Target:
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
 
-    def failure(number: int) -> str | None:
+    def failure(number: int, odd_states: int = plan.odd_states) -> str | None:
         link = Simulator(program, MUTATION=str(number))
         link.stall(_STALL_PERCENT)
-        return run_compiled(replace(plan, model=copy_learner(plan.model)), link).failure
+        fresh = replace(plan, model=copy_learner(plan.model), odd_states=odd_states)
+        return run_compiled(fresh, link).failure
 
-    return _Target(mutants, failure, lambda _: "no sample, state or access of the run showed it")
+    def explain(number: int) -> str:
+        if rare := failure(number, _MORE_STATES):
+            return f"it is rare, and a longer run shows it: {rare}"
+        return f"it does not show from {_MORE_STATES} random states either"
+
+    return _Target(mutants, failure, explain)
 
 
 def _block(hardware: Hardware, name: str, recorded: Array | None, count: int, seed: int) -> _Target:

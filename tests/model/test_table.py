@@ -63,6 +63,7 @@ def test_the_label_column_can_be_chosen(tmp_path, column):
         (CLEAN.replace("42,7", "42,7,1"), "line 4 has 4 cells"),
         (CLEAN.replace("42,7", "42,"), "line 4 has no label"),
         (CLEAN.replace("31", '"1,234"'), "thousands separator"),
+        ("a;b;label\n1,5;1.200;7\n2;3;9", "a point in line 2 could be a thousands"),
         ("0,5,1\n1,6,0\n0,7,1\n1,8,0", "cannot tell which column"),
         (CLEAN.replace("a,b", "class,b"), "'label' or 'class'"),
     ],
