@@ -1,6 +1,6 @@
 """The fast estimate beside gate-level simulation, Yosys and OpenSTA, on six designs.
 
-LIBERTY='one.lib two.lib' names the libraries.
+LIBERTY='one.lib two.lib' names the libraries. IHP's is also compared with the shipped table of it.
 """
 
 import os
@@ -8,6 +8,7 @@ import shlex
 import tempfile
 
 from spikewright import Flow, load_design
+from spikewright.model.activity import PHASES
 from spikewright.progress import quietly
 
 SHORT = "network.steps=50 rule.consolidate_every=4 data.train_per_task=200"
@@ -27,7 +28,7 @@ DESIGNS = [
 def errors_of(result):
     """In percent: logic without and with the clock in each phase; area, leakage and path."""
     check, pairs = result["check"], []
-    for phase in ("train", "inference"):
+    for phase in PHASES:
         found = check["phases"][phase]
         for kinds in (["logic"], ["logic", "clock"]):
             pairs.append(
@@ -40,13 +41,31 @@ def errors_of(result):
     return [100 * (ours / theirs - 1) for ours, theirs in pairs]
 
 
+def logic_and_clock_pj(result, phase):
+    items = (i for i in result["items"] if i["phase"] == phase and i["kind"] in ("logic", "clock"))
+    return sum(item["count"] * item["pj_each"] for item in items)
+
+
+def table_errors(table, result):
+    ratios = (logic_and_clock_pj(table, p) / logic_and_clock_pj(result, p) for p in PHASES)
+    return [100 * (ratio - 1) for ratio in ratios]
+
+
 if __name__ == "__main__":
-    print("Errors in %: learning, +clock, inference, +clock, area, leakage, path")
+    print("Errors in %: learning, +clock, inference, +clock, area, leakage, path, the table")
     if not (libraries := shlex.split(os.environ.get("LIBERTY", ""))):
         print("Skipped: it needs Liberty files. Set LIBERTY.")
     for library in libraries:
         for preset, keys in DESIGNS:
             with tempfile.TemporaryDirectory() as folder, quietly():
-                result = Flow(load_design(preset, keys.split()), folder).energy(library, check=True)
-            errors = " ".join(f"{error:+6.2f}" for error in errors_of(result))
-            print(errors, result["technology"], preset, *keys.split()[:3], flush=True)
+                flow = Flow(load_design(preset, keys.split()), folder)
+                errors = errors_of(result := flow.energy(library, check=True))
+                if result["technology"].startswith("sg13g2"):
+                    errors += table_errors(flow.energy("ihp-130nm"), result)
+            print(
+                *(f"{error:+6.2f}" for error in errors),
+                result["technology"],
+                preset,
+                *keys.split()[:3],
+                flush=True,
+            )
