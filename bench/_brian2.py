@@ -98,8 +98,8 @@ for paired in (too_many, too_few, to_output):
     paired.connect(f"i % {outputs} == j % {outputs}")
 to_hidden = b.Synapses(errors, hidden, "feedback : 1", on_pre="error_post += side_pre * feedback")
 to_hidden.connect()
-feedback = np.random.default_rng(0).uniform(-1, 1, outputs * len(hidden)) * rule.feedback_bound
-to_hidden.feedback = np.tile(feedback, 2)
+drawn = np.random.default_rng(0).uniform(-1, 1, outputs * len(hidden)) * rule.feedback_bound
+to_hidden.feedback = np.tile(drawn, 2)
 votes = b.StateMonitor(output, "votes", True, dt=sample_time, order=-4)
 b.run(len(samples) * sample_time)
 

@@ -3,10 +3,9 @@
 import tempfile
 from collections import Counter
 
-import numpy as np
-
 from spikewright import Flow, load_design
 from spikewright.progress import quietly
+from spikewright.report.tables import Spread
 
 DESIGNS = [("posit8e0", 16), ("fixed5f3", 16), ("fixed4f2", 20)]
 PARTS = ("weights", "memory", "logic", "clock", "leakage")
@@ -25,9 +24,7 @@ if __name__ == "__main__":
             for item in items:
                 part = "weights" if item["part"] == "weights" else item["kind"]
                 nj[item["phase"], part] += item["count"] * item["pj_each"] / 1000 / SEEDS
-        print(
-            f"{weight}, {lanes} lanes: {np.mean(accuracies):.2f} ± {np.std(accuracies, ddof=1):.2f}%"
-        )
+        print(f"{weight}, {lanes} lanes: {Spread.of(accuracies)}%")
         for phase in ("train", "inference"):
             shares = [nj[phase, part] for part in PARTS]
             print(f"  {phase:9}", *(f"{each:6.1f}" for each in (*shares, sum(shares))))

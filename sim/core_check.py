@@ -9,7 +9,7 @@ from spikewright.model.learner import Learner, ignore_progress
 from spikewright.model.scenario import Scenario
 from spikewright.sim.icarus import Verdict, require_icarus
 from spikewright.sim.links import CoreError
-from spikewright.sim.lockstep import CorePlan, Lockstep, affordable_samples
+from spikewright.sim.lockstep import CYCLES_A_VALUE, CorePlan, Lockstep, affordable_samples
 from spikewright.sim.port_check import run_cocotb
 from spikewright.sim.verify import BlockCheck
 from spikewright.sim.verilator import Simulator, compile_core, require_verilator
@@ -17,7 +17,7 @@ from spikewright.sim.verilator import Simulator, compile_core, require_verilator
 # The cycles of each phase in a short run. The last two drive the ports with cocotb.
 SIMULATORS = {"compiled": 1_500_000, "icarus": 10_000, "verilator": 30_000}
 _PERIOD_LIMIT = 64
-_ODD_STATES, _CYCLES_A_VALUE = 24, 4  # a large core gets fewer, or none
+_ODD_STATES = 24  # a large core gets fewer, or none
 
 
 def require_simulator(simulator: str) -> None:
@@ -39,7 +39,7 @@ def plan_core(
             affordable, min(model.period, _PERIOD_LIMIT) if simulator == "compiled" else 2, 2
         )
     values = sum(memory.rows * memory.columns for memory in model.memories())
-    odd_states = min(cycles // (_CYCLES_A_VALUE * values * model.design.network.steps), _ODD_STATES)
+    odd_states = min(cycles // (CYCLES_A_VALUE * values * model.design.network.steps), _ODD_STATES)
     excerpt = scenario.train_excerpt(samples * learns)
     return CorePlan(model, *excerpt, scenario.test_excerpt(samples), odd_states)
 

@@ -21,6 +21,7 @@ from spikewright.sim.oddities import odd_samples, odd_state
 State = dict[str, Array]
 _CHECKS = 20  # times that the state is dumped in a long run
 _LEAST_CHUNK = 100
+CYCLES_A_VALUE = 4  # to load or dump it
 
 
 def affordable_samples(model: Learner, samples: Array, targets: Array | None, cycles: int) -> int:
@@ -106,7 +107,12 @@ class Lockstep:
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
-        for rows in chunks(len(samples), max(_LEAST_CHUNK, len(samples) // _CHECKS)):
+        if not len(samples):
+            return
+        # Dumping a large state is slow, so it takes no more than a third of the time.
+        dump = sum(array.size for array in self.first_state.values()) * CYCLES_A_VALUE
+        worth_a_dump = affordable_samples(self.model, samples, targets, 2 * dump)
+        for rows in chunks(len(samples), max(_LEAST_CHUNK, len(samples) // _CHECKS, worth_a_dump)):
             start, before, count = self.model.state(), self.chip.counters(), len(samples[rows])
             self.model.learn(samples[rows], targets[rows])
             gains = self.predicted_counts("train", count)
