@@ -128,9 +128,6 @@ class NeuronSettings(Settings):
             )
         return self
 
-    def state_bits(self, compute_bits: int) -> int:
-        return compute_bits * (1 + (self.kind == "cuba")) + self.refractory.bit_length()
-
 
 class Formats(Settings):
     weight: FormatName = Field(Posit(8, 1), description="`positNeE`, `fixedNfF` or `float32`.")

@@ -156,7 +156,7 @@ class GateLevel:
         arrays = [*trained.state().values(), *vars(stimulus).values()]
         seen = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
         text = cached_text(
-            f"gates/{self.file.digest}/{self.hardware.key}-{seen}.json",
+            f"gates/{self.file.digest}/{self.hardware.key}-{seen}-{_CYCLES}.json",
             lambda: json.dumps(self._characterise(self.simulate(trained, stimulus, advance))),
         )
         found = json.loads(text)

@@ -56,7 +56,7 @@ def event(name: str) -> Count:
 
 
 NEVER = Count()
-SAMPLES, LEARNED, PREDICTED = event("samples"), event("train:samples"), event("inference:samples")
+SAMPLES, LEARNED = event("samples"), event("train:samples")
 CYCLES = "cycles"
 
 

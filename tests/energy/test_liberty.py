@@ -9,8 +9,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from typer.testing import CliRunner
 
 from spikewright import InputError
+from spikewright.cli import app
+from spikewright.energy.gates import measure
 from spikewright.energy.liberty import functions
 from spikewright.energy.liberty.cells import Cell, find_clock_gate
 from spikewright.energy.liberty.library import Library
@@ -141,10 +144,16 @@ def assert_checks_out(result):
     assert result["area_um2"]["logic"] == pytest.approx(result["check"]["yosys_area_um2"], rel=1e-6)
 
 
-def test_a_core_on_a_library_that_has_three_gates(tiny_flow, command, tmp_path):
+@pytest.fixture(autouse=True)
+def short_simulations(monkeypatch):
+    monkeypatch.setattr(measure, "_CYCLES", 8000)
+
+
+def test_a_core_on_a_library_that_has_three_gates(tiny_flow, tmp_path):
     flow = tiny_flow("selective", f"{SMALL} rule.kind=nearest-prototype")
     flow.train()
-    assert "at gate level" in command("energy", "run", "--technology", TOY, "--check")
+    arguments = ["energy", str(flow.folder.path), "--technology", str(TOY), "--check"]
+    assert "at gate level" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
     result = json.loads((tmp_path / "run/energy.json").read_text())
     assert_checks_out(result)
     # With no clock gate, every flip-flop takes a pulse in every cycle: 1 fF at 0.9 V, and 2 × 3 fJ.
@@ -156,7 +165,8 @@ def test_a_core_on_a_library_that_has_three_gates(tiny_flow, command, tmp_path):
         for i in result["items"]
         if (i["kind"], i["phase"]) == ("clock", "train")
     )
-    assert clock / cycles == pytest.approx(result["netlist"]["flip_flops"] * (0.00081 + 0.006))
+    pulses = result["netlist"]["flip_flops"] * (0.00081 + 0.006)
+    assert clock / cycles == pytest.approx(pulses, rel=0.02)  # a cycle passes between samples
     assert "Check on other samples" in flow.report().read_text()
 
 

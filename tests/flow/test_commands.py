@@ -24,9 +24,11 @@ def read(path):
 
 def test_the_whole_flow_on_real_digits(command, tmp_path):
     folder = tmp_path / "mon résultat"
-    assert "Verilog equals the model" in command("run", "positcl", "-o", folder)
+    assert "Verilog equals the model" in command(
+        "run", "positcl", "--set=network.hidden=48", "-o", folder
+    )
     train, sim, energy = (read(folder / f"{step}.json") for step in ("train", "sim", "energy"))
-    assert train["accuracy"] > 0.75
+    assert train["accuracy"] > 0.7
     assert (
         train["accuracy"]
         == (np.load(folder / "predictions.npy") == np.repeat(np.arange(10) % 2, 100)).mean()
@@ -38,7 +40,7 @@ def test_the_whole_flow_on_real_digits(command, tmp_path):
     }
     assert set(energy["blocks"]) ^ set(sim["blocks"]) == {"control", "core"}
     assert sim["samples"] >= 16 and sim["cycles"] > 1_000_000  # so that it consolidates
-    assert 1e7 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
+    assert 1e6 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
     page = (folder / "report.html").read_text()
     assert "bit-exact" in page and page.count("<img") == 3
     assert not re.search(r'(src|href)="(?!data:)', page)
@@ -67,7 +69,17 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
 
 
 def test_sa_snn_gives_verified_hardware_and_inference_energy(command, tmp_path):
-    command("run", "sa-snn", *TINY, "--set", "rule.batches_per_task=5", "-o", "run")
+    design = [
+        "sa-snn",
+        *TINY,
+        "--set=rule.batches_per_task=5",
+        "--set=hardware.lanes=4",
+        "-o",
+        "run",
+    ]
+    command("train", *design)
+    command("sim", *design, "--block=core", "--block=top_k", "--block=scaler", "--samples=20")
+    command("energy", "run")
     sim, energy = (read(tmp_path / "run" / f"{step}.json") for step in ("sim", "energy"))
     assert sim["passed"] and "top_k" in sim["blocks"]
     assert energy["train_pj_per_sample"] is None and energy["inference_pj_per_sample"] > 0

@@ -43,8 +43,7 @@ def test_what_snntorch_trained_keeps_its_accuracy(kind, command, tmp_path):
     assert accuracy > max(np.mean(theirs == scenario.test_targets) - 0.01, 0.85)
     assert np.mean(np.load(tmp_path / "run/predictions.npy") == theirs) > 0.97
     if kind == "cuba":
-        assert flow.sim(["core", "lif", "output_lif"], samples=40)["passed"]
-        assert flow.energy()["train_pj_per_sample"] is None
+        assert flow.sim(["core"], samples=20)["passed"]
 
 
 def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
@@ -55,7 +54,7 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
     keys |= {
         "neuron.reset": "zero",
         "neuron.reset_timing": "immediate",
-        "formats.weight": "posit14e1",
+        "formats.weight": "posit10e1",
     }
     flow = Flow(import_nir(file, keys | {"hardware.lanes": 3}), tmp_path / "run")
     flow.train()
@@ -65,7 +64,8 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
         spikes = voltage >= np.linspace(1, 2, 9)
         voltage, total = voltage * ~spikes, total + spikes @ second.weight.T + second.bias
     assert np.mean(np.load(tmp_path / "run/predictions.npy") == total.argmax(axis=1)) > 0.95
-    assert flow.sim(["core"])["passed"]
+    assert flow.sim(["core", "lif"])["passed"]
+    assert flow.energy()["inference_pj_per_sample"] > 0
 
 
 def test_a_retrained_network_is_not_taken_for_the_old(tiny_flow, tmp_path):

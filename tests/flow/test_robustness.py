@@ -1,4 +1,5 @@
 import json
+import multiprocessing
 import random
 import resource
 import shutil
@@ -16,26 +17,14 @@ from spikewright.model.checkpoint import read_arrays
 from spikewright.steps import train as training
 
 ROOT = Path(__file__).parents[2]
-# It says when it is ready, and saves at every chance, so that kills also land in the writes.
-EAGER = """
-import sys
-from spikewright.cli import main
-from spikewright.steps import train
-import spikewright.flow
-train.SAVE_SECONDS, train._SAVING_SHARE = 0, 1e9
-print(flush=True)
-main()
-"""
 TRAIN = ["train", "positcl", "--set", "network.hidden=30", "--set", "data.train_per_task=100"]
 
 
 def start(folder, *arguments, **options):
-    command = [sys.executable, "-c", EAGER, *arguments]
-    process = subprocess.Popen(
+    command = [sys.executable, "-m", "spikewright", *arguments]
+    return subprocess.Popen(
         command, cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True, **options
     )
-    process.stdout.readline()
-    return process
 
 
 def results(folder):
@@ -44,20 +33,25 @@ def results(folder):
     return files, {name: array.tobytes() for name, array in state.items()}
 
 
-def test_twenty_kills_give_twenty_identical_results(tmp_path):
-    flow = Flow(load_design("positcl", TRAIN[3::2]), tmp_path / "whole")
-    flow.train()
-    process, began = start(tmp_path, *TRAIN, "-o", "timed"), time.monotonic()
-    process.communicate()
-    seconds, moments = time.monotonic() - began, random.Random(0)
-    for number in range(20):
-        process = start(tmp_path, *TRAIN, "-o", str(number))
-        time.sleep(moments.uniform(0.2, 1) * seconds)
+def test_twenty_kills_give_twenty_identical_results(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(training, "_SAVING_SHARE", 1e9)  # so that kills also land in the writes
+    design = load_design("positcl", TRAIN[3::2])
+    for _ in range(2):  # the first loads the kernels
+        began = time.monotonic()
+        Flow(design, tmp_path / "whole").train()
+    seconds, moments, resumed = time.monotonic() - began, random.Random(0), 0
+    for folder in (tmp_path / str(number) for number in range(20)):
+        process = multiprocessing.get_context("fork").Process(target=Flow(design, folder).train)
+        process.start()
+        time.sleep(moments.uniform(0, 1.2) * seconds)
         process.kill()
-        process.communicate()
-        Flow(flow.design, tmp_path / str(number)).train()
-        assert results(tmp_path / str(number)) == results(tmp_path / "whole")
-        assert not list((tmp_path / str(number)).glob("*partial.safetensors*"))
+        process.join()
+        resumed += (folder / "partial.safetensors").exists()
+        Flow(design, folder).train()
+        assert results(folder) == results(tmp_path / "whole")
+        assert not list(folder.glob("*partial.safetensors*"))
+    assert resumed
 
 
 @pytest.mark.parametrize("kind", ["selective", "sa-snn-ewc"])

@@ -48,7 +48,7 @@ def test_every_positcl_block_in_other_formats(tmp_path, overrides):
     "overrides",
     [
         "formats.weight=fixed5f3 formats.compute=fixed10f6 network.top_k=1 rule.homeostasis=false",
-        "formats.weight=posit12e1 formats.compute=fixed18f15 rule.metaplasticity=false",
+        "formats.weight=posit12e1 formats.compute=fixed14f11 rule.metaplasticity=false",
     ],
 )
 def test_every_selective_block_in_other_formats(tmp_path, overrides):

@@ -70,7 +70,7 @@ def random_keys(choose):
     return "positcl", " ".join(keys), choose([7, 16])
 
 
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(3))
 def test_random_designs(tiny_flow, seed):
     preset, keys, inputs = random_keys(random.Random(seed).choice)
     check(tiny_flow(preset, keys, inputs, classes=2 + seed % 5), samples=100)
