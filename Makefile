@@ -10,7 +10,7 @@ VENV ?= .venv
 # Paths reach the shell through the environment, so that they stay text.
 export DESIGN OUT TECHNOLOGY MEMORY BOARD LIBERTY ALL
 SPIKEWRIGHT := $(VENV)/bin/spikewright
-PIP := $(VENV)/bin/python -m pip install --quiet --constraint constraints.txt
+PIP := $(VENV)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt
 CHANGES = $(foreach change,$(SET),'$(change)')
 ARGUMENTS = "$$DESIGN" -o "$$OUT" $(addprefix --set ,$(CHANGES))
 REPLACE = $(if $(OVERWRITE),--overwrite)

@@ -85,7 +85,7 @@ def design_on(tmp_path):
 def liberty(shared_data):
     folder = shared_data.parent / "liberty"
     if not folder.exists():
-        pytest.skip("needs IHP's and SkyWater's Liberty files in liberty/ beside SPIKEWRIGHT_DATA")
+        pytest.skip("needs IHP's Liberty files in liberty/ beside SPIKEWRIGHT_DATA")
     return folder
 
 

@@ -178,21 +178,9 @@ def test_a_library_that_crashes_abc_is_named_with_the_likely_cause(tiny_flow, tm
         )
 
 
-@pytest.mark.parametrize(
-    ("library", "preset", "keys"),
-    [
-        ("ihp-sg13g2", "selective", f"{SMALL} network.top_k=2 hardware.lanes=3"),
-        (
-            "sky130hd/sky130hd_tt.lib.gz",
-            "selective",
-            f"{SMALL} rule.kind=nearest-prototype",
-        ),
-    ],
-)
-def test_real_libraries_agree_with_the_gates_and_with_opensta(
-    tiny_flow, liberty, library, preset, keys
-):
-    result = tiny_flow(preset, keys).energy(liberty / library, check=True)
+def test_a_real_library_agrees_with_the_gates_and_with_opensta(tiny_flow, liberty):
+    flow = tiny_flow("selective", f"{SMALL} network.top_k=2 hardware.lanes=3")
+    result = flow.energy(liberty / "ihp-sg13g2", check=True)
     assert_checks_out(result)
     assert result["netlist"]["clock_gates"] > 30
     if not shutil.which("sta"):

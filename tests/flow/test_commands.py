@@ -68,23 +68,6 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
     )
 
 
-def test_sa_snn_gives_verified_hardware_and_inference_energy(command, tmp_path):
-    design = [
-        "sa-snn",
-        *TINY,
-        "--set=rule.batches_per_task=5",
-        "--set=hardware.lanes=4",
-        "-o",
-        "run",
-    ]
-    command("train", *design)
-    command("sim", *design, "--block=core", "--block=top_k", "--block=scaler", "--samples=20")
-    command("energy", "run")
-    sim, energy = (read(tmp_path / "run" / f"{step}.json") for step in ("sim", "energy"))
-    assert sim["passed"] and "top_k" in sim["blocks"]
-    assert energy["train_pj_per_sample"] is None and energy["inference_pj_per_sample"] > 0
-
-
 def test_a_users_labels_come_back_and_stay_text(command, tmp_path):
     names = ["<script>alert(1)</script>", "$b^$"]
     rows = [f"{n % 2 * 9},{n % 3},{names[n % 2]}" for n in range(24)]

@@ -54,7 +54,7 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
     keys |= {
         "neuron.reset": "zero",
         "neuron.reset_timing": "immediate",
-        "formats.weight": "posit10e1",
+        "formats.weight": "posit14e1",
     }
     flow = Flow(import_nir(file, keys | {"hardware.lanes": 3}), tmp_path / "run")
     flow.train()

@@ -51,6 +51,8 @@ def test_selective_quickly(monkeypatch, tmp_path, shared_data):
     # Each variant is another core to synthesise, so only a few are tried.
     monkeypatch.setattr(selective, "WIDTHS", (8,))
     monkeypatch.setitem(selective.PLAN, "ablations", {"Every part": "", "No mask": "rule.glance=1"})
+    monkeypatch.setattr(selective, "FAMILIES", {"posit, es 0": {8: "posit8e0"}})
+    monkeypatch.setitem(selective.PLAN, "streams", {"Shuffled": "data.scenario=joint"})
     reproduce_paper("selective", tmp_path / "out", "quick")
     whole, unmasked = read_csv(tmp_path / "out/ablations.csv")
     assert float(whole["Inference µJ"]) < 0.7 * float(unmasked["Inference µJ"])

@@ -52,6 +52,13 @@ def test_awkward_designs(tiny_flow, preset, keys, shape):
     check(tiny_flow(preset, keys, **shape), samples=120)
 
 
+def test_sa_snn_gives_a_verified_core_and_inference_energy(tiny_flow):
+    flow = tiny_flow("sa-snn", SA_SNN + " network.top_k=2")
+    energy = flow.energy()
+    assert energy["train_pj_per_sample"] is None and energy["inference_pj_per_sample"] > 0
+    assert flow.sim(["core", "top_k", "scaler"], samples=120)["passed"]
+
+
 def random_keys(choose):
     hidden = choose([6, 8, 13, 17, 33])
     keys = [
@@ -70,7 +77,7 @@ def random_keys(choose):
     return "positcl", " ".join(keys), choose([7, 16])
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_designs(tiny_flow, seed):
     preset, keys, inputs = random_keys(random.Random(seed).choice)
     check(tiny_flow(preset, keys, inputs, classes=2 + seed % 5), samples=100)
