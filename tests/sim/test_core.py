@@ -77,7 +77,7 @@ def random_keys(choose):
     return "positcl", " ".join(keys), choose([7, 16])
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize("seed", [0, 2])  # one of each rule
 def test_random_designs(tiny_flow, seed):
     preset, keys, inputs = random_keys(random.Random(seed).choice)
     check(tiny_flow(preset, keys, inputs, classes=2 + seed % 5), samples=100)
