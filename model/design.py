@@ -76,8 +76,30 @@ class Data(Settings):
     )
     frames: int = Field(3, ge=1, le=4096, description="Slices of time that an event file becomes.")
     label_column: Annotated[int, Field(ge=1)] | str = Field(
-        "", description="A CSV file's label column, by name or number, if it is not evident."
+        "", description="A table's label column, by name or number, if it is not evident."
     )
+    ignore_columns: tuple[Annotated[int, Field(ge=1)] | str, ...] = Field(
+        (), description="Columns that are not features, by name or number."
+    )
+    keep_columns: tuple[Annotated[int, Field(ge=1)] | str, ...] = Field(
+        (), description="Columns that are features, though they look like counters or times."
+    )
+    header: Literal["auto", "yes", "no"] = Field(
+        "auto", description="Whether a row of a table names its columns."
+    )
+    label_case: Literal["merge", "keep"] = Field(
+        "merge", description="`keep` takes a table's labels `CO` and `Co` for two classes."
+    )
+    keep_labels: tuple[str, ...] = Field(
+        (), description="Labels that are classes, though they read like `NA`, `none` or `Total`."
+    )
+
+    @field_validator("ignore_columns", "keep_columns", "keep_labels", mode="before")
+    @classmethod
+    def _accept_one(cls, value: Any) -> Any:
+        if isinstance(value, str | int):
+            return () if value == "" else (value,)
+        return value
 
 
 class Network(Settings):

@@ -190,5 +190,5 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         output_labels=output_labels,
         coding=coding,
         feature_shape=train.features.shape[1:],
-        feature_names=list(train.feature_names),
+        feature_names=list(dataset.columns.names) if dataset.columns else [],
     )

@@ -1,20 +1,18 @@
-"""Readers of IDX and `.npz` files."""
+"""Reader of IDX files, MNIST's format."""
 
 import gzip
 import math
 import re
-import zipfile
 import zlib
 from pathlib import Path
 
 import numpy as np
 
 from spikewright.model.arithmetic import Array
-from spikewright.model.data.dataset import VALUES_LIMIT, Dataset, Split, check_size, make_split
+from spikewright.model.data.dataset import Dataset, Split, check_size, make_split
 from spikewright.model.errors import InputError
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
-_NPZ_KEYS = "x_train and y_train, and optionally x_test and y_test"
 
 
 def refuse_web_page(start: bytes, where: object) -> None:
@@ -69,50 +67,3 @@ def read_idx_folder(folder: Path) -> Dataset:
         return make_split(read_idx(images), read_idx(labels), str(images))
 
     return Dataset(read("train"), read("test") if any("test" in key for key in files) else None)
-
-
-def load_arrays(path: Path) -> dict[str, Array]:
-    with path.open("rb") as file:
-        refuse_web_page(file.read(64), path)
-    try:
-        with zipfile.ZipFile(path) as members:
-            if sum(member.file_size for member in members.infolist()) > 4 * VALUES_LIMIT:
-                raise InputError(f"{path} unpacks to over 16 GiB, the limit. Use a part of it.")
-        with np.load(path, allow_pickle=False) as archive:
-            wanted = [key for key in archive if re.fullmatch("[xy](_train|_test)?", key.lower())]
-            if not wanted:
-                raise InputError(f"{path} holds {', '.join(archive)}. Name them {_NPZ_KEYS}.")
-            return {key.lower(): archive[key] for key in wanted}
-    except (zipfile.BadZipFile, zlib.error, EOFError):
-        raise InputError(f"{path} is truncated, or not from numpy.savez. Save it again.") from None
-    except InputError:
-        raise
-    except ValueError as error:
-        raise InputError(
-            f"{path} cannot be read ({error}). Save plain arrays of numbers, and names with "
-            "astype(str): Python objects are never unpickled."
-        ) from None
-
-
-def read_npy(path: Path) -> Array:
-    try:
-        return np.asarray(np.lib.format.open_memmap(path, "r"))
-    except ValueError as error:
-        raise InputError(
-            f"{path} cannot be read ({error}). Save numbers with numpy.save."
-        ) from None
-
-
-def read_npz(path: Path) -> Dataset:
-    arrays = load_arrays(path)
-
-    def read(suffix: str) -> Split:
-        for key in (f"x{suffix}", f"y{suffix}"):
-            if key not in arrays:
-                raise InputError(f"{path} lacks {key}. It needs {_NPZ_KEYS}.")
-        check_size(arrays[f"x{suffix}"].size, path)
-        return make_split(arrays[f"x{suffix}"], arrays[f"y{suffix}"], f"{path}, x{suffix}")
-
-    has_test = "x_test" in arrays or "y_test" in arrays
-    train = read("" if "x" in arrays and "x_train" not in arrays else "_train")
-    return Dataset(train, read("_test") if has_test else None)

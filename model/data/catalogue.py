@@ -58,22 +58,28 @@ SUPPLIED = {
 KNOWN_NAMES = ("mnist-5k", *DOWNLOADS, *SUPPLIED)
 
 
+def _digest(content: bytes) -> str | None:
+    """The MD5 of a gzip file's decompressed bytes, or None if it cannot be decompressed."""
+    try:
+        return hashlib.md5(gzip.decompress(content), usedforsecurity=False).hexdigest()
+    except (EOFError, gzip.BadGzipFile, zlib.error):
+        return None
+
+
 def _fetch(url: str, checksum: str) -> bytes:
     logging.getLogger(__name__).info("Downloading %s", url)
     with urllib.request.urlopen(url, timeout=60) as response:
         content: bytes = response.read()
     refuse_web_page(content[:64], url)
-    try:
-        digest = hashlib.md5(gzip.decompress(content), usedforsecurity=False).hexdigest()
-    except (EOFError, gzip.BadGzipFile, zlib.error):
-        raise InputError(f"{url} arrived truncated or damaged. Try again.") from None
+    if (digest := _digest(content)) is None:
+        raise InputError(f"{url} arrived truncated or damaged. Try again.")
     if digest != checksum:
         raise InputError(f"{url} has the wrong checksum, so it is not the original. Try again.")
     return content
 
 
 def locate(name: str) -> Path:
-    """The file or folder of a known data set."""
+    """The file or folder of a known data set. A damaged file in the cache is downloaded again."""
     if name == "mnist-5k":
         return Path(__file__).with_name("mnist-5k.npz")
     shared = os.environ.get("SPIKEWRIGHT_DATA")
@@ -87,7 +93,8 @@ def locate(name: str) -> Path:
         )
     folder, download = cache_folder() / "data" / name, DOWNLOADS[name]
     for file_name, checksum in zip(_IDX_NAMES, download.checksums, strict=True):
-        if (folder / file_name).exists():
+        cached = folder / file_name
+        if cached.exists() and _digest(cached.read_bytes()) == checksum:
             continue
         try:
             content = _fetch(download.base_url + file_name, checksum)
@@ -96,5 +103,5 @@ def locate(name: str) -> Path:
                 f"Could not download {name} ({error}). Put its four IDX files in a folder "
                 f"named {name}, and set SPIKEWRIGHT_DATA to the folder above that."
             ) from None
-        write_atomically(folder / file_name, content)
+        write_atomically(cached, content)
     return folder

@@ -1,7 +1,7 @@
 """A data set as it was read, and the checks that every source goes through."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -18,20 +18,54 @@ class Split:
 
     features: Array
     labels: Array
-    feature_names: Sequence[str] = ()  # a table's columns
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: Array) -> "Split":
-        return Split(self.features[rows], self.labels[rows], self.feature_names)
+        return Split(self.features[rows], self.labels[rows])
+
+
+@dataclass(frozen=True)
+class Columns:
+    """What a training table's columns were, which is enough to read another table like it.
+
+    `names` are the features', and are empty without a header. Positions count from 0 among all
+    `width` columns. A `width` of 0 means that only the names are known. Lists are taken for tuples,
+    so `Columns(**fields)` restores one from JSON.
+    """
+
+    names: tuple[str, ...]
+    label_name: str = ""
+    label_position: int | None = None
+    dropped_names: tuple[str, ...] = ()
+    dropped_positions: tuple[int, ...] = ()
+    width: int = 0
+
+    def __post_init__(self) -> None:
+        for key in ("names", "dropped_names", "dropped_positions"):
+            object.__setattr__(self, key, tuple(getattr(self, key)))
+
+    def feature_positions(self) -> list[int]:
+        """Where the features stood in the training table."""
+        others = {self.label_position, *self.dropped_positions}
+        return [position for position in range(self.width) if position not in others]
 
 
 @dataclass(frozen=True)
 class Dataset:
+    """The splits of a source, and how it was read.
+
+    `choices` holds keys of `[data]` as the reader resolved them: reading again with them gives the
+    same data set. `notes` say each choice in a sentence. `columns` describes a table's columns.
+    """
+
     train: Split
     test: Split | None
     is_raster: bool = False  # the source itself says that the second axis is time
+    choices: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    columns: Columns | None = None
 
 
 def check_size(values: int, where: object) -> None:
@@ -57,21 +91,27 @@ def _read_labels(labels: Array, where: str) -> Array:
     return labels.astype(np.int64)
 
 
-def make_split(features: Array, labels: Array, where: str) -> Split:
-    labels = _read_labels(labels, where)
+def check_features(features: Array, where: str) -> None:
+    """Refuse anything but finite numbers with one row a sample. `where` starts the message."""
     if features.dtype.kind not in "biuf":
         raise InputError(f"{where}: features must be real numbers, but are {features.dtype}.")
     if features.ndim < 2 or not features.size:
         raise InputError(
             f"{where}: the features have shape {features.shape}. Give one row for each sample."
         )
-    if len(features) != len(labels):
-        raise InputError(
-            f"{where}: {len(features)} samples have {len(labels)} labels. Give one label a sample."
-        )
     if features.dtype.kind == "f" and not np.isfinite(features).all():
         sample = np.argwhere(~np.isfinite(features))[0][0]
         raise InputError(
             f"{where}: sample {sample} holds NaN or infinity. Fill it in or remove it."
+        )
+
+
+def make_split(features: Array, labels: Array, where: str) -> Split:
+    """A checked split, from arrays as a user gave them. `where` starts any error's message."""
+    labels = _read_labels(labels, where)
+    check_features(features, where)
+    if len(features) != len(labels):
+        raise InputError(
+            f"{where}: {len(features)} samples have {len(labels)} labels. Give one label a sample."
         )
     return Split(features, labels)

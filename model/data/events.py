@@ -12,6 +12,8 @@ from spikewright.model.errors import InputError
 SENSOR = 34
 INPUTS = 2 * SENSOR * SENSOR
 RECORDING_BYTES_LIMIT = 1 << 28
+_OVERFLOW_Y = 240  # an event with this y is no spike: it makes all later events later
+_OVERFLOW_MICROSECONDS = 1 << 13
 
 
 def read_recording(path: Path, frames: int) -> Array:
@@ -21,10 +23,15 @@ def read_recording(path: Path, frames: int) -> Array:
         raise InputError(
             f"{path} is empty, truncated or over 256 MiB. Copy it again, or remove it."
         )
-    x, y, high, middle, low = np.fromfile(path, np.uint8).reshape(-1, 5).astype(np.int64).T
+    events = np.fromfile(path, np.uint8).reshape(-1, 5).astype(np.int64)
+    is_overflow = events[:, 1] == _OVERFLOW_Y
+    if is_overflow.all():
+        raise InputError(f"{path} has no events. Copy it again, or remove it.")
+    delays = np.cumsum(is_overflow)[~is_overflow] * _OVERFLOW_MICROSECONDS
+    x, y, high, middle, low = events[~is_overflow].T
     if max(x.max(), y.max()) >= SENSOR:
         raise InputError(f"{path} has events outside {SENSOR} × {SENSOR}. Is it an N-MNIST file?")
-    microseconds = (high & 0x7F) << 16 | middle << 8 | low
+    microseconds = ((high & 0x7F) << 16 | middle << 8 | low) + delays
     frame = microseconds * frames // (microseconds.max() + 1)
     cells = frame * INPUTS + ((high >> 7) * SENSOR + y) * SENSOR + x
     counts = np.bincount(cells, minlength=frames * INPUTS)

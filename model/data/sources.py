@@ -2,16 +2,19 @@
 
 from pathlib import Path
 
-from spikewright.model.data.arrays import idx_files, read_idx_folder, read_npz
+from spikewright.model.data.arrays import idx_files, read_idx_folder
 from spikewright.model.data.catalogue import KNOWN_NAMES, locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.events import event_files, read_events
-from spikewright.model.data.table import SUFFIXES, read_table, table_files
+from spikewright.model.data.npz import read_npz
+from spikewright.model.data.table import read_table, table_files
+from spikewright.model.data.text import table_suffix
 from spikewright.model.design import Data
 from spikewright.model.errors import InputError, suggest
 
 
 def load_dataset(settings: Data) -> Dataset:
+    """Read `settings.source`, whatever its form. The result says which choices were made."""
     source = settings.source
     path = locate(source) if source in KNOWN_NAMES else Path(source)
     if not path.exists():
@@ -22,12 +25,13 @@ def load_dataset(settings: Data) -> Dataset:
     if path.is_dir() and idx_files(path):
         return read_idx_folder(path)
     if path.is_file() and path.suffix.lower() == ".npz":
-        return read_npz(path)
-    if table_files(path, "train") if path.is_dir() else path.suffix.lower() in SUFFIXES:
-        return read_table(path, settings.label_column)
+        return read_npz(path, settings.keep_labels)
+    if table_files(path, "train") if path.is_dir() else table_suffix(path):
+        return read_table(path, settings)
     if path.is_dir() and event_files(path)["train"]:
         return read_events(path, settings.frames)
     raise InputError(
-        f"data.source: {path} is not data that Spikewright reads. Give an .npz or CSV file, or a "
-        "folder of IDX files, of train.csv and test.csv, or of N-MNIST files by class."
+        f"data.source: {path} is not data that Spikewright reads. Give an .npz file, a table "
+        "(.csv, .tsv, .txt, .data or .arff, gzipped or not), or a folder of IDX files, of "
+        "train.csv and test.csv, or of N-MNIST files by class."
     )

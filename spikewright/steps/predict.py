@@ -1,7 +1,6 @@
 """Classifying a user's new samples with a trained run, on the model or on a core."""
 
 import io
-import math
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +9,16 @@ from numpy.typing import ArrayLike
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.arithmetic import Array
 from spikewright.model.checkpoint import load_checkpoint
-from spikewright.model.data.arrays import load_arrays, read_npy
-from spikewright.model.data.dataset import make_split
+from spikewright.model.data.dataset import Columns
 from spikewright.model.data.levels import InputCoding
-from spikewright.model.data.table import SUFFIXES, read_features
+from spikewright.model.data.samples import read_samples
 from spikewright.model.design import Design
-from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.learner import Learner, Shape
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import create_learner
 from spikewright.report.tables import Table
-from spikewright.results import CHECKPOINT, Result, RunFolder
+from spikewright.results import CHECKPOINT, RunFolder
 from spikewright.sim.driver import Chip
 from spikewright.sim.links import Link, open_serial
 from spikewright.sim.verilator import Simulator, compile_core
@@ -49,40 +46,12 @@ def connect(source: Design | str | Path, on: str = "model", shape: Shape | None 
     return Chip(model, link, keep_running=isinstance(source, Design))
 
 
-def _read_features(path: Path, design: Design, trained: Result) -> Array:
-    suffix = path.suffix.lower()
-    if suffix in SUFFIXES:
-        count = math.prod(trained["feature_shape"])
-        return read_features(path, design.data.label_column, count, trained["feature_names"])
-    if suffix == ".npy":
-        return read_npy(path)
-    if suffix != ".npz":
-        raise InputError(
-            f"{path} is not a file of samples that `predict` reads. Give .npy, .npz or CSV."
-        )
-    arrays = load_arrays(path)
-    if (key := next((key for key in ("x_test", "x", "x_train") if key in arrays), None)) is None:
-        raise InputError(f"{path} holds no samples. Name them x or x_test.")
-    return arrays[key]
-
-
 def predict(folder: str | Path, samples: ArrayLike | str | Path, on: str = "model") -> Array:
     """The label of each sample in an array or a file, in the units of the training data."""
     run = RunFolder(Path(folder))
-    design, trained = run.read_training()
-    if isinstance(samples, str | Path):
-        features, where = _read_features(Path(samples), design, trained), str(samples)
-    else:
-        features, where = np.asarray(samples), "The samples"
-    wanted = tuple(trained["feature_shape"])
-    if features.shape == wanted:
-        features = features[None]
-    if features.shape[1:] not in (wanted, (math.prod(wanted),)):
-        raise InputError(
-            f"{where}: shape {features.shape} is not samples × {wanted}, as in training. "
-            "Reshape it."
-        )
-    features = make_split(features.reshape(-1, *wanted), np.zeros(len(features)), where).features
+    _, trained = run.read_training()
+    columns = Columns(names=trained["feature_names"])
+    features = read_samples(samples, tuple(trained["feature_shape"]), columns)
     with connect(run.path / CHECKPOINT, on) as learner:
         outputs = learner.predict(InputCoding(**trained["input_coding"]).apply(features))
     return np.asarray(np.array(trained["labels"])[outputs])

@@ -1,0 +1,158 @@
+"""Readers of NumPy's `.npz` and `.npy` files, which check each array's size before loading it."""
+
+import math
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.data.arrays import refuse_web_page
+from spikewright.model.data.dataset import (
+    VALUES_LIMIT,
+    Columns,
+    Dataset,
+    Split,
+    check_size,
+    make_split,
+)
+from spikewright.model.data.labels import check_label
+from spikewright.model.errors import InputError
+
+_KEYS = "x_train and y_train, and optionally x_test and y_test"
+_NAMES_KEY = "feature_names"
+_BYTES_LIMIT = 4 * VALUES_LIMIT
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    with path.open("rb") as file:
+        refuse_web_page(file.read(64), path)
+    try:
+        yield
+    except (zipfile.BadZipFile, zlib.error, EOFError, tokenize.TokenError, RuntimeError):
+        raise InputError(f"{path} is truncated, or not from NumPy. Save it again.") from None
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"{path} cannot be read ({error}). Save plain arrays of numbers, and names with "
+            "astype(str): Python objects are never unpickled."
+        ) from None
+
+
+def _read_shape(stream: IO[bytes], size: int, where: object) -> tuple[int, ...]:
+    """An array's shape from its header, checked against the limit and the `size` stored."""
+    is_first_version = np.lib.format.read_magic(stream) == (1, 0)
+    if is_first_version:
+        shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
+    else:
+        shape, _, dtype = np.lib.format.read_array_header_2_0(stream)
+    check_size(math.prod(shape), where)
+    if not dtype.hasobject and math.prod(shape) * dtype.itemsize > size:
+        raise EOFError
+    return shape
+
+
+def read_npy(path: Path) -> Array:
+    """The array of a `.npy` file, mapped into memory."""
+    with _naming_faults(path), path.open("rb") as file:
+        _read_shape(file, path.stat().st_size, path)
+        return np.asarray(np.lib.format.open_memmap(path, "r"))
+
+
+class _Archive:
+    """The arrays of an open `.npz` file, by their names in lower case."""
+
+    def __init__(self, path: Path, zipped: zipfile.ZipFile) -> None:
+        self.path = path
+        self._zipped = zipped
+        self._members = {
+            member.filename.lower().removesuffix(".npy"): member
+            for member in zipped.infolist()
+            if member.filename.endswith(".npy")
+        }
+        self.shapes = {}
+        for key, member in self._members.items():
+            with zipped.open(member) as stream:
+                self.shapes[key] = _read_shape(stream, member.file_size, f"{path}, {key},")
+        if sum(member.file_size for member in self._members.values()) > _BYTES_LIMIT:
+            raise InputError(f"{path} unpacks to over 16 GiB, the limit. Use a part of it.")
+
+    def load(self, key: str) -> Array:
+        with self._zipped.open(self._members[key]) as stream:
+            return np.lib.format.read_array(stream, allow_pickle=False)
+
+    def feature_names(self, key: str) -> tuple[str, ...]:
+        """The names of the columns of the array `key`, if the file has them."""
+        if _NAMES_KEY not in self.shapes:
+            return ()
+        names = self.load(_NAMES_KEY)
+        if names.dtype.kind not in "SU" or names.ndim != 1 or names.shape != self.shapes[key][1:]:
+            raise InputError(
+                f"{self.path}: {_NAMES_KEY} must be text, with one name for each column of {key}, "
+                f"whose shape is {self.shapes[key]}. Correct or remove it."
+            )
+        names = np.strings.decode(names) if names.dtype.kind == "S" else names
+        return tuple(np.strings.strip(names).tolist())
+
+
+@contextmanager
+def _open_archive(path: Path) -> Iterator[_Archive]:
+    with _naming_faults(path), zipfile.ZipFile(path) as zipped:
+        yield _Archive(path, zipped)
+
+
+def read_npz_samples(path: Path) -> tuple[Array, tuple[str, ...]]:
+    """The samples to classify in an `.npz` file, and the names of their columns, if any."""
+    with _open_archive(path) as archive:
+        for key in ("x_test", "x", "x_train"):
+            if key in archive.shapes:
+                return archive.load(key), archive.feature_names(key)
+    raise InputError(f"{path} holds no samples. Name them x or x_test.")
+
+
+def _read_split(archive: _Archive, suffix: str, keep_labels: Collection[str]) -> Split:
+    where = f"{archive.path}, x{suffix}"
+    split = make_split(archive.load(f"x{suffix}"), archive.load(f"y{suffix}"), where)
+    if split.labels.dtype.kind == "U":
+        for label, row in zip(*np.unique(split.labels, return_index=True), strict=True):
+            # Python spells a missing value `None`, so `none` was typed, and is meant.
+            check_label(str(label), f"{where}, sample {row}", [*keep_labels, "none"])
+    return split
+
+
+def read_npz(path: Path, keep_labels: Collection[str]) -> Dataset:
+    """The data set of an `.npz` file. `keep_labels` is `data.keep_labels`."""
+    with _open_archive(path) as archive:
+        shapes = archive.shapes
+        train = "" if "x" in shapes and "x_train" not in shapes else "_train"
+        suffixes = [train, "_test"] if {"x_test", "y_test"} & set(shapes) else [train]
+        wanted = [axis + suffix for suffix in suffixes for axis in "xy"]
+        if missing := [key for key in wanted if key not in shapes]:
+            raise InputError(
+                f"{path} lacks {missing[0]}, and holds {', '.join(shapes) or 'no array'}. Name "
+                f"the arrays {_KEYS}."
+            )
+        unknown = [key for key in shapes if key not in (*wanted, _NAMES_KEY)]
+        like_samples = any(
+            "test" in key or shapes[key][1:] == shapes[f"x{train}"][1:] != () for key in unknown
+        )
+        if like_samples and "_test" not in suffixes:
+            raise InputError(
+                f"{path} holds the unknown arrays {', '.join(unknown)}. If they are the test set, "
+                "name them x_test and y_test; if not, remove them."
+            )
+        splits = [_read_split(archive, suffix, keep_labels) for suffix in suffixes]
+        names = archive.feature_names(f"x{train}")
+    return Dataset(
+        train=splits[0],
+        test=splits[1] if splits[1:] else None,
+        notes=[f"Did not use {', '.join(unknown)} of {path.name}."] if unknown else [],
+        columns=Columns(names=names, width=len(names)) if names else None,
+    )

@@ -1,0 +1,99 @@
+"""Reading new samples to classify, from a file or from memory, as the training data was read."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikewright.model.arithmetic import Array
+from spikewright.model.data.dataset import Columns, check_features
+from spikewright.model.data.matching import match_by_name
+from spikewright.model.data.npz import read_npy, read_npz_samples
+from spikewright.model.data.table import read_features
+from spikewright.model.data.text import table_suffix
+from spikewright.model.errors import InputError
+
+_IN_MEMORY = "The input"
+
+
+def _read_file(path: Path, count: int, columns: Columns) -> Array:
+    if table_suffix(path):
+        return read_features(path, columns, count)
+    if path.suffix.lower() == ".npy":
+        return read_npy(path)
+    if path.suffix.lower() != ".npz":
+        raise InputError(
+            f"{path} is not a file of samples that `predict` reads. Give .npy, .npz or CSV, or "
+            "another table (.tsv, .txt, .data, .arff)."
+        )
+    features, names = read_npz_samples(path)
+    if names and columns.names:
+        return features[:, match_by_name(names, columns, path)]
+    return features
+
+
+def _select_columns(frame: Any, columns: Columns) -> Any:
+    """The features of a DataFrame, or of one row of it, in the order of training."""
+    is_row = not hasattr(frame, "columns")
+    keys = list(frame.keys() if is_row else getattr(frame, "column_names", frame.columns))
+    names = [str(key).strip() for key in keys]
+    is_unnamed = keys == list(range(len(keys))) and not set(columns.names) <= set(names)
+    if columns.names and not is_unnamed:
+        positions = match_by_name(names, columns, _IN_MEMORY)
+    elif len(keys) == columns.width:
+        positions = columns.feature_positions()
+    else:
+        positions = list(range(len(keys)))
+    if hasattr(frame, "iloc"):  # pandas lets names repeat
+        return frame.iloc[positions] if is_row else frame.iloc[:, positions]
+    return np.stack([np.asarray(frame[keys[position]]) for position in positions], axis=-1)
+
+
+def _read_memory(samples: Any, columns: Columns) -> Array:
+    if hasattr(samples, "columns") or hasattr(samples, "keys"):
+        samples = _select_columns(samples, columns)
+    try:
+        features = np.asarray(samples)
+    except ValueError:
+        raise InputError(
+            f"{_IN_MEMORY} has samples of different lengths. Give each the same features."
+        ) from None
+    try:
+        return features.astype(np.float64) if features.dtype == object else features
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"{_IN_MEMORY} holds a value that is no number ({error}). Correct or remove it."
+        ) from None
+
+
+def read_samples(
+    source: str | Path | ArrayLike, feature_shape: tuple[int, ...], columns: Columns | None
+) -> Array:
+    """Finite samples × `feature_shape`, one for each row of `source`.
+
+    `source` is the path of a table, `.npy` or `.npz` file, or an array, a list or a DataFrame. It
+    may be a single sample. `columns` describes the training table, if there was one: named columns
+    are then matched by name, and its label and dropped columns may be present or not.
+    """
+    columns = columns or Columns(names=())
+    shape = tuple(feature_shape)
+    count = math.prod(shape)
+    if isinstance(source, str | Path):
+        where = str(source)
+        features = _read_file(Path(source), count, columns)
+    else:
+        where = _IN_MEMORY
+        features = _read_memory(source, columns)
+    if features.shape in (shape, (count,)):
+        features = features[None]
+    elif features.ndim == 1 and count == 1:
+        features = features[:, None]
+    if features.shape[1:] not in (shape, (count,)):
+        raise InputError(
+            f"{where}: shape {features.shape} is not samples × {shape}, as in training. Reshape it."
+        )
+    features = features.reshape(len(features), *shape)
+    check_features(features, where)
+    return features
