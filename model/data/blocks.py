@@ -3,6 +3,7 @@
 import itertools
 import re
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Any
 
@@ -16,7 +17,7 @@ from spikewright.model.data.layout import Layout
 from spikewright.model.data.text import open_text, read_line
 from spikewright.model.errors import InputError
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_CHARACTERS = 1 << 20  # for each 256 columns, since each column of a block costs some calls
 _CELL_LINES_LIMIT = 1000
 
 
@@ -45,14 +46,14 @@ def _tidy_spaces(text: str, layout: Layout) -> str:
     return text
 
 
-def _remove_blanks(text: str, first_line: int, layout: Layout) -> tuple[str, Array, list[int]]:
-    """The lines that are no comment and not blank, their numbers, and those of empty rows.
+def _remove_blanks(text: str, lines: Array, layout: Layout) -> tuple[str, Array, list[int]]:
+    """The text without comments and blank lines, the `lines` that remain, and those of empty rows.
 
     `text` starts and ends with a line break.
     """
     filler = re.escape(f' \t"{layout.separator}')
     blank = re.compile(rf"\n(?:([{filler}]*)|(?:{re.escape(layout.comment)}|```).*)(?=\n)")
-    kept = np.ones(text.count("\n") - 1, bool)
+    kept = np.ones(len(lines), bool)
     empty_lines = []
     row = 0
     position = 0
@@ -61,9 +62,9 @@ def _remove_blanks(text: str, first_line: int, layout: Layout) -> tuple[str, Arr
         position = match.start()
         kept[row] = False
         if match[1] is not None and (layout.width == 1 or layout.separator in match[1]):
-            empty_lines.append(first_line + row)
+            empty_lines.append(int(lines[row]))
     text = text if kept.all() else blank.sub("", text)
-    return text[1:], first_line + np.flatnonzero(kept), empty_lines
+    return text[1:], lines[kept], empty_lines
 
 
 def _parse(text: str, layout: Layout) -> tuple[Any, list[Any]]:
@@ -115,25 +116,26 @@ def _split_cells(text: str, lines: Array, layout: Layout) -> tuple[list[Any], Ar
     table, ragged = _parse(text, layout)
     if ragged:
         table, ragged = _parse(_even_out(text, ragged, lines, layout), layout)
-    columns = [column.combine_chunks() for column in table.columns]
+    if not len(table):
+        raise InputError(f"{layout.path}, line {lines[0]} opens a quote that never ends. Close it.")
+    columns = [column.chunk(0) for column in table.columns]  # one block was parsed
     if len(table) == len(lines):
         return columns, lines
     breaks = (np.from_dlpack(pyarrow.compute.count_substring(each, "\n")) for each in columns)
     spans = sum(breaks, np.ones(len(table), int))  # a quoted cell may hold line breaks
     starts = np.cumsum(spans) - spans
     if ragged or spans.sum() != len(lines):
-        line = lines[starts[-1] if len(starts) else 0]
+        line = lines[starts[-1]]
         raise InputError(f"{layout.path}, line {line} opens a quote that never ends. Close it.")
     return columns, lines[starts]
 
 
-def read_blocks(layout: Layout) -> Iterator[Block]:
-    """The rows of a table in order, from its first sample on."""
+def _parse_blocks(layout: Layout) -> Iterator[Block]:
     line = layout.first_line
     with open_text(layout.path) as file:
         for _ in itertools.islice(file, line - 1):
             pass
-        while text := file.read(BLOCK_CHARACTERS):
+        while text := file.read(BLOCK_CHARACTERS * min(1 + layout.width // 256, 16)):
             parts = ["\n", text, read_line(file, layout.path)]
             quotes = sum(part.count(layout.quote) for part in parts if layout.quote in part)
             while quotes % 2 and len(parts) < _CELL_LINES_LIMIT:  # end outside a quoted cell
@@ -141,7 +143,18 @@ def read_blocks(layout: Layout) -> Iterator[Block]:
                 quotes += parts[-1].count(layout.quote)
             text = "".join(parts)
             text = _tidy_spaces(text if text.endswith("\n") else text + "\n", layout)
-            rows, lines, empty_lines = _remove_blanks(text, line, layout)
-            line += text.count("\n") - 1
+            lines = np.arange(line, line + text.count("\n") - 1)
+            line += len(lines)
+            rows, lines, empty_lines = _remove_blanks(text, lines, layout)
             columns, lines = _split_cells(rows, lines, layout) if rows else ([], lines)
             yield Block(columns, lines, empty_lines)
+
+
+def read_blocks(layout: Layout) -> Iterator[Block]:
+    """The rows of a table in order. The next block is parsed while the caller works on this one."""
+    blocks = _parse_blocks(layout)
+    with ThreadPoolExecutor(1) as parser:
+        coming = parser.submit(next, blocks, None)
+        while block := coming.result():
+            coming = parser.submit(next, blocks, None)
+            yield block

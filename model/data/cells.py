@@ -197,9 +197,7 @@ class Cells:
         self._check_numbers(columns, advice)
         chosen = [self._columns[column] for column in columns]
         self._check_decimal_marks(chosen)
-        dtype = np.result_type(
-            np.float32, *{part.dtype for each in chosen for part in each.numbers}
-        )
+        dtype = np.result_type(*{part.dtype for each in chosen for part in each.numbers})
         is_large = dtype == np.float64 and len(self) * len(chosen) > _FLOAT64_VALUES_LIMIT
         if is_large and all(_fits_float32(self.numbers(column)) for column in columns):
             dtype = np.dtype(np.float32)

@@ -98,9 +98,11 @@ def _is_header_of_numbers(
         for column, cell in enumerate(row.cells)
     )
     ordered = _is_ordered(values)
+    if has_name and ordered and outlying:
+        return True
     if ordered and 10 * sum(_is_ordered(_numbers(o, numeric)) for o in others) > len(others):
         ordered = False  # many samples rise from column to column as well
-    if has_name and ordered and (outlying or len(values) > 5 or np.ptp(np.diff(values)) == 0):
+    if has_name and ordered and (len(values) > 5 or np.ptp(np.diff(values)) == 0):
         return True
     unlike_samples = has_name + ordered + outlying
     if _is_ordered(values[:-1]) or _is_ordered(values[1:]):  # the label's name may be a number
@@ -128,7 +130,7 @@ def _is_prose(row: Row, numeric: list[int], below: list[Row]) -> bool:
         return False
     words = sum(is_word(row[column]) for column in numeric)
     if not _numbers(row, numeric):  # a lone cell is a title, unless it is a sample's time
-        return words > 0 or (len(row.filled) == 1 and not is_time(row.filled[0]))
+        return words > 0 or (row.filled_width == 1 and not is_time(row[0]))
     return 2 * words > len(numeric) or (is_short and is_word(row[0]) and words > 0)
 
 
@@ -140,14 +142,13 @@ def find_header(
     header: str,
     known_names: Sequence[str] | None,
 ) -> tuple[list[str], int, list[str]]:
-    """The column names (none without a header), the first sample's line, and notes for the user.
+    """The column names (none without a header), the line where samples start, and notes.
 
     `rows` are the file's first rows. Its samples fill `width` cells, with numbers in the columns
     `numeric`. `header` is `data.header`. `known_names` are the training table's columns, or None if
     this is the training table.
     """
     telling = {*LABEL_NAMES, *(fold(name) for name in known_names or () if is_word(name))}
-    samples = rows[len(rows) // 2 :]
 
     def count_telling(row: Row) -> int:
         below = [other for other in samples if other.line > row.line]
@@ -170,6 +171,7 @@ def find_header(
         return count_telling(row), row.filled_width == width, not is_units, is_distinct, row.line
 
     # Above the first whole sample stand a title, the header, units, and samples with faults.
+    samples = [row for row in rows if is_sample(row)] or rows[-1:]
     above = list(itertools.takewhile(lambda row: not is_sample(row), rows[:-1]))
     prose = [row for row in above if _is_prose(row, numeric, samples)]
     candidates = [_as_names(row, width) for row in prose]
@@ -207,4 +209,4 @@ def find_header(
         if lines:
             which = f"lines {lines[0]} to {lines[-1]}" if lines[1:] else f"line {lines[0]}"
             notes.append(f"Skipped {which} of {path.name} as {meaning}.")
-    return named.cells[: named.filled_width] if named else [], body[0].line, notes
+    return named.cells[: named.filled_width] if named else [], max(skipped, default=0) + 1, notes

@@ -9,10 +9,11 @@ from pathlib import Path
 
 from spikewright.model.data.arrays import refuse_web_page
 from spikewright.model.data.header import Row, find_header, number_columns
-from spikewright.model.data.spelling import is_number
+from spikewright.model.data.spelling import fold, is_number
 from spikewright.model.data.text import open_text, read_line
 from spikewright.model.errors import InputError
 
+_NO_SEPARATOR = ";"  # for a single column, whose cells may hold spaces and decimal commas
 _HEAD_LINES = range(20, 400)  # the layout is judged from this many lines,
 _HEAD_CHARACTERS = 1 << 17  # and from the fewest once they hold this much
 
@@ -79,7 +80,7 @@ def _choose_separator(lines: list[str]) -> str:
     best = max("\t;|,", key=count_numbers)
     if count_numbers(best):
         return best
-    return " " if count_numbers(" ") else ";"  # with one column, a name may hold spaces
+    return " " if count_numbers(" ") else _NO_SEPARATOR
 
 
 def _most_common(values: Sequence[int]) -> int:
@@ -92,7 +93,10 @@ def read_layout(path: Path, header: str, known_names: Sequence[str] | None) -> L
     refuse_web_page(next(iter(head.values()), "")[:64].encode(), path)
     lines = [line for line in head.values() if not line.startswith(Layout.comment)]
     settled = lines[len(lines) // 2 :]  # below any title and header
-    separator = _choose_separator(settled)
+    is_one_column = len(known_names or ()) == 1 and any(
+        fold(line.strip('" ')) == fold(name) for line in lines for name in known_names or ()
+    )
+    separator = _NO_SEPARATOR if is_one_column else _choose_separator(settled)
     typical = [Row(0, _split(line, separator)) for line in settled]
     width = _most_common([len(row.cells) for row in typical] or [0])
     numeric = number_columns([row for row in typical if len(row.cells) == width])

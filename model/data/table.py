@@ -48,7 +48,7 @@ def _take_features(cells: Cells, columns: list[int], label: int | None, advice: 
         with np.errstate(over="ignore", invalid="ignore"):
             sums = features[:-1].sum(axis=0, dtype=np.float64)
             if np.allclose(last, sums, rtol=2e-3, atol=1e-9):
-                is_total = bool((abs(last) > 2 * abs(features[:-1]).max(axis=0)).any())
+                is_total = bool((abs(last) / 2 > abs(features[:-1]).max(axis=0)).any())
     if is_total:
         raise InputError(
             f"{cells.path}, line {cells.lines[-1]} sums up the rows above it. Remove it."

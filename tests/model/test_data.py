@@ -87,6 +87,13 @@ def test_a_download_is_cached(mirror):
     assert len(load("mnist").train) == 120
 
 
+@pytest.mark.parametrize("content", [b"", b"\x1f\x8b\x08", gzip.compress(b"other")])
+def test_a_damaged_file_in_the_cache_is_downloaded_again(mirror, tmp_path, content):
+    load("mnist")
+    (tmp_path / "cache/data/mnist" / NAMES[0]).write_bytes(content)
+    assert len(load("mnist").train) == 120
+
+
 @pytest.mark.parametrize(
     ("damage", "message"), [*DAMAGE, (lambda _: gzip.compress(b"x"), "checksum")]
 )
@@ -235,6 +242,13 @@ def test_events_by_hand(tmp_path):
     (tmp_path / "a.bin").write_bytes(bytes(7))
     with pytest.raises(InputError, match="truncated"):
         read_recording(tmp_path / "a.bin", 2)
+
+
+def test_an_overflow_marker_delays_later_events_and_is_no_spike(tmp_path):
+    marker = [0, 240, 0, 0, 0]  # the times become 8,000, 8,193 and 16,385 µs
+    events = [1, 0, 0, 0x1F, 0x40, *marker, 2, 0, 0, 0, 1, *marker, 3, 0, 0, 0, 1]
+    (tmp_path / "a.bin").write_bytes(bytes(events))
+    assert np.argwhere(read_recording(tmp_path / "a.bin", 4)).tolist() == [[1, 1], [2, 2], [3, 3]]
 
 
 def test_real_events_can_be_learned(shared_data):
