@@ -16,9 +16,11 @@ from spikewright.model.errors import InputError
 
 _THOUSANDS = r"^[-+]?[1-9]\d{0,2},\d{3}$"
 _FLOAT64_VALUES_LIMIT = 1 << 25
+_DECIMAL_SCALE = 10_000
 
 
 def _compact(values: Array) -> Array:
+    """The same values in less memory, if possible. `_expand` restores those stored as int32."""
     with np.errstate(invalid="ignore", over="ignore"):
         for dtype in (np.uint8, np.int16, np.float32):
             if (
@@ -26,7 +28,13 @@ def _compact(values: Array) -> Array:
                 and ((cast := values.astype(dtype)) == values).all()
             ):
                 return cast
-    return values.copy()  # lets pyarrow reuse its buffer
+        # Short decimals take far more room as float64 than they did as text.
+        scaled = np.rint(values * _DECIMAL_SCALE).astype(np.int32)
+    return scaled if (_expand(scaled) == values).all() else values.copy()  # frees pyarrow's buffer
+
+
+def _expand(stored: Array) -> Array:
+    return stored / _DECIMAL_SCALE if stored.dtype == np.int32 else stored
 
 
 def _first_match(cells: Any, matches: Any, lines: Array) -> tuple[int, str] | None:
@@ -99,6 +107,7 @@ class Cells:
             last_columns = block.columns
         if not lines:
             raise InputError(f"{self.path} has no rows of numbers. Give one sample a row.")
+        pyarrow.default_memory_pool().release_unused()
         self.lines = np.concatenate(lines)
         self.last_row = [cells[-1].as_py().strip() for cells in last_columns]
         self.width = layout.width
@@ -133,7 +142,7 @@ class Cells:
     def numbers(self, column: int, *, start_only: bool = False) -> Array:
         """A column that is not text, or just its first block, with NaN where there is no number."""
         blocks = self._columns[column].numbers
-        return blocks[0] if start_only else np.concatenate(blocks)
+        return np.concatenate([_expand(block) for block in (blocks[:1] if start_only else blocks)])
 
     def _text(self, column: int) -> Any:
         blocks = self._columns[column].texts
@@ -153,8 +162,9 @@ class Cells:
 
     def spellings(self, column: int) -> tuple[list[str], Array]:
         """The different cells of a column as they are written, and each row's index into them."""
-        encoded = self._text(column).combine_chunks().dictionary_encode()
-        return encoded.dictionary.to_pylist(), np.from_dlpack(encoded.indices)
+        blocks = self._text(column).dictionary_encode().chunks  # which share one dictionary
+        codes = np.concatenate([np.from_dlpack(block.indices) for block in blocks])
+        return blocks[-1].dictionary.to_pylist(), codes
 
     def _check_numbers(self, columns: Sequence[int], advice: str) -> None:
         faults = []
@@ -197,14 +207,16 @@ class Cells:
         self._check_numbers(columns, advice)
         chosen = [self._columns[column] for column in columns]
         self._check_decimal_marks(chosen)
-        dtype = np.result_type(*{part.dtype for each in chosen for part in each.numbers})
+        dtype = np.result_type(
+            *{_expand(part[:0]).dtype for each in chosen for part in each.numbers}
+        )
         is_large = dtype == np.float64 and len(self) * len(chosen) > _FLOAT64_VALUES_LIMIT
         if is_large and all(_fits_float32(self.numbers(column)) for column in columns):
             dtype = np.dtype(np.float32)
         features = np.empty((len(self), len(chosen)), dtype)
         end = len(self)
         while end:  # last block first, so that freed memory can go back to the system
-            block = np.array([column.numbers.pop() for column in chosen])
+            block = np.array([_expand(column.numbers.pop()) for column in chosen])
             features[end - block.shape[1] : end] = block.T
             end -= block.shape[1]
         return features

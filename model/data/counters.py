@@ -13,7 +13,7 @@ from spikewright.model.arithmetic import Array
 from spikewright.model.data.spelling import words_of
 
 _UNITS = r"( (in )?(s|secs?|seconds|[munμ]s|msec|min|h|utc|unix))?"
-_STAMP_NAME = re.compile(r"(.* )?(time ?stamps?|date ?time|date|unix ?time)( .*)?")
+_STAMP_NAME = re.compile(rf"(.* )?(time ?stamps?|date ?time|date|unix ?time){_UNITS}")
 _TIME_NAME = re.compile(
     rf"((elapsed|epoch|sample|start|end|log|system|unix|rel) )?(time|t|ts|elapsed|epoch|uptime"
     rf"|clock|ticks?|millis|micros|ms|seconds|secs?)( elapsed)?{_UNITS}"
@@ -42,9 +42,9 @@ def _is_epoch(values: Array) -> bool:
 
 def _one_way_share(steps: Array) -> float:
     """Of the steps that move, the share that go in the more common direction."""
-    rises = np.count_nonzero(steps > 0)
-    falls = np.count_nonzero(steps < 0)
-    return float(max(rises, falls) / max(rises + falls, 1))
+    rises = int(np.count_nonzero(steps > 0))
+    falls = int(np.count_nonzero(steps < 0))
+    return max(rises, falls) / max(rises + falls, 1)
 
 
 def _even_share(steps: Array, tolerance: float) -> float:
@@ -107,7 +107,10 @@ def why_not_a_feature(values: Array, name: str, *, is_index: bool = False) -> st
         is_clock = one_way and len(values) > 3 and (words != "t" or _even_share(steps, 0.5) > 0.75)
         if is_clock or is_epoch or _is_shuffled_count(values):
             return _TIMES
-    if is_whole and (is_index or _ID_NAME.fullmatch(words)):
+    is_id = is_index or bool(_ID_NAME.fullmatch(words))
+    if words == "id":  # also a transistor's drain current
+        is_id = one_way or len(np.unique(values)) == len(values)
+    if is_whole and is_id:
         return IDENTIFIERS
     if is_whole and _COUNTER_NAME.fullmatch(words) and one_way and _even_share(steps, 0.5) > 0.6:
         return _COUNTS

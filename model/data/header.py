@@ -4,6 +4,7 @@ import itertools
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,7 +19,11 @@ from spikewright.model.data.spelling import (
 )
 from spikewright.model.errors import InputError
 
-_UNIT = re.compile(r"|-|[(\[].*[)\]]|.*[/%°²].*|[kcmµμnh]?(m|g|s|v|pa|hz)|deg|rad|ppm|db|units?")
+_VALUE = re.compile(r"^[-+.]?\d(?!/)|\d[.,]\d")  # a number, even with text around it, but not 1/s
+_UNIT = re.compile(
+    r"|-|[(\[].*[)\]]|.*[/%°²].*"  # such as [K] or m/s
+    r"|[kcmµμnh]?(m|g|s|v|pa|hz)|deg|rad|ppm|db|units?|ma|bar|lux|rpm"
+)
 
 
 @dataclass(frozen=True)
@@ -117,16 +122,30 @@ def _as_names(row: Row, width: int) -> Row:
     return Row(row.line, [row[0].removeprefix("# "), *row.cells[1:]])
 
 
+def _has_label(row: Row, numeric: list[int], samples: list[Row]) -> bool:
+    return any(
+        is_word(cell) and column not in numeric and _recurs(row, column, samples)
+        for column, cell in enumerate(row.cells)
+    )
+
+
+def _is_units(row: Row, numeric: list[int], samples: list[Row], sure: bool) -> bool:
+    """Whether a row below the header is no sample. To be `sure`, it needs a well-known unit."""
+    if row[0].startswith("# "):
+        return True
+    cells = [row[column] for column in numeric]
+    if _has_label(row, numeric, samples) or any(_VALUE.search(cell) for cell in cells):
+        return False
+    units = [cell for cell in cells if cell == "-" or is_word(cell)]
+    return any(not sure or _UNIT.fullmatch(fold(cell)) for cell in units)
+
+
 def _is_prose(row: Row, numeric: list[int], below: list[Row]) -> bool:
     """Whether a row is words, as a title, a header or units are, and not a sample with gaps."""
     if row[0].startswith("# ") or row[0] == "#":
         return True
     is_short = 2 * len(row.filled) <= max(len(other.filled) for other in below)
-    has_label = any(
-        is_word(cell) and column not in numeric and _recurs(row, column, below)
-        for column, cell in enumerate(row.cells)
-    )
-    if has_label or not any(map(is_word, row.cells)):
+    if _has_label(row, numeric, below) or not any(map(is_word, row.cells)):
         return False
     words = sum(is_word(row[column]) for column in numeric)
     if not _numbers(row, numeric):  # a lone cell is a title, unless it is a sample's time
@@ -179,7 +198,14 @@ def find_header(
     named = max(filter(could_name, candidates), key=rank, default=None)
     if header == "no":  # then a full row of words is a fault, to be named later
         prose = [row for row in prose if len(row.filled) != width or row[0].startswith("#")]
-    body = [row for row in rows if row not in prose and (not named or row.line > named.line)]
+    if named:
+        below = (row for row in rows if row.line > named.line)
+        is_units = partial(
+            _is_units, numeric=numeric, samples=samples, sure=known_names is not None
+        )
+        body = list(itertools.dropwhile(is_units, below))
+    else:
+        body = [row for row in rows if row not in prose]
     if named is None and header != "no":
         verdict = header == "yes" or _is_header_of_numbers(body[0], body[1:], numeric, known_names)
         if verdict is None:
@@ -202,6 +228,8 @@ def find_header(
     ]
     header_line = named.line if named else body[0].line
     skipped = [row.line for row in rows if row.line < body[0].line]
+    # An empty row counts as a sample without values, unless it only sets off a title.
+    first_line = body[0].line if skipped and not named else max(skipped, default=0) + 1
     for meaning, lines in (
         ("a title", [line for line in skipped if line < header_line]),
         ("units", [line for line in skipped if line > header_line]),
@@ -209,4 +237,4 @@ def find_header(
         if lines:
             which = f"lines {lines[0]} to {lines[-1]}" if lines[1:] else f"line {lines[0]}"
             notes.append(f"Skipped {which} of {path.name} as {meaning}.")
-    return named.cells[: named.filled_width] if named else [], max(skipped, default=0) + 1, notes
+    return named.cells[: named.filled_width] if named else [], first_line, notes

@@ -59,7 +59,10 @@ def _read_spellings(cells: Cells, column: int, settings: Data) -> tuple[list[str
         )
     spellings = [unicodedata.normalize("NFC", each).strip() for each in written]
     counts = np.bincount(codes)
-    first_rows = np.unique(codes, return_index=True)[1]
+    # Codes are given in order of appearance, so each starts where the running maximum reaches it.
+    first_rows = np.maximum.accumulate(codes).searchsorted(
+        np.arange(len(counts), dtype=codes.dtype)
+    )
     numbered = sum(n for each, n in zip(spellings, counts, strict=True) if is_number(each))
     for label, count, row in zip(spellings, counts, first_rows, strict=True):
         doubt = ""

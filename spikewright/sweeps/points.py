@@ -67,15 +67,13 @@ def _stamp(source: str) -> list[tuple[int, int]]:
 
 
 @lru_cache(maxsize=1)
-def _dataset(source: str, frames: int, label_column: str | int, stamp: str) -> Dataset:
-    return load_dataset(Data(source=source, frames=frames, label_column=label_column))
+def _dataset(settings: Data, stamp: str) -> Dataset:
+    return load_dataset(settings)
 
 
 def _train(design: Design) -> Result:
     data = design.data
-    scenario = build_scenario(
-        design, _dataset(data.source, data.frames, data.label_column, str(_stamp(data.source)))
-    )
+    scenario = build_scenario(design, _dataset(data, str(_stamp(data.source))))
     outcome = train(design, scenario, score_each_task=False)
     return {
         "accuracy": outcome.accuracy,

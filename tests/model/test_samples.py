@@ -33,6 +33,8 @@ def read(tmp_path):
     "text",
     [
         "Heat,flow_rate\n1.5,20\n\n2.5,7\n,\n",
+        "Heat,flow_rate\n-,l/s\n1.5,20\n2.5,7",
+        "My log,\n,\n1.5,20\n2.5,7",
         "Flow Rate;state;HEAT;spare\n20;?;1,5;x\n7;;2,5;3",
         "time,Heat,flow_rate,state\n9:00,1.5,20,on\n9:01,2.5,7,off",
     ],
@@ -54,6 +56,8 @@ def test_without_a_header_the_label_and_dropped_columns_are_optional(read, colum
         ("Heat,flow_rate\n1.5,20\n,\n2.5,7", "line 3 has no values"),
         ("Heat,flow_rate\n,\n1.5,20\n2.5,7", "line 2 has no values"),
         ("Heat,flow_rate\nNA,NA\n1.5,20\n2.5,7", "line 2, column 1"),
+        ("Heat,flow_rate\nerr,err\n1.5,20\n2.5,7", "line 2, column 1"),
+        ("Heat,flow_rate\n1.5 m/s,5%\n1.5,20\n2.5,7", "line 2, column 1"),
         ("Heat,Heat,flow_rate\n1,2,3", "more than one column is called 'Heat'"),
         ("1,2,3,4,5,6", "has 6 columns"),
         ("4,1.5,20\n5,2.5,7", "one column more"),

@@ -76,8 +76,9 @@ def test_a_clock_is_no_feature_and_no_label(read, clock, header):
 
 
 @pytest.mark.parametrize("name", ["row", "index", "id", "time", "t", "n"])
-def test_a_feature_is_not_dropped_for_its_name(read, name):
-    assert read({name: A, "b": B, "label": WORDS}).columns.names == (name, "b")
+@pytest.mark.parametrize("values", [A, (A * 9).astype(int)])
+def test_a_feature_is_not_dropped_for_its_name(read, name, values):
+    assert read({name: values, "b": B, "label": WORDS}).columns.names == (name, "b")
 
 
 @pytest.mark.parametrize("rows", [6, 25, 90])
@@ -100,7 +101,7 @@ def test_columns_can_be_ignored_and_kept(read):
     table = {"n": ROW, "a": A, "b": B, "label": WORDS}
     assert read(table, ignore_columns="A").choices["ignore_columns"] == ["n", "a"]
     assert read(table, ignore_columns=[3], keep_columns="n").columns.names == ("n", "a")
-    with pytest.raises(InputError, match="no column 'bb'. Did you mean 'b'"):
+    with pytest.raises(InputError, match=r"no column 'bb'\. Did you mean 'b'"):
         read(table, ignore_columns="bb")
     with pytest.raises(InputError, match="both have column 2"):
         read(table, ignore_columns="a", keep_columns=2)
