@@ -1,5 +1,6 @@
 """Energy a sample: counted operations and accesses, times their prices."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -39,10 +40,34 @@ def logic_items(prices: dict[str, PartPrice], phase: Phase, work: Workload) -> I
             )
 
 
+def fastest_clock_mhz(path_ns: float) -> float:
+    """The fastest clock that a path of this delay meets, rounded down to three digits."""
+    limit = 1000 / path_ns
+    decimals = 2 - math.floor(math.log10(limit))
+    return round(math.floor(limit * 10.0**decimals) / 10.0**decimals, decimals)
+
+
 class Estimate:
+    """Prices the activity of `hardware`, from its `parts`' prices and a `table` of memories.
+
+    `clock_mhz` is the design's clock, or a lower one if the critical path cannot meet that.
+    """
+
     def __init__(self, hardware: Hardware, parts: dict[str, PartPrice], table: MemoryTable) -> None:
-        self.hardware, self.parts, design = hardware, parts, hardware.learner.design
-        self.lanes, self.clock_mhz = design.hardware.lanes, design.energy.clock_mhz
+        design = hardware.learner.design
+        self.hardware = hardware
+        self.parts = parts
+        self.lanes = design.hardware.lanes
+        self.clock_mhz = design.energy.clock_mhz
+        self._notes = []
+        path_ns = max((price.critical_path_ns or 0 for price in parts.values()), default=0)
+        if path_ns * self.clock_mhz > 1000:
+            self.clock_mhz = fastest_clock_mhz(path_ns)
+            self._notes.append(
+                f"A critical path of {path_ns:.2f} ns cannot meet the design's clock of "
+                f"{design.energy.clock_mhz:g} MHz. Latency, power and leakage energy are given at "
+                f"{self.clock_mhz:g} MHz."
+            )
         self.memories = {memory: table.price(memory, self.lanes) for memory in hardware.memories()}
 
     def _totals(self, figure: str) -> dict[str, float]:
@@ -135,7 +160,8 @@ class Estimate:
             "area_um2": self._totals("area_um2"),
             "leakage_nw": self._totals("leakage_nw"),
             "has_rtl": self.hardware.has_rtl,
-            "warnings": [
+            "warnings": self._notes
+            + [
                 f"The memory '{memory.name}': {price.outside}."
                 for memory, price in self.memories.items()
                 if price.outside

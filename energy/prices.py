@@ -19,6 +19,7 @@ class PartPrice:
     source: str
     leakage_nw: float | None
     area_um2: float | None
+    critical_path_ns: float | None = None  # control has the whole core's, where it is known
 
 
 def _total(cells: list[tuple[Cell, int]], figure: str, copies: float) -> float | None:
@@ -76,5 +77,6 @@ def price_parts(
             source,
             _total(priced, "leakage_nw", size),
             _total(priced, "area_um2", size),
+            measured[name].critical_path_ns if name in measured else None,
         )
     return prices

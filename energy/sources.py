@@ -1,89 +1,122 @@
 """Where prices come from: a technology file, or Liberty files."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import hashlib
+import json
 from dataclasses import dataclass
 from pathlib import Path
 
-from spikewright.energy.gates.mapping import LibraryFile
+from spikewright.energy.liberty.files import (
+    LibraryFile,
+    blaming,
+    open_liberty,
+    short_name,
+    standard_cells,
+)
 from spikewright.energy.liberty.macros import read_macros
 from spikewright.energy.memory_prices import MemoryTable
-from spikewright.energy.technology import Technology, load_technology
+from spikewright.energy.technology import Technology, load_technology, technology_files
 from spikewright.model.errors import InputError
 
 USUAL_MEMORY = "cacti-65nm"
-_SUFFIXES = (".lib", ".lib.gz", ".liberty")
 
 
 @dataclass(frozen=True)
 class Sources:
+    """The prices of logic and of memory.
+
+    `digest` is what `digest_prices` gives for them, and `notes` are the choices made in loading.
+    """
+
     name: str
     logic: Technology | LibraryFile
     memory: MemoryTable
+    digest: str
     notes: tuple[str, ...] = ()
-
-
-@contextmanager
-def blaming(path: Path) -> Iterator[None]:
-    """Name the library in an error about its content."""
-    try:
-        yield
-    except InputError as error:
-        if type(error) is not InputError or path.name in str(error):
-            raise
-        raise InputError(f"{path}: {error}") from None
-
-
-def _liberty_files(name: str) -> list[LibraryFile] | None:
-    path = Path(name)
-    if not path.is_dir():
-        return [LibraryFile(path)] if name.lower().endswith(_SUFFIXES) else None
-    if not (
-        found := sorted(each for each in path.rglob("*") if each.name.lower().endswith(_SUFFIXES))
-    ):
-        raise InputError(f"{path} holds no .lib file. Give a Liberty file, or a shipped name.")
-    return [LibraryFile(each) for each in found]
 
 
 def _macro_table(name: str, files: list[LibraryFile]) -> MemoryTable:
     macros = []
+    homes: dict[str, Path] = {}
     for file in (each for each in files if each.has_macros):
         with blaming(file.path):
-            macros += read_macros(file.library)
-    return MemoryTable(Path(name).name, macros=macros)
+            macros += (found := read_macros(file.library))
+        for macro in found:
+            if homes.setdefault(macro.name, file.path) != file.path:
+                raise InputError(
+                    f"{homes[macro.name]} and {file.path} both define the macro {macro.name}, as "
+                    "two corners do. Give one file, or a folder that holds one corner."
+                )
+    return MemoryTable(short_name(Path(name)), macros=macros)
 
 
 def _table_of(technology: Technology) -> MemoryTable:
     return MemoryTable(technology.source, technology.values, technology.macros, technology.srams)
 
 
-def load_memory(name: str) -> MemoryTable:
-    if (files := _liberty_files(name)) is None:
-        return _table_of(load_technology(name))
-    if not (table := _macro_table(name, files)).macros:
-        raise InputError(f"{name} has no SRAM macro: no cell with a memory group. Give another.")
+@dataclass(frozen=True)
+class _Opened:
+    """A technology or memory as the user named it, with its Liberty files if it is no table."""
+
+    name: str
+    files: list[LibraryFile] | None
+
+    def digests(self) -> list[str]:
+        if self.files is not None:
+            return sorted(file.digest for file in self.files)
+        paths = technology_files(self.name)
+        return [hashlib.sha256(path.read_bytes()).hexdigest() for path in paths]
+
+
+def _open(name: str) -> _Opened:
+    return _Opened(name, open_liberty(name))
+
+
+def _load_memory(memory: _Opened) -> MemoryTable:
+    if memory.files is None:
+        return _table_of(load_technology(memory.name))
+    if not (table := _macro_table(memory.name, memory.files)).macros:
+        raise InputError(
+            f"{memory.name} has no SRAM macro: no cell with a memory group. Give another."
+        )
     return table
 
 
+def _digest(logic: _Opened, memory: _Opened | None) -> str:
+    if memory is None and logic.files and not any(file.has_macros for file in logic.files):
+        memory = _open(USUAL_MEMORY)
+    return hashlib.sha256(
+        json.dumps([logic.digests(), (memory or logic).digests()]).encode()
+    ).hexdigest()
+
+
+def digest_prices(technology: str, memory: str) -> str:
+    """A SHA-256 of the contents of all the files that `load_sources` takes prices from.
+
+    It parses no Liberty, and does not depend on the files' names or places.
+    """
+    return _digest(_open(technology), _open(memory) if memory else None)
+
+
 def load_sources(technology: str, memory: str = "") -> Sources:
-    """A folder holds one library of standard cells, and any number of SRAM macros."""
-    if (files := _liberty_files(technology)) is None:
+    """Load prices. Each argument is a shipped name, a technology file, or Liberty files.
+
+    A folder holds one library of standard cells, perhaps split over several files, and any number
+    of SRAM macros. With no `memory`, the technology prices the memories too.
+    """
+    opened = _open(technology)
+    chosen = _open(memory) if memory else None
+    digest = _digest(opened, chosen)
+    if opened.files is None:
         logic = load_technology(technology)
-        return Sources(logic.name, logic, load_memory(memory) if memory else _table_of(logic))
-    libraries = [each for each in files if each.has_flip_flops]
-    if len(libraries) != 1:
-        for file in files[:1]:
-            with blaming(file.path):
-                _ = file.library  # a file that is no Liberty says so
-        raise InputError(
-            f"{technology} has {len(libraries)} libraries of standard cells with flip-flops. Give "
-            "one of them as the technology, and SRAM macros with --memory."
+        table = _load_memory(chosen) if chosen else _table_of(logic)
+        return Sources(logic.name, logic, table, digest)
+    cells, parts = standard_cells(Path(technology), opened.files)
+    notes = [f"{cells.name} is merged from {', '.join(parts)}."] if len(parts) > 1 else []
+    table = _load_memory(chosen) if chosen else _macro_table(technology, opened.files)
+    if not (chosen or table.macros):
+        table = _load_memory(_open(USUAL_MEMORY))
+        notes.append(
+            f"{cells.name} has no SRAM, so memories are priced by {USUAL_MEMORY}. Choose with "
+            "--memory."
         )
-    table = load_memory(memory) if memory else _macro_table(technology, files)
-    name = libraries[0].path.name
-    if not (memory or table.macros):
-        note = (
-            f"{name} has no SRAM, so memories are priced by {USUAL_MEMORY}. Choose with --memory."
-        )
-        return Sources(name, libraries[0], load_memory(USUAL_MEMORY), (note,))
-    return Sources(name, libraries[0], table)
+    return Sources(cells.name, cells, table, digest, tuple(notes))

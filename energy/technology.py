@@ -26,6 +26,7 @@ class Switching(Settings):
     toggle_rate: float = Field(ge=0)  # the share of its cells that switch
     clock_rate: float = Field(ge=0)  # and the clock pulses for each of its flip-flops
     size: Price = 1  # its mapped area, over that of its Yosys cells
+    critical_path_ns: Price | None = None  # for control: the reference core's, to limit the clock
 
 
 class Logic(Settings):
@@ -51,6 +52,9 @@ class ScaledLogic(Settings):
         factors = {"toggle_pj": self.energy, "area_um2": self.area, "leakage_nw": self.leakage}
         for cell in keys["cells"].values():
             cell |= {name: value * factors[name] for name, value in cell.items()}
+        for blocks in keys["measured"].values():
+            for switching in blocks.values():
+                switching.pop("critical_path_ns", None)  # another process has other delays
         if "clock_pj_per_flip_flop" in keys:
             keys["clock_pj_per_flip_flop"] *= self.energy
         return Logic.model_validate(keys)
@@ -113,13 +117,27 @@ class Technology(Settings):
         return self
 
 
-def load_technology(name_or_file: str) -> Technology:
+def _locate(name_or_file: str) -> Path:
     path = SHIPPED.get(lower_case(name_or_file), Path(name_or_file))
     if not path.is_file():
         raise InputError(
             f"The technology '{name_or_file}' is neither a file nor a shipped name. "
             + suggest(name_or_file, SHIPPED)
         )
+    return path
+
+
+def technology_files(name_or_file: str) -> list[Path]:
+    """A technology's own file, and those that it takes its logic from."""
+    path = _locate(name_or_file)
+    scaled = read_toml(path).get("logic_from")
+    base = str(scaled.get("technology")) if isinstance(scaled, dict) else ""
+    return [path, *(technology_files(base) if base in SHIPPED else [])]
+
+
+def load_technology(name_or_file: str) -> Technology:
+    """Read and check a shipped technology, or a user's TOML file."""
+    path = _locate(name_or_file)
     try:
         return validate(Technology, read_toml(path), "the technology")
     except InputError as error:

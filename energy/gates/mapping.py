@@ -1,17 +1,17 @@
 """Mapping a core to a library's cells with Yosys."""
 
-import hashlib
 import json
+import logging
 import re
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from spikewright.energy.liberty.cells import ClockGate, find_clock_gate, is_usable
-from spikewright.energy.liberty.functions import as_sum_of_products
+from spikewright.energy.liberty.cells import ClockGate, find_clock_gate, is_usable, mapping_cells
+from spikewright.energy.liberty.files import LibraryFile
+from spikewright.energy.liberty.functions import as_sum_of_products, columns, evaluate, variables
 from spikewright.energy.liberty.library import Library
-from spikewright.energy.liberty.syntax import Group, parse, read_text
+from spikewright.energy.liberty.syntax import Group
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.yosys import ToolCrash, run_yosys, workspace
 from spikewright.model.errors import InputError
@@ -22,20 +22,11 @@ _SOURCES = digest_sources(Path(__file__).parents[1])
 _LEAST_GATED = 2  # a clock gate costs about as much as clocking one flip-flop
 _ABC = "strash; dc2; &get -n; &dch; &nf -R 100; &put; topo; buffer -p -N 12; topo; upsize; dnsize\n"
 _NOT_FOR_MAPPING = frozenset({"internal_power", "leakage_power", "pg_pin", "test_cell"})
-
-
-class LibraryFile:
-    """It is parsed only when something is not in the cache."""
-
-    def __init__(self, path: Path) -> None:
-        self.path, self.text = path, read_text(path)
-        self.digest = hashlib.sha256((self.text + _SOURCES).encode()).hexdigest()
-        self.has_flip_flops = bool(re.search(r"\bff\s*\(", self.text))
-        self.has_macros = bool(re.search(r"\bmemory\s*\(", self.text))
-
-    @cached_property
-    def library(self) -> Library:
-        return Library(parse(self.text))
+_NEEDED = {  # by ABC; each is a choice of (inputs, truth table)
+    "inverter": {(1, 0b01)},
+    "buffer": {(1, 0b10)},
+    "two-input AND, OR, NAND or NOR": {(2, t) for t in range(16) if t.bit_count() in (1, 3)},
+}
 
 
 @dataclass(frozen=True)
@@ -61,11 +52,30 @@ def _respelled(group: Group, *, is_logic: bool) -> list[Group]:
     ]
 
 
-def _mapping_library(library: Library, gate: ClockGate | None) -> str:
-    """Only the cells that mapping may use, spelled so that Yosys and ABC both read them."""
-    cells = [c for c in library.cells.values() if is_usable(c) or (gate and c.name == gate.cell)]
+def _check_cells(cells: list[Group], library: Library) -> None:
+    """Refuse what would make Yosys or ABC fail, or choose cells that seem to cost nothing."""
     if not any(cell.first("ff") for cell in cells):
         raise InputError("it has no flip-flop that may be used. Give a library of standard cells.")
+    functions = set()
+    for cell in cells:
+        outputs = [pin.simple["function"] for pin in cell.each("pin") if "function" in pin.simple]
+        if library.area_um2(cell) <= 0 and any(map(variables, outputs)):
+            raise InputError(f"the area of {cell.name} is not above 0. Give each cell its area.")
+        if is_usable(cell) and not cell.first("ff") and (names := variables(outputs[0])):
+            table = evaluate(outputs[0], columns(names)) % (1 << (1 << len(names)))
+            functions.add((len(names), table))
+    missing = [name for name, choices in _NEEDED.items() if not choices & functions]
+    if missing:
+        raise InputError(
+            f"it has no {' and no '.join(missing)} that may be used. If the library is split over "
+            "several files, give a folder that holds them all."
+        )
+
+
+def _mapping_library(library: Library) -> str:
+    """Only the cells that mapping may use, spelled so that Yosys and ABC both read them."""
+    cells = mapping_cells(library)
+    _check_cells(cells, library)
     cells = [_respelled(c, is_logic=is_usable(c) and not c.first("ff"))[0] for c in cells]
     templates = list(library.group.each("lu_table_template"))
     units = {k: v for k, v in library.group.complex.items() if k == "capacitive_load_unit"}
@@ -94,7 +104,7 @@ def _map(hardware: Hardware, library: Library) -> str:
         f"{kind}.il": hardware.rtlil(kind, f"{TOP}_{kind}") for kind in hardware.schedule.copies
     }
     parts["core.il"] = hardware.rtlil(CORE, TOP)
-    files = {"cells.lib": _mapping_library(library, gate), "rams.v": hardware.memory_modules(TOP)}
+    files = {"cells.lib": _mapping_library(library), "rams.v": hardware.memory_modules(TOP)}
     script = (
         f"read_liberty -lib cells.lib; read_verilog -lib rams.v; read_rtlil {' '.join(parts)}; "
         f"proc -norom; setattr -unset init; synth -top {TOP} -nofsm -noabc; {_gating(gate)} "
@@ -111,6 +121,13 @@ def _map(hardware: Hardware, library: Library) -> str:
             raise InputError(
                 "ABC crashed on it. Check that each delay table stays positive down to no load."
             ) from None
+        except InputError as error:
+            logging.getLogger(__name__).debug("%s", error)
+            raise InputError(
+                "Yosys could not map the core to it. Check that it has a plain rising-edge D "
+                "flip-flop, and delay and transition tables from each input of each gate. If so, "
+                "try `spikewright doctor`."
+            ) from None
         module = json.loads((folder / "core.json").read_text())["modules"][TOP]
         area = json.loads((folder / "area.json").read_text())["design"]["area"]
         cells = {
@@ -121,6 +138,12 @@ def _map(hardware: Hardware, library: Library) -> str:
         )
 
 
+def cache_name(hardware: Hardware, file: LibraryFile) -> str:
+    """The start of the name of whatever is cached about a core on a library."""
+    return f"gates/{file.digest}-{_SOURCES}/{hardware.key}"
+
+
 def map_core(hardware: Hardware, file: LibraryFile) -> Mapped:
-    name = f"gates/{file.digest}/{hardware.key}.json"
+    """The core in the library's cells, from the cache if it was mapped before."""
+    name = f"{cache_name(hardware, file)}.json"
     return Mapped(*json.loads(cached_text(name, lambda: _map(hardware, file.library))))

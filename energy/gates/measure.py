@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 
 from spikewright.energy.estimate import logic_items
-from spikewright.energy.gates.mapping import LibraryFile, Mapped, map_core
+from spikewright.energy.gates.mapping import Mapped, cache_name, map_core
 from spikewright.energy.gates.netlist import Netlist
 from spikewright.energy.gates.simulator import GateLink
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.prices import PartPrice
 from spikewright.hw.core.schedule import CYCLES
 from spikewright.hw.hardware import CONTROL, Hardware
@@ -133,16 +134,18 @@ class GateLevel:
             logic, clock = ({p: each_pj(kind, part, p) for p in PHASES} for kind in KINDS)
             ran = any(run.counts[part] for run in runs.values())
             how = "simulated gates" if ran else "the area of a block that never ran,"
-            source = f"estimated: {how} of {self.file.path.name}"
+            source = f"estimated: {how} of {self.file.name}"
             parts[part] = asdict(PartPrice(logic, clock, source, *self.leakage_and_area(part)))
         netlist = self.netlist
+        path_ns = netlist.critical_path_ns()
+        parts[CONTROL]["critical_path_ns"] = path_ns
         return {
             "parts": parts,
             "netlist": {
                 "cells": len(netlist.instances),
                 "flip_flops": len(netlist.flip_flops),
                 "clock_gates": len(netlist.clock_gates),
-                "critical_path_ns": netlist.critical_path_ns(),
+                "critical_path_ns": path_ns,
             },
         }
 
@@ -154,9 +157,11 @@ class GateLevel:
     ) -> tuple[dict[str, PartPrice], dict[str, Any]]:
         """Each part's price, and the netlist's figures."""
         arrays = [*trained.state().values(), *vars(stimulus).values()]
-        seen = hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
+        # The prices name their library, so a renamed one needs an entry of its own.
+        inputs = [ascii(self.file.name).encode(), *(array.tobytes() for array in arrays)]
+        seen = hashlib.sha256(b"".join(inputs)).hexdigest()[:16]
         text = cached_text(
-            f"gates/{self.file.digest}/{self.hardware.key}-{seen}-{_CYCLES}.json",
+            f"{cache_name(self.hardware, self.file)}-{seen}-{_CYCLES}.json",
             lambda: json.dumps(self._characterise(self.simulate(trained, stimulus, advance))),
         )
         found = json.loads(text)

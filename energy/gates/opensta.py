@@ -5,7 +5,8 @@ import re
 import shutil
 import subprocess
 
-from spikewright.energy.gates.mapping import TOP, LibraryFile, Mapped
+from spikewright.energy.gates.mapping import TOP, Mapped
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.hw.yosys import workspace
 
 _PERIOD = 1000  # in the library's unit of time; the path is this less the worst slack

@@ -67,6 +67,12 @@ def find_clock_gate(library: Library) -> ClockGate | None:
     return min(found, key=lambda gate: library.area_um2(library.cells[gate.cell]), default=None)
 
 
+def mapping_cells(library: Library) -> list[Group]:
+    """The cells that mapping may place: the usable ones, and one clock gate."""
+    gate = find_clock_gate(library)
+    return [c for c in library.cells.values() if is_usable(c) or (gate and c.name == gate.cell)]
+
+
 class Cell:
     """Anything that a price needs and the library lacks is an error here."""
 

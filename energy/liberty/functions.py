@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import cache
 
 from spikewright.model.errors import InputError
 
 _TOKEN = re.compile(r"[\w.\[\]]+|\S")
 _LENGTH_LIMIT = 400  # tokens, which also bounds the recursion
 _NESTING_LIMIT = 50
+_PINS_LIMIT = 14  # of a condition, whose truth table doubles with each
 
 
 def variables(expression: str) -> list[str]:
@@ -19,6 +21,18 @@ def columns(names: list[str]) -> dict[str, int]:
     """Each name's own truth table: bit r is its value in row r, with the first name lowest."""
     rows = range(1 << len(names))
     return {name: sum((row >> n & 1) << row for row in rows) for n, name in enumerate(names)}
+
+
+@cache
+def share_true(condition: str) -> float:
+    """How often a condition holds, if each of its pins is high half of the time."""
+    names = variables(condition)
+    if len(names) > _PINS_LIMIT:
+        raise InputError(
+            f'the condition "{condition[:60]}" has over {_PINS_LIMIT} pins. Simplify it.'
+        )
+    rows = 1 << len(names)
+    return (evaluate(condition, columns(names)) % (1 << rows)).bit_count() / rows
 
 
 def as_sum_of_products(expression: str) -> str:

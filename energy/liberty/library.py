@@ -5,6 +5,7 @@ import re
 from bisect import bisect_left
 from dataclasses import dataclass
 
+from spikewright.energy.liberty.functions import share_true
 from spikewright.energy.liberty.syntax import Group
 from spikewright.model.errors import InputError
 
@@ -34,7 +35,8 @@ def number(text: str | None, what: str) -> float:
     )
 
 
-def _numbers(rows: list[str], what: str) -> list[float]:
+def numbers(rows: list[str], what: str) -> list[float]:
+    """The numbers in the rows of a table. An error calls them `what`."""
     return [number(each, what) for each in " ".join(rows).replace(",", " ").split()]
 
 
@@ -81,15 +83,25 @@ class Library:
         usual = keys.get("default_operating_conditions")
         corner = next((g.simple for g in group.each("operating_conditions") if g.name == usual), {})
         self.volts = volt * number(corner.get("voltage", keys.get("nom_voltage")), "nom_voltage")
+        temperature = corner.get("temperature", keys.get("nom_temperature"))
+        self.celsius = None if temperature is None else number(temperature, "nom_temperature")
         self.cells = {cell.name: cell for cell in group.each("cell")}
         self._templates = {
             (each.kind, each.name): each for each in group.groups if each.kind.endswith("_template")
         }
 
+    def template(self, table: Group) -> Group | None:
+        """The template that a table names, if the library has it."""
+        if "values" not in table.complex:
+            return None
+        kind = "power_lut_template" if table.kind.endswith("power") else "lu_table_template"
+        return self._templates.get((kind, table.name))
+
     def table(self, group: Group, where: str) -> Table:
-        is_power, what = group.kind.endswith("power"), f"a value in {group.kind} of {where}"
-        kind = "power_lut_template" if is_power else "lu_table_template"
-        template, axes = self._templates.get((kind, group.name), Group(kind, [])), []
+        is_power = group.kind.endswith("power")
+        what = f"a value in {group.kind} of {where}"
+        template = self.template(group) or Group("template", [])
+        axes = []
         for n in (1, 2, 3):
             if (variable := template.simple.get(f"variable_{n}")) is not None:
                 if variable not in _AXES:
@@ -98,8 +110,8 @@ class Library:
                     )
                 index = (template.complex | group.complex).get(f"index_{n}", [])
                 scale = self.pf if variable.endswith("capacitance") else self.ns
-                axes.append((_AXES[variable], [scale * each for each in _numbers(index, what)]))
-        values = _numbers(group.complex.get("values", []), what)
+                axes.append((_AXES[variable], [scale * each for each in numbers(index, what)]))
+        values = numbers(group.complex.get("values", []), what)
         rising = all(points == sorted(set(points)) for _, points in axes)
         if not (values and rising and len(values) == math.prod(len(points) for _, points in axes)):
             raise InputError(f"{group.kind} of {where} does not match its template. Correct it.")
@@ -109,15 +121,40 @@ class Library:
         return number(cell.simple.get("area"), f"the area of {cell.name}")
 
     def leakage_nw(self, cell: Group) -> float:
-        """The cell's own figure; else the mean over its states; else the library's default."""
-        what, by_state = f"the leakage of {cell.name}", dict[str, float]()
-        if "cell_leakage_power" in cell.simple:
-            return self.nw * number(cell.simple["cell_leakage_power"], what)
-        for each in cell.each("leakage_power"):  # one for each state and each supply
-            state = each.simple.get("when", "")
-            by_state[state] = by_state.get(state, 0) + number(each.simple.get("value"), what)
-        if by_state:
-            return self.nw * by_state.get("", sum(by_state.values()) / len(by_state))
+        """The mean over the cell's states, summed over its supplies.
+
+        As in OpenSTA, a figure with no `when` counts only if there are no states, since some
+        libraries put their worst state there. Then come `cell_leakage_power` and the default.
+        """
+        what = f"the leakage of {cell.name}"
+        own = cell.simple.get("cell_leakage_power")
+        whole_cell = None if own is None else number(own, what)
+        pin_types = {pin.name: pin.simple.get("pg_type") for pin in cell.each("pg_pin")}
+        by_supply: dict[str, dict[str, float]] = {}
+        for group in cell.each("leakage_power"):
+            supply = group.simple.get("related_pg_pin", "")
+            if pin_types.get(supply) in (None, "primary_power"):
+                states = by_supply.setdefault(supply, {})
+                when = group.simple.get("when", "")
+                states[when] = states.get(when, 0) + number(group.simple.get("value"), what)
+        # A supply that draws nothing must not be charged the whole cell's figure.
+        drawn = [states for states in by_supply.values() if any(states.values())]
+        if drawn:
+            return self.nw * sum(_mean_leakage(states, whole_cell) for states in drawn)
+        if whole_cell is not None or by_supply:
+            return self.nw * (whole_cell or 0)
         if default := number(self.group.simple.get("default_cell_leakage_power", "0"), what):
             return self.nw * default
         raise InputError(f"{what} is missing. Add cell_leakage_power, or mark the cell dont_use.")
+
+
+def _mean_leakage(states: dict[str, float], elsewhere: float | None) -> float:
+    """Each condition counts by how often it holds. Where none does, the figure is `elsewhere`."""
+    shares = {when: share_true(when) for when in states if when}
+    covered = sum(shares.values())
+    if not covered:
+        return states.get("", elsewhere or 0)
+    total = sum(share * states[when] for when, share in shares.items())
+    if elsewhere is not None and covered < 1:
+        return total + (1 - covered) * elsewhere
+    return total / covered

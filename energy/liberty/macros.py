@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from statistics import fmean
+from typing import Any
 
 from spikewright.energy.liberty.library import Library, number
 from spikewright.energy.liberty.syntax import Group
@@ -12,6 +13,18 @@ from spikewright.model.settings import validate
 
 _IDLE_SHARE = 0.2  # a clock edge that costs less than this share of the dearest is no access
 _WRITE_ENABLE = re.compile(r"(!?)\s*\b(\w*?(?:we|wr)\w*)('?)", re.IGNORECASE)
+# Each range is about ten times wider, or more, than IHP's, GF180's, OpenRAM's and fakeram's
+# published macros need.
+_SWITCHED_PF = (1e-3, 150.0)  # an access's energy over V², for each bit of a word
+_LEAKAGE_NW = (1e-7, 1e4)  # for each stored bit
+_AREA_UM2 = (1e-3, 1e4)  # likewise
+_NARROWEST = 8  # a narrower word saves little energy, since the decoders are the same
+# The digits of `sky130` or `45nm` do not stand alone.
+_ALONE = r"(?<![a-z\d])(\d{1,12})(?![a-z\d])"
+_BY = re.compile(r"(?<!\d)(\d{1,12})[wb]?x(?=(\d{1,12}))")  # 384x32, or OpenRAM's 32x384
+_SIDE_BY_SIDE = re.compile(rf"{_ALONE}_(?={_ALONE})")  # OpenRAM's sram_32_384
+_LABELLED = re.compile(r"(?<![a-z\d])(?:(?:d|depth)(\d{1,12})|(\d{1,12})(?:w|words)(?![a-z]))")
+_NODES_NM = frozenset({7, 12, 14, 22, 28, 40, 45, 55, 65, 90, 110, 130, 150, 180, 250, 350})
 
 
 def _writes(condition: str, cell: Group) -> bool | None:
@@ -48,22 +61,59 @@ def _access_energies(library: Library, cell: Group) -> dict[bool | None, float]:
     }
 
 
-def _words(cell: Group, memory: Group, bits: int) -> int:
-    """Its name tells the depth where that is no power of two."""
-    most = 1 << min(
-        int(number(memory.simple.get("address_width"), f"address_width of {cell.name}")), 40
+def _named_depths(name: str, bits: int) -> list[int]:
+    """The numbers that a name pairs with the word's width, or else labels as a depth."""
+    widths = (bits, bits - 1)  # OpenRAM's names leave out a spare column
+
+    def beside_width(pattern: re.Pattern[str]) -> list[int]:
+        pairs = [(int(first), int(second)) for first, second in pattern.findall(name)]
+        return [depth for pair in pairs for depth, width in (pair, pair[::-1]) if width in widths]
+
+    return (
+        beside_width(_BY)
+        or [depth for depth in beside_width(_SIDE_BY_SIDE) if depth not in _NODES_NM]
+        or [int(after or before) for after, before in _LABELLED.findall(name)]
     )
-    named = [int(each) for each in re.findall(r"\d{1,12}", cell.name)]
-    return next((each for each in named if most // 2 < each <= most and each != bits), most)
+
+
+def _words(cell: Group, memory: Group, bits: int) -> int:
+    """All that its address reaches, unless its name gives a depth that needs the same address.
+
+    Half of that reach passes too, since a spare row adds a bit to the address.
+    """
+    address_bits = int(number(memory.simple.get("address_width"), f"address_width of {cell.name}"))
+    reach = 1 << min(max(address_bits, 0), 40)
+    depths = _named_depths(cell.name.lower(), bits)
+    return max((depth for depth in depths if reach / 2 <= depth <= reach), default=reach)
+
+
+def _check_plausible(macro: Macro, volts: float) -> None:
+    word_scale = max(macro.bits, _NARROWEST) * volts**2
+    stored = macro.words * macro.bits
+    for what, value, unit, limits, scale in (
+        ("read energy", macro.read_pj, "pJ", _SWITCHED_PF, word_scale),
+        ("write energy", macro.write_pj, "pJ", _SWITCHED_PF, word_scale),
+        ("leakage", macro.leakage_nw, "nW", _LEAKAGE_NW, stored),
+        ("area", macro.area_um2, "µm²", _AREA_UM2, stored),
+    ):
+        low, high = (limit * scale for limit in limits)
+        if not low <= value <= high:
+            raise InputError(
+                f"the macro {macro.name} has an implausible {what}: {value:.3g} {unit}, where "
+                f"{macro.words} words of {macro.bits} bits may have {low:.3g} to {high:.3g}. "
+                "Check its figures and units, or leave it out. OpenRAM's analytical model is "
+                "known to write energies that are far too high."
+            )
 
 
 def read_macros(library: Library) -> list[Macro]:
+    """Each RAM of a library. One whose figures no real SRAM could have is refused."""
     macros = []
     for cell in library.cells.values():
         if (memory := cell.first("memory")) and memory.simple.get("type") == "ram":
             energies = _access_energies(library, cell)
             bits = int(number(memory.simple.get("word_width"), f"word_width of {cell.name}"))
-            keys = {
+            keys: dict[str, Any] = {
                 "name": cell.name,
                 "words": _words(cell, memory, bits),
                 "bits": bits,
@@ -72,5 +122,6 @@ def read_macros(library: Library) -> list[Macro]:
                 "leakage_nw": library.leakage_nw(cell),
                 "area_um2": library.area_um2(cell),
             }
+            _check_plausible(Macro.model_construct(**keys), library.volts)
             macros.append(validate(Macro, keys, f"the macro {cell.name}"))
     return macros

@@ -1,6 +1,7 @@
 """Making a technology file from Liberty files, by simulating the gates of reference cores."""
 
 import importlib.util
+import logging
 from collections import Counter
 from pathlib import Path
 from statistics import fmean
@@ -10,9 +11,9 @@ import numpy as np
 import tomli_w
 
 from spikewright.energy.cells import FLIP_FLOP
-from spikewright.energy.gates.mapping import LibraryFile
 from spikewright.energy.gates.measure import GateLevel, Measured, Stimulus
-from spikewright.energy.sources import blaming, load_sources
+from spikewright.energy.liberty.files import LibraryFile, blaming
+from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.design_file import load_design
 from spikewright.model.errors import InputError
@@ -102,6 +103,7 @@ def _rates(
                 "clock_rate": clock / count / (max(own.flip_flops, 1) * pulse_pj),
                 "size": gates.leakage_and_area(part)[1] / gates.hardware.copies()[part] / area,
             }
+    rates[CONTROL]["critical_path_ns"] = gates.netlist.critical_path_ns()
     return rates
 
 
@@ -116,6 +118,8 @@ def make_technology(
         raise InputError(f"{path} would hold TOML. Give it a name that ends in .toml.")
     if importlib.util.find_spec("torch") is None:
         raise InputError("One reference core is trained by torch. Run `pip install '.[torch]'`.")
+    for note in sources.notes:
+        logging.getLogger(__name__).info("Note: %s", note)
     simulated = [_simulate(preset, sources.logic) for preset in REFERENCES]
     cells, pulse_pj = _mean_cells(simulated[0][0])
     measured = {

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from spikewright.energy.cells import Cells, count_part
 from spikewright.energy.estimate import Estimate
-from spikewright.energy.gates.mapping import LibraryFile
 from spikewright.energy.gates.measure import KINDS, GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
+from spikewright.energy.liberty.files import LibraryFile, blaming
 from spikewright.energy.prices import PartPrice, price_parts
-from spikewright.energy.sources import Sources, blaming, load_sources
+from spikewright.energy.sources import Sources, load_sources
 from spikewright.energy.technology import Technology
 from spikewright.hw.blocks import block_builders
 from spikewright.hw.hardware import Hardware

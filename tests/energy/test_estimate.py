@@ -75,6 +75,16 @@ def test_items_add_up(technology, overrides):
     assert summary["train_pj_per_sample"] > summary["inference_pj_per_sample"]
 
 
+def test_a_clock_beyond_the_critical_path_is_lowered():
+    path_ns = IHP.logic.logic.measured["positcl"]["control"].critical_path_ns
+    _, asked = summarise(IHP, "energy.clock_mhz=9000")
+    _, met = summarise(IHP, f"energy.clock_mhz={asked['clock_mhz']}")
+    assert 990 < asked["clock_mhz"] * path_ns <= 1000
+    assert "9000 MHz" in asked["warnings"].pop(0)
+    assert asked == met
+    assert summarise(CACTI, "energy.clock_mhz=9000")[1]["clock_mhz"] == 9000  # it has no delays
+
+
 def test_weight_reads_are_spikes_times_neurons():
     outcome, summary = summarise(PAPER)
     (reads,) = (

@@ -178,6 +178,33 @@ def test_a_library_that_crashes_abc_is_named_with_the_likely_cause(tiny_flow, tm
         )
 
 
+def test_a_split_library_prices_a_core_at_a_clock_that_it_meets(tiny_flow, split_toy, tmp_path):
+    flow = tiny_flow("selective", f"{SMALL} rule.kind=nearest-prototype energy.clock_mhz=5000")
+    result = flow.energy(split_toy)
+    assert 990 < result["clock_mhz"] * result["netlist"]["critical_path_ns"] <= 1000
+    assert "cannot meet the design's clock of 5000 MHz" in result["warnings"][1]
+    assert f"Latency at {result['clock_mhz']:g} MHz" in flow.report().read_text()
+    assert str(tmp_path) not in (tmp_path / "run/energy.json").read_text()
+
+
+@pytest.mark.parametrize(
+    ("pattern", "new", "message"),
+    [
+        (r"area : \d(\.5)?;", "", "the area of BUF is missing"),
+        (r"area : \d(\.5)?;", "area : 0;", "the area of BUF is not above 0"),
+        (r"area : 1;", "dont_use : true;", "it has no inverter"),
+        (r"area : 2;", "dont_use : true;", "it has no two-input AND"),
+        (r'next_state : "D"', 'next_state : "0"', "Yosys could not map the core to it"),
+    ],
+)
+def test_a_library_that_cannot_be_mapped_to_says_why(tiny_flow, tmp_path, pattern, new, message):
+    (tmp_path / "mine.lib").write_text(re.sub(pattern, new, TEXT))
+    flow = tiny_flow("selective", f"{SMALL} rule.kind=nearest-prototype")
+    with pytest.raises(InputError, match=f"mine.lib: {message}") as caught:
+        flow.energy(tmp_path / "mine.lib")
+    assert "ERROR" not in str(caught.value)
+
+
 def test_a_real_library_agrees_with_the_gates_and_with_opensta(tiny_flow, liberty):
     flow = tiny_flow("selective", f"{SMALL} network.top_k=2 hardware.lanes=3")
     result = flow.energy(liberty / "ihp-sg13g2", check=True)
