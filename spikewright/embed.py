@@ -3,6 +3,7 @@
 import importlib.util
 import io
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -65,6 +66,44 @@ def _load_image(image: Path | Array) -> Array:
         raise InputError(f"{image} cannot be read ({error}). Replace or remove it.") from None
 
 
+def centre_square(image: Array) -> Array:
+    """The largest square in the middle of an image of shape (height, width, channels)."""
+    height, width = image.shape[:2]
+    side = min(height, width)
+    top = (height - side) // 2
+    left = (width - side) // 2
+    return image[top : top + side, left : left + side]
+
+
+def image_preparer(processor: Any, side: int | None = None) -> Callable[[Array], Array]:
+    """What turns an RGB image (height, width, 3) into a model's input (3, height, width).
+
+    The model's image `processor` resizes, crops and normalises, unless `side` is another size
+    than it gives. Then an image is resized bicubically to that side with no border cut off,
+    after a crop to its centre square if the processor keeps proportions.
+    """
+    import torch
+
+    def process(image: Array, **changes: bool) -> Array:
+        batch = processor(Image.fromarray(image), return_tensors="np", **changes)
+        return np.asarray(batch["pixel_values"][0])
+
+    if side is None or process(np.zeros((48, 64, 3), np.uint8)).shape[1:] == (side, side):
+        return process
+
+    def resize(image: Array) -> Array:
+        if processor.size.get("shortest_edge"):
+            image = centre_square(image)
+        planes = torch.tensor(process(image, do_resize=False, do_center_crop=False))
+        # The documented CIFAR features need torch's bicubic kernel, which is not Pillow's.
+        resized = torch.nn.functional.interpolate(
+            planes[None], (side, side), mode="bicubic", antialias=max(image.shape[:2]) > side
+        )
+        return np.asarray(resized[0])
+
+    return resize
+
+
 def _load_encoder(name: str, size: int | None) -> Callable[[list[Array]], Array]:
     if not (importlib.util.find_spec("torch") and importlib.util.find_spec("transformers")):
         raise InputError(
@@ -80,35 +119,31 @@ def _load_encoder(name: str, size: int | None) -> Callable[[list[Array]], Array]
         model, loading = transformers.AutoModel.from_pretrained(
             name, use_safetensors=True, trust_remote_code=False, output_loading_info=True
         )
-        processing, _ = transformers.ImageProcessingMixin.get_image_processor_dict(name)
-    except (OSError, ValueError) as error:
+        processor = transformers.AutoImageProcessor.from_pretrained(
+            name, backend="pil", trust_remote_code=False
+        )
+    except (ImportError, OSError, ValueError) as error:
         reason = str(error).strip().partition("\n")[0]
         raise InputError(f"'{name}' is no vision model that can be loaded: {reason}") from None
     model = getattr(model, "vision_model", model).float().eval()
-    own_size = getattr(model.config, "image_size", 224)
-    side = size or (DEFAULT_SIZE if name == DEFAULT_MODEL else own_size)
-    mean, deviation = (np.float32(processing.get(key, 0.5)) for key in ("image_mean", "image_std"))
+    prepare = image_preparer(processor, size or (DEFAULT_SIZE if name == DEFAULT_MODEL else None))
     # A pooler that the checkpoint lacks has random weights.
     has_pooler = not any("pooler" in key for key in loading["missing_keys"])
 
-    def resize(image: Array) -> torch.Tensor:
-        planes = torch.tensor((image / np.float32(255) - mean) / deviation).permute(2, 0, 1)[None]
-        shrinks = max(image.shape[:2]) > side
-        return torch.nn.functional.interpolate(
-            planes, (side, side), mode="bicubic", antialias=shrinks
-        )
-
-    def encode(images: list[Array]) -> Array:
+    def run_model(inputs: list[Array]) -> Array:
         try:
             with torch.no_grad():
-                output = model(pixel_values=torch.cat([resize(image) for image in images]))
+                output = model(pixel_values=torch.tensor(np.stack(inputs)))
         except ValueError as error:
-            raise InputError(
-                f"{name} refuses these images ({error}). Try --size {own_size}."
-            ) from None
+            raise InputError(f"{name} refuses these images ({error}). Leave out --size.") from None
         pooled = getattr(output, "pooler_output", None) if has_pooler else None
         features = output.last_hidden_state[:, 0] if pooled is None else pooled
         return np.asarray(features.flatten(1))
+
+    def encode(images: list[Array]) -> Array:
+        # A processor that does not crop gives inputs of several shapes, which share no batch.
+        batches = [list(alike) for _, alike in groupby(map(prepare, images), key=np.shape)]
+        return np.concatenate([run_model(batch) for batch in batches])
 
     return encode
 
