@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from spikewright.hw.hardware import CONTROL, CORE, Hardware
 from spikewright.hw.yosys import YOSYS_VERSION, run_yosys, workspace
-from spikewright.model.files import cached_text
+from spikewright.model.cache import cached_text
 
 _BLOCK = (
     "read_verilog source; synth -flatten -top {top}; "

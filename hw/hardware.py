@@ -18,8 +18,8 @@ from spikewright.hw.engines import find_engine
 from spikewright.hw.verilog import PLACEHOLDER, comment_on, join_modules, to_rtlil, to_verilog
 from spikewright.hw.yosys import YOSYS_VERSION
 from spikewright.model.activity import Events, Memory, Phase, Workload
+from spikewright.model.cache import cached_text, digest_sources
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.files import cached_text, digest_sources
 from spikewright.model.jit import SOURCE_DIGEST
 from spikewright.model.learner import Learner
 

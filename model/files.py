@@ -1,22 +1,7 @@
-"""Where caches live, and how files are written."""
+"""How files are written."""
 
-import hashlib
-import os
 import uuid
-from collections.abc import Callable
 from pathlib import Path
-
-import platformdirs
-
-
-def cache_folder() -> Path:
-    return Path(os.environ.get("SPIKEWRIGHT_CACHE") or platformdirs.user_cache_dir("spikewright"))
-
-
-def digest_sources(folder: Path) -> str:
-    """Changes with any edit to the Python files in a folder."""
-    sources = sorted(folder.rglob("*.py"))
-    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sources)).hexdigest()[:16]
 
 
 def write_atomically(path: Path, content: str | bytes, *, executable: bool = False) -> None:
@@ -30,11 +15,3 @@ def write_atomically(path: Path, content: str | bytes, *, executable: bool = Fal
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
-
-
-def cached_text(name: str, produce: Callable[[], str]) -> str:
-    """What `produce` returns, kept under a name that must stand for all of its inputs."""
-    path = cache_folder() / name
-    if not path.exists():
-        write_atomically(path, produce())
-    return path.read_text(encoding="utf-8")

@@ -1,7 +1,9 @@
 """A core compiled by Verilator, as a program that takes commands on its standard input."""
 
 import hashlib
+import math
 import os
+import re
 import shutil
 import subprocess
 from pathlib import Path
@@ -11,27 +13,46 @@ from amaranth.lib.wiring import In
 
 from spikewright.hw.core.core import PORTS
 from spikewright.hw.yosys import workspace
+from spikewright.model.cache import cache_folder, is_intact, write_entry
 from spikewright.model.errors import InputError
-from spikewright.model.files import cache_folder, write_atomically
 from spikewright.sim.links import ByteLink, CoreError
 
 INSTALL_HINT = "sudo apt-get install verilator g++ make (or: brew install verilator)"
 HARNESS = Path(__file__).with_name("harness.cpp")
-_OPTION, _PATIENCE, _STALLS = ord("O"), 0, 1
+_OPTION = ord("O")
+_PATIENCE = 0
+_STALLS = 1
 MUTATION_BITS = 16
+OLDEST_VERSION = 4.038
 COCOTB_VERSION = 5.036
+_TIMING_VERSION = 5.002  # the first with --no-timing; older ones always ignore delays
 _EXITS = {3: "the core hung", 4: "the core broke a handshake"}
-_OPTIONS = ["--cc", "--exe", "-O3", "--no-timing", "--prefix", "Vtop", "--output-split", "0"]
+_OPTIONS = ["--cc", "--exe", "-O3", "--prefix", "Vtop", "--output-split", "0"]
 _OPTIONS += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
 _MAKE = ["-f", "Vtop.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O0", "PYTHON3=python3"]
 
 
+def _number(version: str) -> float:
+    """The 5.006 of "Verilator 5.006 2023-01-22". A build that gives none counts as new."""
+    found = re.match(r"Verilator (\d+\.\d+)", version)
+    return float(found[1]) if found else math.inf
+
+
 def require_verilator(*, for_cocotb: bool = False) -> str:
-    """Its version."""
+    """The line that `verilator --version` prints.
+
+    Raises `InputError` if Verilator, make or g++ is missing, or if Verilator is too old. With
+    `for_cocotb`, it must be new enough for cocotb too.
+    """
     if not (shutil.which("verilator") and shutil.which("make") and shutil.which("g++")):
         raise InputError(f"Verilator, make or g++ was not found. Install it with: {INSTALL_HINT}")
     version = subprocess.check_output(["verilator", "--version"], text=True).strip()
-    if for_cocotb and float(version.split()[1]) < COCOTB_VERSION:
+    if _number(version) < OLDEST_VERSION:
+        raise InputError(
+            f"Spikewright needs Verilator {OLDEST_VERSION} or later, and this is {version}. "
+            "Install a newer one with: conda install -c conda-forge verilator"
+        )
+    if for_cocotb and _number(version) < COCOTB_VERSION:
         raise InputError(
             f"cocotb needs Verilator {COCOTB_VERSION} or later, and this is {version}. Install "
             "conda-forge's, or use --simulator icarus."
@@ -48,27 +69,35 @@ def _build_step(command: list[str], folder: Path) -> None:
 
 
 def _cache_path(*inputs: str) -> Path:
-    key = hashlib.sha256("\0".join([*inputs, require_verilator(), *_OPTIONS, *_MAKE]).encode())
+    key = hashlib.sha256("\0".join([*inputs, *_OPTIONS, *_MAKE]).encode())
     return cache_folder() / "verilator" / key.hexdigest()
 
 
 def compile_simulator(verilog: str, top: str, harness: Path, defines: tuple[str, ...] = ()) -> Path:
-    """The program is cached by everything that goes into it."""
+    """A program that simulates the module `top` of `verilog`, cached by all that goes into it.
+
+    `harness` is the C++ file with its `main`, which is compiled with the macros in `defines`.
+    """
+    version = require_verilator()
     source = harness.read_text()
-    if (program := _cache_path(verilog, source, top, *defines)).exists():
+    program = _cache_path(verilog, source, top, *defines, version)
+    if is_intact(program) and os.access(program, os.X_OK):
         return program
     flags = [word for name in defines for word in ("-CFLAGS", f"-D{name}")]
+    if _number(version) >= _TIMING_VERSION:
+        flags.append("--no-timing")
     with workspace({"top.v": verilog, "harness.cpp": source}) as folder:
         command = ["verilator", *_OPTIONS, *flags, "--top-module", top, "top.v", "harness.cpp"]
         _build_step(command, folder)
         # Verilator's own library is the same for every design, and takes half of a small build.
-        library, objects = _cache_path("library"), folder / "obj_dir"
-        for path in library.glob("verilated*.o"):
+        library = _cache_path("library", version)
+        objects = folder / "obj_dir"
+        for path in filter(is_intact, library.glob("verilated*.o")):
             shutil.copy(path, objects)
         _build_step(["make", "-j", str(os.cpu_count()), *_MAKE], objects)
         for path in objects.glob("verilated*.o"):
-            write_atomically(library / path.name, path.read_bytes())
-        write_atomically(program, (objects / "Vtop").read_bytes(), executable=True)
+            write_entry(library / path.name, path.read_bytes())
+        write_entry(program, (objects / "Vtop").read_bytes(), executable=True)
     return program
 
 

@@ -14,8 +14,8 @@ from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.syntax import Group
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.yosys import ToolCrash, run_yosys, workspace
+from spikewright.model.cache import cached_text, digest_sources
 from spikewright.model.errors import InputError
-from spikewright.model.files import cached_text, digest_sources
 
 TOP = "core"
 _SOURCES = digest_sources(Path(__file__).parents[1])

@@ -19,7 +19,7 @@ from spikewright.hw.core.schedule import CYCLES
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.activity import PHASES, Phase, Workload
 from spikewright.model.arithmetic import Array
-from spikewright.model.files import cached_text
+from spikewright.model.cache import cached_text
 from spikewright.model.learner import Learner, ignore_progress
 from spikewright.model.training import copy_learner
 from spikewright.sim.lockstep import Lockstep, affordable_samples

@@ -10,9 +10,10 @@ import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
+from spikewright.model.cache import cache_folder
 from spikewright.model.data.arrays import refuse_web_page
 from spikewright.model.errors import InputError
-from spikewright.model.files import cache_folder, write_atomically
+from spikewright.model.files import write_atomically
 
 _IDX_NAMES = (
     "train-images-idx3-ubyte.gz",
