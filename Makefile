@@ -1,20 +1,29 @@
 # `make` does the whole flow. `make help` lists the rest.
 
 DESIGN ?= selective
-OUT ?= runs/$(basename $(notdir $(lastword $(DESIGN))))
 PAPER ?= positcl sa-snn
 VARY ?= network.hidden=50,100,200,400 formats.weight=fixed4f2,fixed5f3,posit8e0
 PYTHON ?= python3
 VENV ?= .venv
 
-# Paths reach the shell through the environment, so that they stay text.
-export DESIGN OUT TECHNOLOGY MEMORY BOARD LIBERTY ALL
-SPIKEWRIGHT := $(VENV)/bin/spikewright
+# Many clusters set DATA for ends of their own.
+ifeq ($(origin DATA),environment)
+$(if $(value DATA),$(warning DATA in the environment is ignored. To train on it: make DATA=path))
+DATA :=
+endif
+
+# Options stay text. make does not expand them, and they never enter a line of shell: they go
+# through the environment to FILL, which runs a command with each {OPTION} filled in.
+OPTIONS := DESIGN DATA OUT SET VARY BLOCK SAMPLES PAPER TECHNOLOGY MEMORY BOARD LIBERTY
+OPTIONS += ALL CHECK OVERWRITE QUICK
+$(foreach option,$(OPTIONS),$(eval override $(option) := $$(value $(option))))
+export $(OPTIONS)
+FILL := $(VENV)/bin/python scripts/fill_options.py
+
+SPIKEWRIGHT := $(FILL) $(VENV)/bin/spikewright
 PIP := $(VENV)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt
-CHANGES = $(foreach change,$(SET),'$(change)')
-ARGUMENTS = "$$DESIGN" -o "$$OUT" $(addprefix --set ,$(CHANGES))
+ARGUMENTS := {DESIGN} -o {OUT} --set={SET}
 REPLACE = $(if $(OVERWRITE),--overwrite)
-BLOCKS = $(foreach block,$(BLOCK),--block '$(block)')
 
 .PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test lint bench
 .PHONY: doctor clean help packages trained simulators yosys opensta
@@ -26,10 +35,10 @@ train: packages ## Train the golden model
 	@$(SPIKEWRIGHT) train $(ARGUMENTS) $(REPLACE)
 
 verilog: $(VENV)/.base ## Write Verilog (BLOCK=name for one block)
-	@$(SPIKEWRIGHT) verilog $(ARGUMENTS) $(BLOCKS)
+	@$(SPIKEWRIGHT) verilog $(ARGUMENTS) --block={BLOCK}
 
 sim: packages simulators ## Check the Verilog against the model (BLOCK=name, SAMPLES=count)
-	@$(SPIKEWRIGHT) sim $(ARGUMENTS) $(BLOCKS) $(if $(SAMPLES),--samples '$(SAMPLES)')
+	@$(SPIKEWRIGHT) sim $(ARGUMENTS) --block={BLOCK} --samples={SAMPLES}
 
 formal: $(VENV)/.base ## Prove the codec, the top-K invariant and the handshakes
 	@$(SPIKEWRIGHT) formal $(ARGUMENTS)
@@ -38,22 +47,21 @@ mutate: $(VENV)/.base simulators ## Count the injected faults that the testbench
 	@$(SPIKEWRIGHT) mutate
 
 energy: trained $(if $(CHECK),opensta) ## Estimate energy (TECHNOLOGY=, MEMORY=, CHECK=1)
-	@$(SPIKEWRIGHT) energy "$$OUT" $(if $(TECHNOLOGY),--technology "$$TECHNOLOGY") \
-		$(if $(MEMORY),--memory "$$MEMORY") $(if $(CHECK),--check)
+	@$(SPIKEWRIGHT) energy {OUT} --technology={TECHNOLOGY} --memory={MEMORY} $(if $(CHECK),--check)
 
 report: trained ## Write report.html, after training and estimating if needed
-	@test -f "$$OUT/energy.json" || $(SPIKEWRIGHT) energy "$$OUT" || true
-	@$(SPIKEWRIGHT) report "$$OUT"
+	@$(FILL) test -f {OUT}/energy.json || $(SPIKEWRIGHT) energy {OUT} || true
+	@$(SPIKEWRIGHT) report {OUT}
 
 fpga: packages $(VENV)/.fpga ## Write a bitstream (BOARD=ulx3s-85f or icebreaker)
-	@$(SPIKEWRIGHT) fpga $(ARGUMENTS) $(if $(BOARD),--board "$$BOARD")
+	@$(SPIKEWRIGHT) fpga $(ARGUMENTS) --board={BOARD}
 
 sweep: packages ## Find the Pareto front (VARY='key=a,b key=low:high:step')
-	@$(SPIKEWRIGHT) sweep "$$DESIGN" -o "$$OUT-sweep" $(addprefix --set ,$(CHANGES)) \
-		$(foreach choice,$(VARY),--vary '$(choice)') $(REPLACE)
+	@$(SPIKEWRIGHT) sweep {DESIGN} -o {OUT}-sweep --set={SET} --vary={VARY} $(REPLACE)
 
 reproduce: $(VENV)/.torch ## Regenerate the papers' results (PAPER=name for one, QUICK=1)
-	@for paper in $(PAPER); do $(SPIKEWRIGHT) reproduce $$paper $(if $(QUICK),--quick -o runs/quick-$$paper) || exit; done
+	@set -f; for paper in $$PAPER; do \
+		$(SPIKEWRIGHT) reproduce "$$paper" $(if $(QUICK),--quick -o "runs/quick-$$paper") || exit; done
 
 test: $(VENV)/.base ## Lint, check types, and run the tests
 	@$(MAKE) --no-print-directory --jobs 3 lint yosys opensta
@@ -78,11 +86,12 @@ clean: ## Remove the virtual environment (results in runs/ stay)
 help: ## Show this list
 	@sed -n 's/^\([a-z]*\):.*## /\1\t/p' Makefile | expand -t 12
 	@echo
-	@echo "Options: DESIGN=preset or file, OUT=folder, SET='section.key=value ...', OVERWRITE=1"
+	@echo "Options: DESIGN=preset or file, DATA=file or folder, OUT=folder,"
+	@echo "         SET='section.key=value ...', OVERWRITE=1"
 
 # torch is large, so an extra is installed only for a design that needs it.
 packages: $(VENV)/.base
-	@extra=$$($(VENV)/bin/python scripts/needed_extra.py "$$DESIGN" $(CHANGES)); \
+	@extra=$$($(FILL) $(VENV)/bin/python scripts/needed_extra.py {DESIGN} {SET}); \
 		test -z "$$extra" || $(MAKE) --no-print-directory --silent $(VENV)/.$$extra
 
 trained: packages
