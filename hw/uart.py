@@ -4,7 +4,7 @@ from amaranth import Cat, Module, Signal
 from amaranth.lib import cdc, stream, wiring
 from amaranth.lib.wiring import In, Out
 
-_FRAME_BITS = 10
+from spikewright.hw.core.commands import FRAME_BITS
 
 
 class Uart(wiring.Component):
@@ -24,27 +24,30 @@ class Uart(wiring.Component):
         )
 
     def _receive(self, m: Module) -> None:
-        line, byte = Signal(init=1), self.received.payload
-        timer, left = Signal(range(self.divisor)), Signal(range(_FRAME_BITS + 1))
+        line = Signal(init=1)
+        byte = self.received.payload
+        timer = Signal(range(self.divisor), reset_less=True)
+        left = Signal(range(FRAME_BITS + 1))
         m.submodules.synchroniser = cdc.FFSynchronizer(self.rx, line, init=1)
         m.d.sync += self.received.valid.eq(0)
         with m.If(left == 0):
             m.d.sync += timer.eq(self.divisor // 2 - 1)  # so that bits are read in their middle
             with m.If(~line):
-                m.d.sync += left.eq(_FRAME_BITS)
+                m.d.sync += left.eq(FRAME_BITS)
         with m.Elif(timer.any()):
             m.d.sync += timer.eq(timer - 1)
         with m.Else():
             m.d.sync += [timer.eq(self.divisor - 1), left.eq(left - 1)]
             with m.If(left == 1):
                 m.d.sync += self.received.valid.eq(line)
-            with m.Elif((left == _FRAME_BITS) & line):  # a glitch, and no start bit
+            with m.Elif((left == FRAME_BITS) & line):  # a glitch, and no start bit
                 m.d.sync += left.eq(0)
             with m.Else():
                 m.d.sync += byte.eq(Cat(byte[1:], line))
 
     def _transmit(self, m: Module) -> None:
-        waiting, timer = Signal(_FRAME_BITS - 1), Signal(range(self.divisor))
+        waiting = Signal(FRAME_BITS - 1)
+        timer = Signal(range(self.divisor))
         m.d.comb += self.sent.ready.eq((timer == 0) & (waiting == 0))
         with m.If(timer.any()):
             m.d.sync += timer.eq(timer - 1)

@@ -1,6 +1,6 @@
 """A core behind a link, with the same interface as the golden model."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import numpy as np
 
@@ -45,7 +45,9 @@ class Chip(Learner):
         super().__init__(model.design, model.shape)
         engine = find_engine(model)
         assert engine is not None
-        self._model, self._engine, self.link = model, engine, link
+        self._model = model
+        self._engine = engine
+        self.link = link
         if self.get(registers.IDENTITY) != registers.identity_of(model):
             link.close()
             raise CoreError("The core was built for another design. Build and load this one.")
@@ -91,11 +93,11 @@ class Chip(Learner):
             for label, row in zip(labels, rows, strict=True)
         ]
 
-    def _send(self, packet: bytes) -> int:
-        result = self.link.send(packet)
-        if result != RESULT["output"].of(result):
-            raise CoreError(f"The core rejected a sample, with the result {result:#x}.")
-        return result
+    def _answers(self, packets: list[bytes]) -> Iterator[int]:
+        for result in self.link.send_all(packets):
+            if result != RESULT["output"].of(result):
+                raise CoreError(f"The core rejected a sample, with the result {result:#x}.")
+            yield result
 
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
@@ -104,13 +106,13 @@ class Chip(Learner):
             self._model.learn(samples, targets, advance)
             self._upload()
             return
-        for packet in self.packets(samples, targets):
-            if answer := self._send(packet):
+        for answer in self._answers(self.packets(samples, targets)):
+            if answer:
                 raise CoreError(f"The core answered a labelled sample with {answer}, not 0.")
             advance(1 / len(samples))
 
     def predict(self, samples: Array) -> Array:
-        return np.array([self._send(packet) for packet in self.packets(samples)], np.int64)
+        return np.fromiter(self._answers(self.packets(samples)), np.int64)
 
     def state(self) -> dict[str, Array]:
         state = self._model.state()

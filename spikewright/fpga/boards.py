@@ -1,7 +1,7 @@
 """The boards, and whether a core's memories fit them."""
 
 import math
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from spikewright.hw.core.schedule import Schedule
 from spikewright.hw.hardware import Hardware
@@ -17,6 +17,8 @@ Shapes = tuple[tuple[int, int], ...]  # the words × bits that one block can be
 
 @dataclass(frozen=True)
 class Board:
+    """An FPGA board: its chip, clocks, pins and memories."""
+
     name: str
     family: str
     device: tuple[str, ...]  # nextpnr's options
@@ -26,6 +28,9 @@ class Board:
     ram_blocks: int
     ram_shapes: Shapes
     multipliers: int
+    buffer_bytes: int  # of the UART's receive buffer, where the core leaves the RAM blocks for it
+    driven_high: tuple[str, ...] = ()  # outputs that are always 1
+    pulled_up: tuple[str, ...] = ()  # unused inputs, which `constraints` gives a pull-up
     large_rams: int = 0  # single-port blocks of LARGE_RAM, which only the largest memory uses
     byte_bits: int = 1  # what one write enable of a block covers
     logic_ram_bits: int = 256  # a memory this small is made of logic
@@ -35,6 +40,22 @@ class Board:
 
 
 LARGE_RAM = (16384, 16)
+_LEAST_BUFFER_BYTES = 2  # in flip-flops
+# The stock firmware of the ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and the FPGA
+# pulls unused pins down. The ports have the names of the earlier revisions:
+#
+#   Pin   Up to v3.1.4   From v3.1.6
+#   L2    GPIO0          GPIO22
+#   F1    EN             GPIO0
+#
+# F1 is only pulled up, since a jumper can ground EN. L2 has the weakest drive.
+_ULX3S_PINS = (
+    ("oscillator", "G2", ""),
+    ("rx", "M1", ""),
+    ("tx", "L4", ""),
+    ("wifi_gpio0", "L2", " PULLMODE=UP DRIVE=4"),
+    ("wifi_en", "F1", " PULLMODE=UP"),
+)
 BOARDS = {
     board.name: board
     for board in (
@@ -45,13 +66,17 @@ BOARDS = {
             oscillator_mhz=25,
             clocks_mhz=(50, 25),
             constraints="".join(
-                f'LOCATE COMP "{port}" SITE "{pin}";\nIOBUF PORT "{port}" IO_TYPE=LVCMOS33;\n'
-                for port, pin in (("oscillator", "G2"), ("rx", "M1"), ("tx", "L4"))
+                f'LOCATE COMP "{port}" SITE "{pin}";\n'
+                f'IOBUF PORT "{port}" IO_TYPE=LVCMOS33{options};\n'
+                for port, pin, options in _ULX3S_PINS
             )
             + 'FREQUENCY PORT "oscillator" 25 MHZ;\n',
             ram_blocks=208,
             ram_shapes=((16384, 1), (8192, 2), (4096, 4), (2048, 9), (1024, 18), (512, 36)),
             multipliers=156,
+            buffer_bytes=4096,
+            driven_high=("wifi_gpio0",),
+            pulled_up=("wifi_en",),
             byte_bits=9,
             logic_ram_bits=4096,
         ),
@@ -65,6 +90,7 @@ BOARDS = {
             ram_blocks=30,
             ram_shapes=((2048, 2), (1024, 4), (512, 8), (256, 16)),
             multipliers=8,
+            buffer_bytes=2048,
             large_rams=4,
             hardware={"counter_bits": 0, "top_k": "search"},
             lanes=(2, 1),
@@ -97,6 +123,19 @@ def large_memory(board: Board, schedule: Schedule) -> Memory | None:
     if not board.large_rams or blocks <= board.ram_blocks:
         return None
     return max(schedule.memories, key=lambda memory: memory.size_bytes)
+
+
+def receive_buffer_bytes(board: Board, schedule: Schedule) -> int:
+    """The size of the UART's buffer. It takes only RAM blocks that the core leaves free."""
+    large = large_memory(board, schedule)
+    if board.family == "ice40":  # its LUTs are no RAM, so even a small memory may get a block
+        board = replace(board, logic_ram_bits=0)
+    used = sum(
+        ram_blocks(board, memory, schedule.lanes) for memory in schedule.memories if memory != large
+    )
+    block_bytes = max(words for words, bits in board.ram_shapes if bits >= 8)
+    free_bytes = max((board.ram_blocks - used) * block_bytes, _LEAST_BUFFER_BYTES)
+    return min(1 << (free_bytes.bit_length() - 1), board.buffer_bytes)
 
 
 def find_misfit(board: Board, schedule: Schedule) -> str | None:

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from spikewright.fpga.boards import Board, large_memory, ram_blocks
+from spikewright.fpga.boards import Board, large_memory, ram_blocks, receive_buffer_bytes
 from spikewright.fpga.top import Top
 from spikewright.hw.core.ram import ram_name
 from spikewright.hw.hardware import CORE, Hardware
@@ -39,7 +39,13 @@ def check_buildable(board: Board, clock_mhz: int | None) -> None:
 
 
 def board_verilog(board: Board, hardware: Hardware, clock_mhz: int) -> str:
-    top = Top(board=board, core=hardware.module(CORE), clock_mhz=clock_mhz)
+    """The board's top level, running at `clock_mhz`, with the bridge and the core."""
+    top = Top(
+        board=board,
+        core=hardware.module(CORE),
+        clock_mhz=clock_mhz,
+        buffer_bytes=receive_buffer_bytes(board, hardware.schedule),
+    )
     return to_verilog(top, hardware.module("board")) + hardware.verilog(CORE)
 
 

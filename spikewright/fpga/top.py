@@ -11,14 +11,25 @@ _VCO_MHZ = 600
 
 
 class Top(wiring.Component):
-    """The core and its UART bridge on a board."""
+    """The core and its UART bridge on a board.
 
-    def __init__(self, *, board: Board, core: str, clock_mhz: int) -> None:
-        self._board, self._core, self._clock_mhz = board, core, clock_mhz
-        super().__init__({"oscillator": In(1), "rx": In(1, init=1), "tx": Out(1, init=1)})
+    `core` names the core's Verilog module, `clock_mhz` is one of the board's clocks, and
+    `buffer_bytes` is the size of the bridge's receive buffer.
+    """
+
+    def __init__(self, *, board: Board, core: str, clock_mhz: int, buffer_bytes: int) -> None:
+        self._board = board
+        self._clock_mhz = clock_mhz
+        self._bridge = Bridge(core=core, clock_hz=clock_mhz * 1e6, buffer_bytes=buffer_bytes)
+        super().__init__(
+            {"oscillator": In(1), "rx": In(1, init=1), "tx": Out(1, init=1)}
+            | {name: Out(1) for name in board.driven_high}
+            | {name: In(1) for name in board.pulled_up}
+        )
 
     def _multiply_clock(self, m: Module, clock: Signal) -> Signal:
-        locked, divider = Signal(), _VCO_MHZ // self._clock_mhz
+        locked = Signal()
+        divider = _VCO_MHZ // self._clock_mhz
         m.submodules.pll = Instance(
             "EHXPLLL",
             a_ICP_CURRENT="12",
@@ -52,6 +63,7 @@ class Top(wiring.Component):
         age = Signal(9, reset_less=True)
         m.d.sync += age.eq(age + (steady & ~age[-1]))
         m.d.comb += sync.rst.eq(~age[-1])
-        m.submodules.bridge = bridge = Bridge(core=self._core, clock_hz=self._clock_mhz * 1e6)
-        m.d.comb += [bridge.rx.eq(self.rx), self.tx.eq(bridge.tx)]
+        m.submodules.bridge = self._bridge
+        m.d.comb += [self._bridge.rx.eq(self.rx), self.tx.eq(self._bridge.tx)]
+        m.d.comb += [getattr(self, name).eq(1) for name in self._board.driven_high]
         return m

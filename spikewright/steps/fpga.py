@@ -4,8 +4,7 @@ import logging
 
 from spikewright.fpga.boards import find_board, fit_to
 from spikewright.fpga.build import build_bitstream, check_buildable
-from spikewright.hw.core import commands
-from spikewright.hw.core.receiver import packet_bytes
+from spikewright.fpga.rates import rate_over_uart
 from spikewright.model import training
 from spikewright.model.activity import PHASES
 from spikewright.model.design import Design
@@ -13,9 +12,6 @@ from spikewright.model.files import write_atomically
 from spikewright.model.scenario import Scenario
 from spikewright.progress import show_progress
 from spikewright.results import Result, RunFolder
-
-_UART_FRAME_BITS = 10
-_FRAMING_BYTES = 2 + commands.COUNT_BYTES + 4  # a command's start, and the result
 
 
 def build(
@@ -49,14 +45,13 @@ def build(
         "clock_mhz": clock,
         "fmax_mhz": routed.fmax_mhz,
     }
-    assert hardware.engine
-    sent_bytes = packet_bytes(scenario.shape, hardware.engine.takes_rasters) + _FRAMING_BYTES
-    uart_seconds = sent_bytes * _UART_FRAME_BITS / commands.BAUD
     for phase, name in zip(PHASES, ("training", "inference"), strict=True):
         work = hardware.workload(phase, activity[phase])
         seconds = work.cycles / clock / 1e6 if work else None
         result[f"cycles_per_{name}_sample"] = work and work.cycles
         result[f"{name}_samples_per_second"] = seconds and 1 / seconds
-        result[f"{name}_samples_per_second_over_uart"] = seconds and 1 / (seconds + uart_seconds)
+        result[f"{name}_samples_per_second_over_uart"] = seconds and rate_over_uart(
+            board, hardware, seconds
+        )
     files = {"bitstream": f"{stem.name}.bit" if passed else None}
     return folder.write("fpga", design, result | {"resources": routed.resources} | files)

@@ -1,10 +1,13 @@
 import json
+import re
+from dataclasses import replace
 
 import pytest
 
 from spikewright import InputError, Shape, load_design
-from spikewright.fpga.boards import BOARDS, fit_to
-from spikewright.fpga.build import Routed
+from spikewright.fpga.boards import BOARDS, fit_to, receive_buffer_bytes
+from spikewright.fpga.build import Routed, board_verilog
+from spikewright.fpga.rates import rate_over_uart
 from spikewright.steps import fpga
 
 MNIST = Shape(784, 10)
@@ -42,6 +45,37 @@ def test_the_board_chooses_lanes_that_fit(board, preset, hidden, lanes):
 def test_a_design_that_does_not_fit_is_refused_with_what_to_shrink(board, keys, message):
     with pytest.raises(InputError, match=message):
         fit_to(BOARDS[board], load_design("selective", keys), MNIST)
+
+
+def test_the_ulx3s_holds_gpio0_high_on_each_revision(tiny_flow):
+    board = BOARDS["ulx3s-85f"]
+    verilog = board_verilog(board, tiny_flow("selective", "network.hidden=7").hardware, 25)
+    ports = {pin: port for port, pin in re.findall(r'"(\w+)" SITE "(\w+)"', board.constraints)}
+    assert f"assign {ports['L2']} = 1'h1;" in verilog
+    # On early boards F1 is the ESP32's enable, which a jumper can ground.
+    assert f"input {ports['F1']};" in verilog
+    assert re.search(f'IOBUF PORT "{ports["F1"]}" .*PULLMODE=UP', board.constraints)
+
+
+@pytest.mark.parametrize(("blocks", "size"), [(30, 2048), (27, 1024), (25, 512), (24, 2), (23, 2)])
+def test_the_buffer_takes_only_free_ram_blocks(blocks, size):
+    board = BOARDS["icebreaker"]
+    hardware = fit_to(board, load_design("selective", {"network.hidden": 128}), MNIST)
+    assert receive_buffer_bytes(replace(board, ram_blocks=blocks), hardware.schedule) == size
+
+
+@pytest.mark.parametrize(
+    ("inputs", "core_ms", "sample_ms"),
+    [
+        (784, 0.1, 7.91),  # the line sets the pace
+        (784, 50, 50.04),  # the core does
+        (5000, 1, 50.07 + 1.04 + 17),  # one sample is in flight, and waits for the latency timer
+    ],
+)
+def test_the_rate_over_uart(inputs, core_ms, sample_ms):
+    board = BOARDS["ulx3s-85f"]
+    hardware = fit_to(board, load_design("selective", {"network.hidden": 16}), Shape(inputs, 4))
+    assert rate_over_uart(board, hardware, core_ms / 1000) == pytest.approx(1000 / sample_ms)
 
 
 def test_a_missed_clock_falls_back_unless_it_was_asked_for(tiny_flow, monkeypatch):

@@ -1,3 +1,4 @@
+import contextlib
 import os
 import subprocess
 import time
@@ -6,12 +7,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import serial
 
 from spikewright import InputError, connect, load_design
 from spikewright.hw.bridge import Bridge
 from spikewright.hw.core import commands, registers
 from spikewright.hw.verilog import to_verilog
-from spikewright.sim.links import open_serial
+from spikewright.sim.links import open_serial, samples_in_flight
 from spikewright.sim.verilator import compile_simulator
 
 KEYS = "network.hidden=7 network.top_k=2 hardware.lanes=3"
@@ -23,19 +25,59 @@ def flow(tiny_flow):
 
 
 @pytest.fixture
-def board(flow, monkeypatch):
-    """The serial port of a simulated board, which sees nothing but its two UART pins."""
+def start_board(monkeypatch):
+    """Gives the serial port of a simulated board, which sees nothing but its two UART pins."""
     monkeypatch.setattr(commands, "SILENCE_SECONDS", 0.01)
-    verilog = to_verilog(Bridge(core="selective_core", clock_hz=8 * commands.BAUD), "board")
-    harness = Path(__file__).with_name("uart_harness.cpp")
-    program = compile_simulator(verilog + flow.hardware.verilog("core"), "board", harness)
-    far, near = os.openpty()
-    tty.setraw(near)
-    with subprocess.Popen([program], stdin=far, stdout=far) as process:
-        yield os.ttyname(near)
-        process.kill()
-    os.close(far)
-    os.close(near)
+    with contextlib.ExitStack() as cleanup:
+
+        def start(flow, buffer_bytes):
+            core = flow.hardware.module("core")
+            bridge = Bridge(core=core, clock_hz=8 * commands.BAUD, buffer_bytes=buffer_bytes)
+            verilog = to_verilog(bridge, "board") + flow.hardware.verilog("core")
+            harness = Path(__file__).with_name("uart_harness.cpp")
+            program = compile_simulator(verilog, "board", harness)
+            far, near = os.openpty()
+            cleanup.callback(os.close, far)
+            cleanup.callback(os.close, near)
+            tty.setraw(near)
+            process = cleanup.enter_context(subprocess.Popen([program], stdin=far, stdout=far))
+            cleanup.callback(process.kill)
+            return os.ttyname(near)
+
+        yield start
+
+
+@pytest.fixture
+def board(flow, start_board):
+    return start_board(flow, 2048)
+
+
+class LatencyTimer:
+    """A port whose timer is as slow as can be: it ends only once the host waits for a reply.
+
+    All results that are then owed arrive together. Each such wait would take 16 ms.
+    """
+
+    def __init__(self, port):
+        self.port = port
+        self.close = port.close
+        self.in_flight = []  # at each wait
+        self.unanswered = 0
+        self.delivered = b""
+
+    def write(self, command):
+        assert command[0] == commands.SAMPLE
+        self.unanswered += 1
+        self.port.write(command)
+
+    def read(self, size):
+        if not self.delivered:
+            self.in_flight.append(self.unanswered)
+            self.delivered = self.port.read(commands.WORD_BYTES * self.unanswered)
+            self.unanswered = 0
+        reply = self.delivered[:size]
+        self.delivered = self.delivered[size:]
+        return reply
 
 
 def same(first, second):
@@ -76,6 +118,53 @@ def test_the_bridge_survives_commands_that_stop_half_way(flow, board):
         time.sleep(3)
         assert chip.link.read(0x3C, 1) is None
         assert same(chip.state(), state)
+
+
+@pytest.mark.parametrize(
+    ("preset", "inputs", "buffer_bytes", "samples", "in_flight"),
+    [
+        ("selective", 12, 2048, 200, 108),
+        ("selective", 12, 2, 5, 1),  # a packet that is larger than the buffer
+        ("positcl", 4, 64, 21, 6),  # a core that is far slower than the line fills the buffer
+    ],
+)
+def test_samples_share_the_latency_timer_and_none_is_lost(
+    tiny_flow, start_board, preset, inputs, buffer_bytes, samples, in_flight
+):
+    flow = tiny_flow(preset, KEYS if preset == "selective" else "network.hidden=7", inputs=inputs)
+    features, targets = flow.scenario.train_excerpt(samples)
+    model = connect(flow.design, shape=flow.scenario.shape)
+    with connect(flow.design, start_board(flow, buffer_bytes), flow.scenario.shape) as chip:
+        timer = LatencyTimer(chip.link.port)
+        chip.link.port = timer
+        for learner in (model, chip):
+            learner.learn(features, targets)
+        assert (chip.predict(features) == model.predict(features)).all()
+        chip.link.port = timer.port
+        assert same(chip.state(), model.state())
+    assert max(timer.in_flight) == in_flight
+    assert len(timer.in_flight) == 2 * -(-samples // in_flight)
+
+
+def test_results_that_are_owed_after_an_interrupt_are_not_taken_for_replies(flow, board):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    samples, targets = flow.scenario.train_excerpt(200)
+    sent = samples_in_flight(14, 2048)
+    model = connect(flow.design)
+    model.learn(samples[:sent], targets[:sent])
+    with connect(flow.design, board) as chip:
+        with pytest.raises(KeyboardInterrupt):
+            chip.learn(samples, targets, interrupt)
+        assert same(chip.state(), model.state())
+
+
+def test_the_port_is_asked_for_low_latency(board, monkeypatch):
+    asked = []
+    monkeypatch.setattr(serial.Serial, "set_low_latency_mode", lambda _, low: asked.append(low))
+    open_serial(board).close()
+    assert asked == [True]
 
 
 def test_another_design_is_refused(flow, board, tmp_path):
