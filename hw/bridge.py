@@ -58,7 +58,7 @@ class Bridge(wiring.Component):
         accepted = Signal(reset_less=True)  # the core was running when the packet began
         cut_off = Signal(reset_less=True)  # the host fell silent within a packet
         silence_bits = int(self._clock_hz * commands.SILENCE_SECONDS).bit_length()
-        silence = Signal(silence_bits, reset_less=True)  # cycles spent waiting for a byte
+        silence = Signal(silence_bits)  # cycles spent waiting for a byte
         silent = silence[-1]
         address = Cat(Const(0, 2), index)
         m.d.comb += [

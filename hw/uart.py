@@ -26,7 +26,7 @@ class Uart(wiring.Component):
     def _receive(self, m: Module) -> None:
         line = Signal(init=1)
         byte = self.received.payload
-        timer = Signal(range(self.divisor), reset_less=True)
+        timer = Signal(range(self.divisor))
         left = Signal(range(FRAME_BITS + 1))
         m.submodules.synchroniser = cdc.FFSynchronizer(self.rx, line, init=1)
         m.d.sync += self.received.valid.eq(0)
