@@ -74,11 +74,15 @@ class VariableThreshold(Stage):
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         rule = self.rule
         age = _floor_log2(m, "age", item.wins)
-        leeway = item.spread[units.SPREAD_SHIFT :] if rule.homeostasis else 0
+        leeway = item.spread[units.SPREAD_SHIFT :]
+        if rule.bounded_leeway:
+            bound = item.distance[units.SPREAD_SHIFT :]
+            leeway = Mux(leeway < bound, leeway, bound)
+        head_start = (leeway if rule.homeostasis else 0) + (age if rule.senior_wins_ties else 0)
         held = self.cut(
             m,
             aged=sum(Mux(bit, item.distance, 0).shift_left(n) for n, bit in enumerate(age)),
-            start=item.distance - Mux(item.learning, 0, leeway),
+            start=item.distance - Mux(item.learning, 0, head_start),
             learning=item.learning,
         )
         handicap, trust = (

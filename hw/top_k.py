@@ -59,16 +59,21 @@ class TopK(wiring.Component):
 
     Each neuron's new state leaves on `o`, `latency` cycles after the old enters on `i`. After the
     last, the indices of the `k` highest new traces leave on `winners`, lowest trace first, and
-    meanwhile `o` waits. Of two equal traces, the lower index ranks higher.
+    meanwhile `o` waits. Of two equal traces, the lower index ranks higher. With `with_traces`,
+    each winner also carries its trace.
     """
 
-    def __init__(self, *, upkeep: NeuronUpkeep | Score, size: int, k: int) -> None:
+    def __init__(
+        self, *, upkeep: NeuronUpkeep | Score, size: int, k: int, with_traces: bool = False
+    ) -> None:
         if not 1 <= k <= size:
             raise ValueError(f"k must be from 1 to size ({size}), not {k}")
         self.upkeep, self.size, self.k, self.latency = upkeep, size, k, upkeep.latency
-        winner = data.StructLayout({"index": max((size - 1).bit_length(), 1), "last": 1})
+        index_bits = max((size - 1).bit_length(), 1)
+        score_bits = len(upkeep.o.payload.trace)
+        trace = {"trace": score_bits} if with_traces else {}
+        winner = data.StructLayout({"index": index_bits, "last": 1} | trace)
         # A sorted queue, best first. Inserting and draining both move entries toward its end.
-        index_bits, score_bits = winner["index"].width, len(upkeep.o.payload.trace)
         self.index, self.filled = Signal(index_bits, name="index"), Signal(k, name="filled")
         self.scores = [Signal(score_bits, name=f"score_{n}", reset_less=True) for n in range(k)]
         self.indices = [Signal(index_bits, name=f"index_{n}", reset_less=True) for n in range(k)]
@@ -108,7 +113,8 @@ class TopK(wiring.Component):
             m.d.sync += filled.eq(Cat(~draining, filled))
 
         last_winner = ~filled[-2] if k > 1 else 1
-        m.d.comb += self.winners.payload.eq(Cat(indices[-1], last_winner))
+        # Where winners carry no trace, the assignment drops it.
+        m.d.comb += self.winners.payload.eq(Cat(indices[-1], last_winner, scores[-1]))
         with m.If(inserts):
             last_neuron = index == self.size - 1
             m.d.sync += [index.eq(Mux(last_neuron, 0, index + 1)), draining.eq(last_neuron)]

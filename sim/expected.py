@@ -93,7 +93,7 @@ def _winners(block: TopK, updated: list[Item]) -> Iterator[Item]:
     for traces in np.reshape([item["trace"] for item in updated], (-1, block.size)):
         top_k.select_top_k(traces, winners)
         for rank in reversed(range(block.k)):
-            yield {"index": winners[rank], "last": rank == 0}
+            yield {"index": winners[rank], "last": rank == 0, "trace": traces[winners[rank]]}
 
 
 def expected_items(block: wiring.Component, items: list[Item]) -> dict[str, list[Item]]:

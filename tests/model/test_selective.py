@@ -119,6 +119,20 @@ def test_few_inputs_and_a_grey_background_need_no_tuning(design_on):
         assert train(design, build_scenario(design)).accuracy > 0.88
 
 
+def test_the_glance_costs_nothing_on_dense_features(design_on):
+    digits = load_dataset(load_design().data).train
+    mixed = digits.features.reshape(-1, 784) @ np.random.default_rng(0).normal(size=(784, 200))
+    data = {"x": mixed - mixed.min(), "y": digits.labels}
+
+    def accuracy(*keys):
+        design = design_on(data, "front_end.kind=none", *keys, preset="selective")
+        return train(design, build_scenario(design), score_each_task=False).accuracy
+
+    unmasked = accuracy("rule.glance=1")
+    assert accuracy() > unmasked - 0.003
+    assert accuracy("rule.second_look=false") < unmasked - 0.05
+
+
 @pytest.mark.parametrize(
     "stream",
     [

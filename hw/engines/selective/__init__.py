@@ -39,7 +39,12 @@ class SelectiveEngine(Engine):
                 exponent_bits=exponent_bits(learner.squares_bits),
             ),
             "variable_threshold": partial(selective.VariableThreshold, rule=rule),
-            "top_k": lambda: TopK(upkeep=Score(bits=rule.fraction + 1), size=size, k=k),
+            "top_k": lambda: TopK(
+                upkeep=Score(bits=rule.fraction + 1),
+                size=size,
+                k=k,
+                with_traces=learner.readout.second_look,
+            ),
             "inhibition": partial(selective.Inhibition, rule=rule),
             "lif": partial(Lif, neuron=learner.readout.neuron, variable_threshold=True),
             "metaplasticity": partial(selective.WinCounter, rule=rule),

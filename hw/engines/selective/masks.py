@@ -1,4 +1,8 @@
-"""Two ways to mark the K neurons nearest to a glance. The lower index wins a tie in both."""
+"""Two ways to mark the K neurons nearest to a glance. The lower index wins a tie in both.
+
+Each has `offer`, which takes a neuron's distance, and `mark_kept`, which fills the memory `kept`.
+For a rule with a second look, `mark_kept` leaves the best cosine and the K-th in `best` and `last`.
+"""
 
 from amaranth import Mux, Value
 
@@ -17,7 +21,11 @@ class QueueMask:
 
     def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
         self._p, self._used, self._kept = shell.program, used, kept
-        self._unit, self._one = shell.parts.unit("top_k"), 1 << learner.constants.fraction
+        self._unit = shell.parts.unit("top_k")
+        self._one = 1 << learner.constants.fraction
+        self._second_look = learner.readout.second_look
+        self.best = self._p.register("best_glance", range(self._one + 1))
+        self.last = self._p.register("last_glance", range(self._one + 1))
 
     def offer(self, item: Item, distance: Value) -> None:
         item.start(self._unit, trace=self._one - distance)
@@ -29,6 +37,9 @@ class QueueMask:
         p.tick()
         with p.each("keep", block.k) as item:
             item.raise_wire(winners.ready)
+            if self._second_look:  # winners leave lowest first
+                item.set_if(item["index"] == 0, self.last.eq(winners.payload.trace))
+                item.set(self.best.eq(winners.payload.trace))
             item["word"], item["lane"] = locate(p.m, winners.payload.index, self._kept.lanes)
             item.tick()
             item.write(self._kept, item["word"], 1, item["lane"])
@@ -41,13 +52,20 @@ class SearchMask:
         self._p, self._used, self._kept, self._k = shell.program, used, kept, learner.readout.top_k
         self._bits = learner.constants.fraction + 1
         self._distances = shell.parts.scratch("distances", kept.memory.columns, self._bits)
+        self._second_look = learner.readout.second_look
+        self._limit = self._p.register("mask_limit", self._bits)
+        self._nearest = self._p.register("nearest_glance", self._bits)
+        one = 1 << learner.constants.fraction
+        self.best = (one - self._nearest)[: self._bits]
+        self.last = (one - self._limit)[: self._bits]
 
     def offer(self, item: Item, distance: Value) -> None:
         item.write(self._distances, item["neuron"], distance)
 
     def mark_kept(self) -> None:
         p, distances = self._p, self._distances
-        limit, bit = p.register("mask_limit", self._bits), p.register("mask_bit", self._bits + 1)
+        limit = self._limit
+        bit = p.register("mask_bit", self._bits + 1)
         room = p.register("mask_room", range(self._k + 1))  # what those below `limit` leave of K
         is_below = distances.value < limit
         # `limit` ends as the highest with fewer than K below it. The last pass only counts those.
@@ -61,6 +79,9 @@ class SearchMask:
         with p.each("keep", self._used, GLANCED) as item:
             ties = (item.fetch(distances, item["index"]) == limit) & room.any()
             item.set_if(ties, room.eq(room - 1))
+            if self._second_look:
+                is_nearest = (item["index"] == 0) | (distances.value < self._nearest)
+                item.set_if(is_nearest, self._nearest.eq(distances.value))
             with item.when(is_below | ties, GLANCES * self._k):
                 word, lane = locate(p.m, item["index"], self._kept.lanes)
                 item.write(self._kept, word, 1, lane)

@@ -7,6 +7,7 @@ from spikewright.hw.engines.selective.masks import GLANCES
 from spikewright.hw.engines.selective.search import Search
 from spikewright.hw.neuron import synaptic_drive
 from spikewright.model.activity import bits_for
+from spikewright.model.learners.selective.units import MARGIN_SHIFT
 
 
 def _vote(search: Search) -> None:
@@ -51,6 +52,9 @@ def predict(search: Search) -> None:
                 p.set(search.glancing.eq(1))
                 p.run(search.scan)
                 search.mask.mark_kept()
+                if search.second_look:
+                    best = search.mask.best
+                    p.set(search.crowded.eq(best - search.mask.last < best[MARGIN_SHIFT:]))
                 p.set(search.glancing.eq(0), search.masked.eq(1))
         p.run(search.scan)
         label = p.fetch(search.rams["classes"], search.best)

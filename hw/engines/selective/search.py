@@ -1,6 +1,6 @@
 """The steps that learning and prediction share: coding a sample, and finding its best neurons."""
 
-from amaranth import Cat, Mux, Signal, Value
+from amaranth import Cat, Const, Mux, Signal, Value
 
 from spikewright.hw.core.engine import Shell
 from spikewright.hw.core.lanes import Lanes
@@ -15,6 +15,7 @@ from spikewright.model.learners.selective.prediction import LEAST_SEEN
 from spikewright.model.learners.selective.units import LEVEL_BITS
 
 RANKS = event("ranks")
+UNMASKED = event("unmasked_neurons")
 
 
 class Search:
@@ -43,14 +44,17 @@ class Search:
         self.best_distance = register("best_distance", learner.constants.fraction + 1)
 
         self.masks = readout.glance > 1 and self.size > readout.top_k
+        self.second_look = self.masks and readout.second_look
         if self.masks:
-            self.glancing, self.masked = register("glancing"), register("masked")
+            self.glancing = register("glancing")
+            self.masked = register("masked")
+            self.crowded = register("crowded") if self.second_look else Const(0)
             self._stride = register("glance_stride", range(readout.glance + 2))
             self.kept = parts.scratch("kept", 1, 1, self.size)
             queues = learner.design.hardware.top_k == "queue"
             self.mask = (QueueMask if queues else SearchMask)(learner, shell, self.used, self.kept)
         if readout.steps:
-            length = readout.top_k if self.masks else self.size
+            length = readout.top_k if self.masks and not self.second_look else self.size
             self.ranks = RowList(shell, "ranks", length, self.size, rank=self.best_rank.shape())
 
     def _track_range(self) -> tuple[Value, Value]:
@@ -122,7 +126,7 @@ class Search:
             with p.when(self.masked, words):
                 p.read_word(self.kept, lanes.word, values=values)
                 p.tick()
-                p.set(lanes.enabled.eq(self.kept.word))
+                p.set_if(~self.crowded, lanes.enabled.eq(self.kept.word))
         p.tick()
 
     def _sum_levels(self) -> None:
@@ -146,7 +150,8 @@ class Search:
         rams, pattern = self.rams, self.inverse_root.output
         if self.masks:
             sums = self.shell.parts.scratch("sums", self.size, len(item["total"]))
-            with item.when(self.masked, GLANCES * self.learner.readout.top_k):
+            finished = GLANCES * self.learner.readout.top_k + UNMASKED * self.second_look
+            with item.when(self.masked, finished):
                 item.read(sums, item["neuron"])
             item.tick()
             with item.when(self.glancing, GLANCED):

@@ -12,7 +12,13 @@ from spikewright.model.codec import DITHER_MASK, build_codec, decode_weights, en
 from spikewright.model.design import Design, Formats, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.formats import Fixed, Float32
-from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learner import (
+    RISING_THRESHOLD_KEYS,
+    ArrayLearner,
+    Shape,
+    chunks,
+    ignore_progress,
+)
 from spikewright.model.learners.selective import units
 from spikewright.model.learners.selective.layer import EVENTS, TAPED_BLOCKS, Layer, Neurons
 from spikewright.model.learners.selective.learning import learn_samples
@@ -29,6 +35,8 @@ from spikewright.model.unit_length import (
 from spikewright.model.word_tally import blank_tally, take_words
 
 _CHUNK = 2000
+_SENIORITY_INPUTS = 192
+_SENIORITY_LIMIT = 6  # with the greatest age and leeway, an eighth of the distance is left
 _SQUARES_BITS_LIMIT = 63 - UP_BITS
 
 
@@ -36,9 +44,16 @@ class SelectiveRule(Rule):
     glance: int = Field(
         3, ge=1, le=64, description="All neurons see 1 in this many inputs; the top K see the rest."
     )
+    second_look: bool = Field(
+        True, description="The mask is lifted where the glance cannot tell the top K apart."
+    )
     vote: bool = Field(True, description="Spikes vote. Otherwise the best neuron answers.")
     rising_threshold: bool = Field(True, description="A neuron's wins count in its rank.")
     homeostasis: bool = Field(True, description="A neuron whose samples lie far gets leeway.")
+    bounded_leeway: bool = Field(True, description="Leeway is at most an eighth of the distance.")
+    prior: bool = Field(
+        True, description="Wins count for more where inputs are few, and they settle ties."
+    )
     metaplasticity: bool = Field(True, description="A neuron moves less with each win, not by 1/8.")
     split_ratio: int = Field(
         6, ge=0, le=255, description="Load, over its class's least, that splits a neuron. 0: never."
@@ -62,8 +77,23 @@ def _level_shift(formats: Formats) -> int:
     return min(formats.fraction + top, formats.compute.bits - 1) - units.LEVEL_BITS
 
 
+def _seniority(rule: SelectiveRule, inputs: int) -> int:
+    """The parts in 64 that each doubling of a neuron's wins takes off its distance.
+
+    A neuron stands for every sample that it won, and the nearest of those is nearer than their
+    mean: much nearer in few dimensions, and hardly in many. Without this, a rare class's single
+    samples each claim as much space as a common class's hundreds.
+    """
+    if not rule.rising_threshold:
+        return 0
+    return min(max(_SENIORITY_INPUTS // inputs, 1), _SENIORITY_LIMIT) if rule.prior else 1
+
+
 class Selective(ArrayLearner):
     Rule = SelectiveRule
+    preset = "selective"
+    ignores = (*RISING_THRESHOLD_KEYS, "network.trace_tau", "neuron.threshold")
+    compares_directions = True
     is_online = True
 
     def __init__(self, design: Design, shape: Shape) -> None:
@@ -74,8 +104,10 @@ class Selective(ArrayLearner):
             fraction=min(formats.fraction, ROOT_FRACTION),
             level_shift=_level_shift(formats),
             learning_handicap=3 * self.rule.rising_threshold,
-            seniority=1 * self.rule.rising_threshold,
+            seniority=_seniority(self.rule, shape.inputs),
+            senior_wins_ties=self.rule.prior and self.rule.rising_threshold,
             homeostasis=self.rule.homeostasis,
+            bounded_leeway=self.rule.bounded_leeway,
             fastest_shift=1 if self.rule.metaplasticity else 3,
             slowest_shift=7 if self.rule.metaplasticity else 3,
             split_ratio=self.rule.split_ratio,
@@ -96,6 +128,7 @@ class Selective(ArrayLearner):
             steps=design.network.steps * self.rule.vote,
             glance=self.rule.glance,
             top_k=min(design.network.top_k, size),
+            second_look=self.rule.second_look,
         )
         self.arrays = {name: np.zeros(size, np.int32) for name in Neurons._fields} | {
             "weights": np.zeros((size, shape.inputs), np.int16),

@@ -14,7 +14,7 @@ from spikewright.model.learners.selective.layer import (
     find_distances,
     find_ranks,
 )
-from spikewright.model.learners.selective.units import inhibit
+from spikewright.model.learners.selective.units import inhibit, is_crowded
 from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
 from spikewright.model.tape import is_recording, note
 from spikewright.model.top_k import select_top_k
@@ -28,6 +28,7 @@ class Readout(NamedTuple):
     steps: int  # 0: no spikes, and the best neuron answers
     glance: int  # every neuron sees one in this many active inputs; 1: no mask
     top_k: int
+    second_look: bool  # the mask is lifted where the glance cannot tell the best neurons apart
 
 
 @routine
@@ -39,8 +40,11 @@ def _mask(
     everyone: Array,
     scores: Array,
     kept: Array,
-) -> int:
-    """Fill `kept` with the best matches on part of the inputs, and return that part's size."""
+) -> tuple[int, bool]:
+    """Fill `kept` with the best matches on part of the inputs.
+
+    Returns that part's size, and whether the best and the last of `kept` are close together.
+    """
     passed = 0
     for j in range(len(seen)):
         seen[j] = pattern.levels[j] if passed % glance == 0 else 0
@@ -52,6 +56,7 @@ def _mask(
         if is_recording(layer.tape):
             note(layer.tape, names.TOP_K, scores[n], 0, 0, 0, 0)
     select_top_k(scores, kept)
+    crowded = is_crowded(scores[kept[0]], scores[kept[-1]])
     for place in range(1, len(kept)):  # into index order, in which a core meets them
         while place and kept[place - 1] > kept[place]:
             kept[place - 1], kept[place] = kept[place], kept[place - 1]
@@ -60,7 +65,7 @@ def _mask(
     layer.events[names.GLANCES] += 1
     layer.events[names.GLANCED_INPUTS] += part.active
     layer.events[names.GLANCED_NEURONS] += len(scores)
-    return part.active
+    return part.active, crowded
 
 
 @routine
@@ -101,11 +106,14 @@ def _vote(
 
 @kernel
 def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Array) -> None:
-    used, events = int(layer.neurons.class_sizes.sum()), layer.events
+    """Fill `outputs` with each sample's class."""
+    used = int(layer.neurons.class_sizes.sum())
+    events = layer.events
     masks = readout.glance > 1 and used > readout.top_k
     everyone = np.arange(used).astype(np.uint32)
-    kept = everyone[: readout.top_k if masks else used].copy()
-    scores, ranks = np.empty(used, np.int64), np.empty(len(kept), np.int64)
+    top = everyone[: readout.top_k].copy()
+    scores = np.empty(used, np.int64)
+    ranks = np.empty(used, np.int64)
     votes = np.empty(len(layer.neurons.class_sizes), np.int64)
     rows = np.empty((2, samples.shape[1]), layer.decoded.dtype)
     for n in range(len(samples)):
@@ -116,8 +124,14 @@ def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Arr
             events[names.SILENT_SAMPLES] += 1
             continue
         pattern = Pattern(rows[0], mantissa, exponent, active)
-        glance = clamp(active // LEAST_SEEN, 1, readout.glance)
-        glanced = _mask(layer, pattern, glance, rows[1], everyone, scores, kept) if masks else 0
+        kept = everyone
+        glanced = 0
+        if masks:
+            stride = clamp(active // LEAST_SEEN, 1, readout.glance)
+            glanced, crowded = _mask(layer, pattern, stride, rows[1], everyone, scores, top)
+            if not (crowded and readout.second_look):
+                kept = top
+            events[names.UNMASKED_NEURONS] += len(kept) - len(top)
         find_distances(layer, kept, pattern, scores)
         outputs[n] = _vote(layer, readout, kept, scores, ranks, votes)
         events[names.SEARCHES] += 1

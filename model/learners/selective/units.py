@@ -24,6 +24,7 @@ LOAD_EXTRA_BITS = 10  # a load is a sum of distances; all are halved when one re
 AGE_SHIFT = 6  # each doubling of a neuron's wins scales its distance by a few parts in 2**6
 SPREAD_SHIFT = 3
 WINDOW_SHIFT = 2
+MARGIN_SHIFT = 3
 RATE_BITS = 3
 MOVE_DITHER_BITS = 4
 
@@ -33,7 +34,9 @@ class Constants(NamedTuple):
     level_shift: int  # from an input level to a weight in the compute format
     learning_handicap: int
     seniority: int
+    senior_wins_ties: bool
     homeostasis: bool
+    bounded_leeway: bool
     fastest_shift: int  # a neuron moves 2**−shift of its way to a sample
     slowest_shift: int
     split_ratio: int
@@ -74,12 +77,22 @@ def rank(rule: Constants, distance: int, wins: int, spread: int, learning: int) 
 
     While learning, each win makes the next harder, which shares samples out among neurons. While
     predicting, a neuron with many wins is trusted more, and one whose samples lie far gets leeway.
+    An outlier's spread dwarfs the distances among ordinary samples, so the distance bounds it.
     """
-    aged = distance * floor_log2(wins)
+    age = floor_log2(wins)
+    aged = distance * age
     if learning:
         return distance + ((aged * rule.learning_handicap) >> AGE_SHIFT)
-    leeway = spread >> SPREAD_SHIFT if rule.homeostasis else 0
-    return distance - ((aged * rule.seniority) >> AGE_SHIFT) - leeway
+    reach = min(spread, distance) if rule.bounded_leeway else spread
+    leeway = reach >> SPREAD_SHIFT if rule.homeostasis else 0
+    trust = ((aged * rule.seniority) >> AGE_SHIFT) + age * rule.senior_wins_ties
+    return distance - trust - leeway
+
+
+@inline
+def is_crowded(best: int, last: int) -> bool:
+    """Whether a glance's best cosine and its K-th best are too close for the mask to be trusted."""
+    return best - last < best >> MARGIN_SHIFT
 
 
 @inline
