@@ -1,6 +1,7 @@
 """The frozen `Design` that feeds the model, the hardware and the estimate."""
 
 import hashlib
+import json
 import math
 from typing import Annotated, Any, Literal, Self
 
@@ -16,6 +17,7 @@ from pydantic import (
     model_validator,
 )
 
+from spikewright.model import format_1
 from spikewright.model.errors import InputError
 from spikewright.model.formats import (
     COMPUTE_BITS,
@@ -32,6 +34,9 @@ from spikewright.model.settings import Settings, lower_case
 FLOAT_FRACTION = 16  # float32 designs count in units of 2**-16, and round only their constants
 _FLOAT_RANGE = (1 << 30) - 1
 LANES_LIMIT = 256
+PATH_KEYS = (("data", "source"), ("rule", "file"), ("energy", "technology"), ("energy", "memory"))
+TABLE_KEYS = ("label_column", "ignore_columns", "keep_columns", "header", "label_case")
+READING_KEYS = ("source", "frames", "keep_labels", *TABLE_KEYS)  # those that `load_dataset` uses
 
 
 def _nearest_power_of_two(value: float) -> int:
@@ -100,6 +105,14 @@ class Data(Settings):
         if isinstance(value, str | int):
             return () if value == "" else (value,)
         return value
+
+
+class FrontEnd(Settings):
+    """How a sample's features become the levels that the rule takes."""
+
+    kind: Literal["auto", "none", "columns"] = Field(
+        "auto", description="`columns` gives each feature tuning curves; `none` only scales it."
+    )
 
 
 class Network(Settings):
@@ -261,6 +274,7 @@ class Design(Settings):
     name: str = Field(description="Prefix of the Verilog modules.")
     seed: int = Field(0, ge=0, le=2**32 - 1, description="Seeds all that is random.")
     data: Data = Data()
+    front_end: FrontEnd = FrontEnd()
     network: Network = Network()
     neuron: NeuronSettings = NeuronSettings()
     formats: Formats = Formats()
@@ -294,12 +308,24 @@ class Design(Settings):
 
     @property
     def fingerprint(self) -> str:
-        """Equal for two designs that train to the same bits and give the same blocks."""
-        text = self.model_dump_json(exclude={"preset", "hardware", "energy"})
-        return hashlib.sha256(text.encode()).hexdigest()[:16]
+        """Equal for two designs that train to the same bits and give the same blocks.
+
+        It leaves out where files are and how they are read. Their content has a hash of its own.
+        """
+        keys = self.model_dump(mode="json", exclude={"preset", "hardware", "energy"})
+        for key in READING_KEYS:
+            del keys["data"][key]
+        keys["rule"].pop("file", None)
+        return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
     @property
     def circuit(self) -> dict[str, Any]:
         """The keys that decide what a core computes from its state, whatever its lanes."""
-        sections = {"network", "neuron", "formats", "rule"}
-        return self.model_dump(mode="json", include=sections, exclude={"rule": {"file"}})
+        keys = self.model_dump(mode="json", include={"network", "neuron", "formats", "rule"})
+        # A core's identity hashes these, and must stay that of any core that computes the same.
+        keys["rule"] = {
+            key: value
+            for key, value in keys["rule"].items()
+            if key != "file" and (key, value) not in format_1.RULE_KEYS.items()
+        }
+        return keys

@@ -11,10 +11,17 @@ import numpy as np
 from spikewright.model import design as sections
 from spikewright.model.activity import Events, Memory, Phase, Workload
 from spikewright.model.arithmetic import Array
+from spikewright.model.data.codebook import Codebook
 from spikewright.model.design import Design
 from spikewright.model.errors import InputError
 
 SYNAPSES_LIMIT = 100_000_000
+# Groups of keys, for a learner to name in `ignores`.
+RISING_THRESHOLD_KEYS = ("network.threshold_max", "network.threshold_spikes")
+SPIKING_KEYS = (
+    *RISING_THRESHOLD_KEYS,
+    *("network.steps", "network.trace_tau", "neuron", "formats", "hardware", "energy"),
+)
 
 
 @dataclass(frozen=True)
@@ -27,17 +34,24 @@ class Shape:
 
     def check(self, samples: Array, targets: Array | None = None) -> None:
         """Compiled code checks no index, so nothing of another shape may reach it."""
+        wanted = f"Samples must be a uint8 array of shape (count, {self.frames}, {self.inputs})"
+        advice = "`codebook.encode` makes one from samples in your own units."
+        if not isinstance(samples, np.ndarray):
+            raise InputError(f"{wanted}, but are a {type(samples).__name__}. {advice}")
         if samples.dtype != np.uint8 or samples.shape[1:] != (self.frames, self.inputs):
             raise InputError(
-                f"Samples must be uint8 of shape (count, {self.frames}, {self.inputs}), but are "
-                f"{samples.dtype} of shape {samples.shape}."
+                f"{wanted}, but are {samples.dtype} of shape {samples.shape}. {advice}"
             )
         if targets is not None and not (
-            targets.shape == samples.shape[:1]
+            isinstance(targets, np.ndarray)
+            and targets.shape == samples.shape[:1]
             and targets.dtype.kind in "iu"
             and ((targets >= 0) & (targets < self.outputs)).all()
         ):
-            raise InputError(f"Give each sample one integer target from 0 to {self.outputs - 1}.")
+            raise InputError(
+                f"Give the targets as a NumPy array, with one integer from 0 to {self.outputs - 1} "
+                "for each sample."
+            )
 
     def as_vectors(self, samples: Array, targets: Array | None = None) -> Array:
         """Checked samples × inputs. A raster becomes its sum over time, with its peak at 255."""
@@ -72,7 +86,10 @@ class Learner(ABC):
     """Samples are `uint8` arrays of samples × frames × inputs, and targets are output indices."""
 
     Rule: ClassVar[type[sections.Rule]] = sections.Rule
-    preset: ClassVar[str] = "selective"  # the base of a design that names only this learner
+    preset: ClassVar[str | None] = None  # the one whose network is tuned for this learner
+    ignores: ClassVar[tuple[str, ...]] = ()  # keys and whole sections that have no effect on it
+    compares_directions: ClassVar[bool] = False  # so it sees no sample's size without a front end
+    codebook: Codebook | None = None  # from the user's units and labels, where those are known
     needs_task_boundaries: bool = False
     is_online: ClassVar[bool] = (
         False  # cutting a task into several calls of `learn` changes nothing

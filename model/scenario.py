@@ -1,19 +1,25 @@
 """Splitting a data set into the tasks of a class, domain or joint scenario."""
 
+import hashlib
+import json
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from spikewright.model.arithmetic import Array
 from spikewright.model.data import streams
+from spikewright.model.data.codebook import Codebook
 from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
-from spikewright.model.data.levels import InputCoding
+from spikewright.model.data.front_end import calibrate, choose_front_end
+from spikewright.model.data.levels import sample_peaks
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data, Design
+from spikewright.model.design import TABLE_KEYS, Data, Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.learner import Shape
+from spikewright.model.learners import find_learner
 
 _HELD_OUT_SHARE = 6
 # Each use has its own generator, so that the test set cannot move what training draws.
@@ -22,30 +28,62 @@ _TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP
 
 @dataclass(frozen=True)
 class Task:
+    """A stretch of the training stream: its classes, and its samples' levels and outputs."""
+
     classes: Array
     samples: Array
     targets: Array
+    rows: Array  # of each sample in the scenario's `train_features`
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """A design's data, ready to learn and to score.
+
+    Attributes:
+        design: The design, with every choice that the data settled written into its keys.
+        notes: A sentence for each of those choices.
+        dataset: The data as it was read.
+        codebook: From the user's units and labels to levels and outputs.
+        tasks: The training stream.
+        train_features: The training split, in the user's units.
+        test_features: The test samples in use, in the data's order and the user's units.
+        test_samples: Their levels.
+        test_targets: Their right outputs.
+        test_tasks: The task of each.
+    """
+
+    design: Design
+    notes: list[str]
+    dataset: Dataset
+    codebook: Codebook
     tasks: list[Task]
-    test_samples: Array  # in the data's order
+    train_features: Array
+    test_features: Array
+    test_samples: Array
     test_targets: Array
     test_tasks: Array
-    output_labels: Array  # what each output stands for
-    coding: InputCoding
-    feature_shape: tuple[int, ...]  # of a sample as the user gives it
-    feature_names: list[str]
 
     @property
     def shape(self) -> Shape:
+        """The sizes that a learner needs for this data."""
         _, frames, inputs = self.test_samples.shape
-        return Shape(inputs, len(self.output_labels), frames)
+        return Shape(inputs, len(self.codebook.labels), frames)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the data as given: every feature, label and name of a column."""
+        names = list(self.dataset.columns.names) if self.dataset.columns else []
+        digest = hashlib.sha256(json.dumps(names).encode())
+        for split in filter(None, (self.dataset.train, self.dataset.test)):
+            for array in (split.features, split.labels):
+                digest.update(f"{array.dtype.str}{array.shape}".encode())
+                digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()
 
     @cached_property
     def checksum(self) -> str:
-        """Changes with any sample or label in use."""
+        """A CRC of the levels and outputs in use."""
         arrays = [array for task in self.tasks for array in (task.samples, task.targets)]
         total = 0
         for array in (*arrays, self.test_samples, self.test_targets):
@@ -129,66 +167,116 @@ def _group_classes(classes: Array, settings: Data) -> list[Array]:
     return [classes[start : start + size] for start in range(0, len(classes), size)]
 
 
-def _draw(labels: Array, classes: Array, limit: int | str, seed: list[int]) -> Array:
-    rows = np.random.default_rng(seed).permutation(np.flatnonzero(np.isin(labels, classes)))
-    return rows[: limit if isinstance(limit, int) else None]
+def _refuse_unused_keys(settings: Data, dataset: Dataset) -> None:
+    """Which of the keys for reading apply shows only once the data is found."""
+    unused = {key: "a table" for key in TABLE_KEYS if not dataset.choices}
+    unused |= {} if dataset.is_raster else {"frames": "event files"}
+    for key, form in unused.items():
+        if getattr(settings, key) != Data.model_fields[key].default:
+            raise InputError(
+                f"data.{key} is for {form}, and has no effect on this data. Remove it."
+            )
+
+
+def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, list[str]]:
+    """The design with the choices that its data settles, and a sentence for each."""
+    notes = list(dataset.notes)
+    if design.data.evaluate_on == "validation":
+        notes.append("A sixth of each class's training samples is held out for validation.")
+    elif dataset.test is None:
+        notes.append("The data has no test set, so a sixth of each class is held out.")
+    kind: str = design.front_end.kind
+    if kind == "auto":
+        is_raster = dataset.is_raster or design.data.layout == "raster"
+        if is_raster or not find_learner(design.rule.kind).compares_directions:
+            kind = "none"
+        else:
+            kind, reason = choose_front_end(train)
+            notes.append(f"The front end is '{kind}': {reason}.")
+    keys: dict[str, Any] = design.model_dump(mode="json", exclude_unset=True)
+    keys |= {"data": keys.get("data", {}) | dataset.choices, "front_end": {"kind": kind}}
+    return Design.model_validate(keys), notes
+
+
+def _draw_tasks(
+    split: Split, groups: list[Array], limit: int | str, seed: list[int]
+) -> list[Array]:
+    """The rows of each task, shuffled, and at most `limit` of them."""
+    tasks = []
+    for number, group in enumerate(groups):
+        rows = np.flatnonzero(np.isin(split.labels, group))
+        shuffled = np.random.default_rng([*seed, number]).permutation(rows)
+        tasks.append(shuffled[: limit if isinstance(limit, int) else None])
+    return tasks
+
+
+def _assign_outputs(groups: list[Array], settings: Data) -> tuple[list[Any], list[list[Any]]]:
+    """Each output's label, and the classes that it stands for."""
+    if settings.scenario != "domain":
+        labels = np.sort(np.concatenate(groups)).tolist()
+        return labels, [[label] for label in labels]
+    meanings = np.stack(groups, axis=1).tolist()
+    labels = groups[0].tolist() if len(groups) == 1 else list(range(len(meanings)))
+    return labels, meanings
+
+
+def _outputs_of(labels: Array, meanings: list[list[Any]]) -> Array:
+    classes = np.ravel(meanings)
+    order = np.argsort(classes)
+    return np.asarray(order[np.searchsorted(classes[order], labels)] // len(meanings[0]))
 
 
 def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
+    """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
     settings = design.data
     dataset = dataset or load_dataset(settings)
+    _refuse_unused_keys(settings, dataset)
     train, test = _choose_splits(dataset, settings)
+    design, notes = _resolve(design, dataset, train)
     groups = _group_classes(_order_classes(train.labels, design), settings)
-    train_rows, test_rows = (
-        [_draw(split.labels, group, limit, [design.seed, use, n]) for n, group in enumerate(groups)]
-        for split, limit, use in (
-            (train, settings.train_per_task, _TRAIN_DRAW),
-            (test, settings.test_per_task, _TEST_DRAW),
-        )
-    )
+    train_rows = _draw_tasks(train, groups, settings.train_per_task, [design.seed, _TRAIN_DRAW])
+    test_rows = _draw_tasks(test, groups, settings.test_per_task, [design.seed, _TEST_DRAW])
     hardship = np.random.default_rng([design.seed, _HARDSHIP])
     train_rows = streams.unbalance(train_rows, train.labels, settings.imbalance, hardship)
     train_rows = streams.reorder(train_rows, settings.visits, settings.blur, hardship)
     if settings.scenario == "joint":
         mixer = np.random.default_rng([design.seed, _TRAIN_DRAW, len(groups)])
         train_rows = [mixer.permutation(np.concatenate(train_rows))]
-        groups, test_rows = [np.concatenate(groups)], [np.concatenate(test_rows)]
-    for group, rows in zip(groups, test_rows, strict=True):
-        if not len(rows):
-            raise InputError(f"No test sample has a label in {group.tolist()}. Add some.")
-
-    in_task_order = np.concatenate(groups)
-    classes = np.sort(in_task_order)
-    output_labels, outputs = classes, np.arange(len(classes))
-    if settings.scenario == "domain":
-        output_labels = np.arange(settings.classes_per_task)
-        outputs = np.argsort(in_task_order) % settings.classes_per_task
-
-    def targets(labels: Array) -> Array:
-        return np.asarray(outputs[np.searchsorted(classes, labels)])
-
-    def noisy_targets(labels: Array) -> Array:
-        return streams.mislabel(targets(labels), len(output_labels), settings.label_noise, hardship)
-
-    coding = InputCoding.calibrate(
-        train.features[train_rows[0]],  # later tasks are not seen yet
-        signed=bool(train.features.min() < 0),
-        raster=dataset.is_raster or settings.layout == "raster",
-    )
+        test_rows = [np.concatenate(test_rows)]
+        groups = [np.concatenate(groups)]
     task_of_row = np.full(len(test), -1)
     for number, rows in enumerate(test_rows):
         task_of_row[rows] = number
+        if not len(rows):
+            notes.append(
+                f"No test sample is of {groups[number].tolist()}, so that task has no score."
+            )
     used = task_of_row >= 0
+    if not used.any():
+        raise InputError("No test sample is of a class that is learned. Add some.")
+
+    labels, meanings = _assign_outputs(groups, settings)
+    raster = dataset.is_raster or settings.layout == "raster"
+    coding = calibrate(design.front_end.kind, train.features, raster=raster)
+    peaks = sample_peaks(train.features)
+    faintest = float(peaks[peaks > 0].min()) if peaks.any() else 0.0
+    tasks = []
+    for group, rows in zip(groups, train_rows, strict=True):
+        targets = _outputs_of(train.labels[rows], meanings)
+        targets = streams.mislabel(targets, len(labels), settings.label_noise, hardship)
+        tasks.append(Task(group, coding.apply(train.features[rows]), targets, rows))
+    test_features = test.features[used]
     return Scenario(
-        tasks=[
-            Task(group, coding.apply(train.features[rows]), noisy_targets(train.labels[rows]))
-            for group, rows in zip(groups, train_rows, strict=True)
-        ],
-        test_samples=coding.apply(test.features[used]),
-        test_targets=targets(test.labels[used]),
+        design=design,
+        notes=notes,
+        dataset=dataset,
+        codebook=Codebook(
+            labels, meanings, train.features.shape[1:], dataset.columns, coding, faintest
+        ),
+        tasks=tasks,
+        train_features=train.features,
+        test_features=test_features,
+        test_samples=coding.apply(test_features),
+        test_targets=_outputs_of(test.labels[used], meanings),
         test_tasks=task_of_row[used],
-        output_labels=output_labels,
-        coding=coding,
-        feature_shape=train.features.shape[1:],
-        feature_names=list(dataset.columns.names) if dataset.columns else [],
     )

@@ -10,6 +10,7 @@ from pydantic_core import ErrorDetails
 from spikewright.model.errors import InputError, suggest
 
 FILE_BYTES_LIMIT = 1 << 20
+DEPTH_LIMIT = 16
 
 
 def lower_case(value: Any) -> Any:
@@ -94,11 +95,27 @@ def fold_keys(table: dict[str, Any]) -> dict[str, Any]:
     return folded
 
 
+def parse_toml(text: str) -> dict[str, Any]:
+    """TOML as tables, which are nested no deeper than any later step can follow."""
+    too_deep = InputError(f"Keys are nested over {DEPTH_LIMIT} deep, the limit. Is it a design?")
+    try:
+        table = tomllib.loads(text)
+    except RecursionError:
+        raise too_deep from None
+    level: list[Any] = [table]
+    for _ in range(DEPTH_LIMIT):
+        nests = [each for each in level if isinstance(each, dict | list)]
+        level = [v for each in nests for v in (each.values() if isinstance(each, dict) else each)]
+    if level:
+        raise too_deep
+    return table
+
+
 def read_toml(path: Path) -> dict[str, Any]:
     if path.stat().st_size > FILE_BYTES_LIMIT:
         raise InputError(f"{path} is over 1 MiB, too large for settings. Is it the right file?")
     try:
-        return fold_keys(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return fold_keys(parse_toml(path.read_text(encoding="utf-8-sig")))
     except UnicodeDecodeError:
         raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:

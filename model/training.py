@@ -20,7 +20,7 @@ class Outcome:
     learner: Learner
     outputs: Array  # of each test sample, after the last task
     accuracy: float
-    accuracy_matrix: Array  # [i, j] is the accuracy on task j after learning task i
+    accuracy_matrix: Array  # [i, j] is the accuracy on task j after learning task i, or NaN
     activity: dict[Phase, Events]  # mean events a sample
     activity_by_task: list[Events]  # of learning
 
@@ -29,6 +29,7 @@ class Outcome:
         """The mean fall of each earlier task from its best accuracy since it was learned."""
         matrix = self.accuracy_matrix
         falls = [matrix[task:-1, task].max() - matrix[-1, task] for task in range(len(matrix) - 1)]
+        falls = [fall for fall in falls if not np.isnan(fall)]
         return float(np.mean(falls)) if falls else 0.0
 
 
@@ -57,6 +58,7 @@ def create_learner(design: Design, shape: Shape) -> Learner:
 def copy_learner(learner: Learner) -> Learner:
     copy = create_learner(learner.design, learner.shape)
     copy.load_state(learner.state())
+    copy.codebook = learner.codebook
     return copy
 
 
@@ -71,9 +73,12 @@ def _pieces(scenario: Scenario, size: int) -> Iterator[tuple[int, slice, int]]:
 
 
 def _score(learner: Learner, scenario: Scenario) -> tuple[Array, list[float]]:
-    outputs, tasks = learner.predict(scenario.test_samples), scenario.test_tasks
-    right = np.bincount(tasks, outputs == scenario.test_targets)
-    return outputs, (right / np.bincount(tasks)).tolist()
+    """Each test sample's output, and each task's accuracy: NaN for one with no test sample."""
+    outputs = learner.predict(scenario.test_samples)
+    tasks = scenario.test_tasks
+    right = np.bincount(tasks, outputs == scenario.test_targets, len(scenario.tasks))
+    tested = np.bincount(tasks, minlength=len(scenario.tasks))
+    return outputs, (right / np.where(tested, tested, np.nan)).tolist()
 
 
 def train(
@@ -91,6 +96,7 @@ def train(
     `can_save` is called at each point that a later call can `resume` from.
     """
     learner, progress = resume or (create_learner(design, scenario.shape), Progress())
+    learner.codebook = scenario.codebook
     total = sum(len(task.targets) for task in scenario.tasks)
     advance(progress.learned / total)
     for number, rows, end in _pieces(scenario, _PIECE if can_save and learner.is_online else total):

@@ -1,34 +1,61 @@
-"""Features of any range as the 8-bit levels that a chip takes in."""
+"""Features of any range as 8-bit levels, one input for each: the front end `none`."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from spikewright.model.arithmetic import Array
-from spikewright.model.errors import InputError
 
-_CHUNK_VALUES = 1 << 22
-_UNLIKE = 8
+CHUNK_VALUES = 1 << 22
+_UNLIKE = 8  # a value this many times another is of another size altogether
+
+
+def sample_peaks(features: Array) -> Array:
+    """The largest magnitude in each sample."""
+    rows = features.reshape(len(features), -1)
+    return np.asarray(np.maximum(rows.max(axis=1).astype(float), -rows.min(axis=1).astype(float)))
 
 
 @dataclass(frozen=True)
-class InputCoding:
-    """`full_scale` becomes level 255. Signed features become a positive and a negative channel."""
+class ScaledCoding:
+    """Features in proportion to their size.
 
-    full_scale: list[float]  # one for all features, or one for each
+    Attributes:
+        full_scale: The value that becomes level 255: one for all features, or one for each.
+        signed: Each feature becomes a positive and a negative input.
+        raster: A sample's first axis is time.
+    """
+
+    full_scale: list[float]
     signed: bool
     raster: bool
 
     @classmethod
-    def calibrate(cls, features: Array, *, signed: bool, raster: bool) -> "InputCoding":
-        """Columns whose peaks differ widely are in different units, so each gets its own scale."""
-        if raster and features.ndim < 3:
-            raise InputError("data.layout = 'raster' needs samples × steps × inputs. Use 'vector'.")
+    def calibrate(cls, features: Array, *, raster: bool) -> Self:
+        """Columns whose peaks differ widely are in different units, so each gets its own scale.
+
+        A sample far larger than 99% of the others is an outlier, and sets no scale.
+        """
+        signed = bool(features.min() < 0)
+        sizes = sample_peaks(features)
+        usual = np.quantile(sizes, 0.99, method="lower")
+        if 0 < _UNLIKE * usual < sizes.max():
+            features = features[sizes <= _UNLIKE * usual]
         peaks = np.maximum(features.max(axis=0).astype(float), -features.min(axis=0).astype(float))
         peak = peaks.max() or 1.0
         if features.ndim == 2 and peaks.any() and np.median(peaks[peaks > 0]) < peak / _UNLIKE:
             return cls(np.where(peaks > 0, peaks, peak).tolist(), signed, raster)
         return cls([float(peak)], signed, raster)
+
+    @property
+    def mixes_units(self) -> bool:
+        """Whether each feature has a scale of its own."""
+        return len(self.full_scale) > 1
+
+    def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
+        """None is ever stray, since a sample beyond full scale is scaled down as a whole."""
+        return None
 
     def apply(self, features: Array) -> Array:
         """Samples × frames × inputs. A sample beyond full scale is scaled down as a whole."""
@@ -36,7 +63,7 @@ class InputCoding:
         if frames.dtype == np.uint8 and self.full_scale == [255] and not self.signed:
             return np.ascontiguousarray(frames)
         levels = np.empty((*frames.shape[:2], frames.shape[2] * (1 + self.signed)), np.uint8)
-        rows = max(1, _CHUNK_VALUES // frames[0].size)
+        rows = max(1, CHUNK_VALUES // frames[0].size)
         for start in range(0, len(frames), rows):
             chunk = frames[start : start + rows].astype(np.float64) * 255 / self.full_scale
             if self.signed:

@@ -7,13 +7,15 @@ import numpy as np
 from spikewright.model.activity import Memory
 from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design
-from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learner import SPIKING_KEYS, ArrayLearner, Shape, chunks, ignore_progress
 
 CHUNK = 2048
 
 
 class ClassMeans(ArrayLearner):
     """Sums of 8-bit levels are exact in float64, so the order of the samples changes nothing."""
+
+    ignores = (*SPIKING_KEYS, "network")
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)

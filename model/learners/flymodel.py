@@ -8,7 +8,7 @@ from pydantic import Field
 from spikewright.model.activity import Memory
 from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design, Rule
-from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learner import SPIKING_KEYS, ArrayLearner, Shape, chunks, ignore_progress
 from spikewright.model.sparse_product import sparse_product
 
 _CHUNK = 512
@@ -23,6 +23,7 @@ class FlyRule(Rule):
 class FlyModel(ArrayLearner):
     Rule = FlyRule
     preset = "sa-snn"
+    ignores = (*SPIKING_KEYS, "network.top_k")
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)

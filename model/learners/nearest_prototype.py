@@ -5,7 +5,12 @@ from spikewright.model.learners.selective.learner import Selective, SelectiveRul
 
 class NearestPrototype(Selective):
     Rule = SelectiveRule.with_defaults(
-        glance=1, vote=False, rising_threshold=False, homeostasis=False, split_ratio=0, merge=False
+        glance=1,
+        vote=False,
+        rising_threshold=False,
+        homeostasis=False,
+        split_ratio=0,
+        merge=False,
     )
 
 

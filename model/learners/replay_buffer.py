@@ -7,7 +7,7 @@ import numpy as np
 from spikewright.model.activity import Memory
 from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design
-from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learner import SPIKING_KEYS, ArrayLearner, Shape, chunks, ignore_progress
 from spikewright.model.random_source import scramble
 
 _FREE = -1
@@ -16,6 +16,9 @@ _CHUNK = 1024
 
 class ReplayBuffer(ArrayLearner):
     """Each class keeps a uniform draw of its samples so far."""
+
+    ignores = (*SPIKING_KEYS, "network.top_k")
+    compares_directions = True
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)

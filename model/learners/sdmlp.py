@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 from pydantic import Field
 
 from spikewright.model.gradient_learner import GradientLearner, GradientRule
+from spikewright.model.learner import SPIKING_KEYS
 from spikewright.model.top_k import mask_size
 
 if TYPE_CHECKING:
@@ -21,6 +22,7 @@ class SdmlpRule(GradientRule):
 
 class Sdmlp(GradientLearner):
     Rule = SdmlpRule.with_defaults(hidden_rate=5, readout_rate=0.02)
+    ignores = SPIKING_KEYS
     rule: SdmlpRule
 
     def build_network(self, generator: "torch.Generator") -> "SDMLP":

@@ -174,22 +174,29 @@ def test_columns_in_unlike_units_each_get_their_own_scale(design_on):
     assert scenario.tasks[0].samples.max(axis=(0, 1)).tolist() == [255] * 3
 
 
-def test_later_tasks_play_no_part_in_calibration(design_on, blobs):
-    louder = blobs | {
-        "x_train": blobs["x_train"] * np.where(blobs["y_train"] > 1, 100.0, 1)[:, None, None]
-    }
-    plain, loud = (build_scenario(design_on(arrays)) for arrays in (blobs, louder))
-    assert (plain.tasks[0].samples == loud.tasks[0].samples).all()
-    assert (
-        np.abs(plain.tasks[1].samples.astype(int) - loud.tasks[1].samples).max() < 40
-    )  # not clipped
+@pytest.mark.parametrize("front_end", ["none", "columns"])
+def test_ranges_come_from_all_training_features_and_nothing_else(design_on, blobs, front_end):
+    def coding(**changes):
+        design = design_on(blobs | changes, f"front_end.kind={front_end}")
+        return build_scenario(design).codebook.coding
+
+    louder = blobs["x_train"] * np.where(blobs["y_train"] > 1, 3.0, 1)[:, None, None]
+    assert coding(x_train=louder) != coding()
+    assert coding(x_test=blobs["x_test"] * 3.0, y_train=blobs["y_train"][::-1]) == coding()
+
+
+def test_an_outlier_sets_no_scale(design_on, blobs):
+    features = blobs["x_train"].astype(float)
+    features[7] = 65535
+    scenario = build_scenario(design_on(blobs | {"x_train": features}))
+    assert scenario.test_samples.max() == 255
 
 
 @pytest.mark.parametrize("labels", [[1, 2, 3, 4], [-3, 10, 11, 700], ["ant", "bee", "cat", "dog"]])
 def test_labels_may_start_anywhere_have_gaps_or_be_names(design_on, blobs, labels):
     arrays = changed(blobs, "y", np.array(labels).__getitem__)
     scenario = build_scenario(design_on(arrays, "data.scenario=class"))
-    assert (scenario.output_labels[scenario.test_targets] == arrays["y_test"]).all()
+    assert (scenario.codebook.decode(scenario.test_targets) == arrays["y_test"]).all()
 
 
 def test_scenarios(design_on, blobs):

@@ -1,4 +1,5 @@
 import pytest
+import tomli_w
 
 from spikewright import InputError, load_design
 from spikewright.model.design_file import PRESETS, design_to_toml
@@ -33,6 +34,9 @@ from spikewright.model.training import create_learner
         ("name=a;b", "nearest is 'a_b'"),
         ("name=1x", "nearest is 'chip_1x'"),
         ("hidden", "write section.key=value"),
+        ("network.top_k=3", "network.top_k has no effect with rule.kind = 'positcl'"),
+        pytest.param("seed=" + "[" * 3000, "nested over 16 deep", id="deep value"),
+        pytest.param("a." * 3000 + "b=1", "is no key", id="deep key"),
     ],
 )
 def test_a_bad_key_is_refused_with_its_name_and_the_nearest_choice(override, message):
@@ -59,6 +63,36 @@ def test_a_learner_named_alone_gets_the_preset_that_suits_it(kind, preset):
     assert load_design(overrides=[f"rule.kind={kind}"]).network == load_design(preset).network
 
 
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        "neuron.threshold=1.0",
+        "network.trace_tau=4",
+        "neuron.tau_membrane=4",
+        "rule.kind=lda network.hidden=50",
+        "rule.kind=sa-snn formats.rounding=nearest",
+        "rule.kind=two-layer rule.output_neuron.resistance=2",
+    ],
+)
+def test_a_key_with_no_effect_is_refused(overrides):
+    with pytest.raises(InputError, match=overrides.split()[-1].split("=")[0] + " has no effect"):
+        load_design("selective", overrides.split())
+
+
+def test_a_file_that_lists_every_key_of_its_preset_opens(tmp_path):
+    (tmp_path / "d.toml").write_text(tomli_w.dumps(load_design().model_dump(mode="json")))
+    assert load_design(tmp_path / "d.toml") == load_design()
+    assert load_design(tmp_path / "d.toml", ["neuron.kind=lif"]).neuron.tau_membrane == 16
+
+
+@pytest.mark.parametrize("as_design", [False, True])
+def test_a_rule_brings_its_own_network_to_another_presets_data(as_design):
+    source = load_design("positcl") if as_design else "positcl"
+    mixed = load_design(source, ["rule.kind=sa-snn"])
+    assert mixed.circuit == load_design("sa-snn").circuit
+    assert mixed.data == load_design("positcl").data
+
+
 def test_a_path_is_relative_to_the_design_file(tmp_path):
     (tmp_path / "d.toml").write_text('[data]\nsource = "my data/x.npz"')
     assert load_design(tmp_path / "d.toml").data.source == str(tmp_path / "my data" / "x.npz")
@@ -70,8 +104,10 @@ def test_a_path_is_relative_to_the_design_file(tmp_path):
         (b"seed = ", "not valid TOML"),
         ("seed = 1".encode("utf-16"), "UTF-8"),
         (b"#" * 2**21, "1 MiB"),
+        (b"[" + b"a." * 2000 + b"b]", "nested over 16 deep"),
+        (b"[neuron]\nthreshold = 2.0", "neuron.threshold has no effect"),
     ],
-    ids=["syntax", "utf-16", "huge"],
+    ids=["syntax", "utf-16", "huge", "deep", "unused"],
 )
 def test_an_unreadable_file_is_named(tmp_path, content, message):
     (tmp_path / "d.toml").write_bytes(content)

@@ -5,6 +5,7 @@ import pytest
 
 from spikewright import InputError, load_checkpoint, load_design
 from spikewright.model.checkpoint import save_checkpoint
+from spikewright.model.design_file import revise_design, without_folders
 from spikewright.model.gradient_learner import GradientRule
 from spikewright.model.learners import KINDS, find_learner
 from spikewright.model.scenario import build_scenario
@@ -19,7 +20,7 @@ def small(request, design_on):
     if issubclass(find_learner(kind).Rule, GradientRule):
         preset = "sa-snn"
         keys += ["rule.batches_per_task=60", "rule.batch_size=16", "neuron.threshold=0.6"]
-    return lambda arrays, *more: design_on(arrays, *keys, *more, preset=preset)
+    return lambda arrays, *more: revise_design(design_on(arrays, preset=preset), [*keys, *more])
 
 
 def same_state(first, second):
@@ -62,7 +63,7 @@ def test_a_checkpoint_goes_on_to_the_same_bits(small, blobs, tmp_path):
     restored = load_checkpoint(tmp_path / "half")
     for each in (learner, restored):
         each.learn(second.samples, second.targets)
-    assert restored.design == design
+    assert restored.design == without_folders(design)
     assert same_state(learner.state(), restored.state())
     assert (learner.predict(scenario.test_samples) == restored.predict(scenario.test_samples)).all()
 
@@ -71,8 +72,12 @@ def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
     design = small(blobs)
     scenario = build_scenario(design)
     learner, task = create_learner(design, scenario.shape), scenario.tasks[0]
-    with pytest.raises(InputError, match="must be uint8 of shape"):
+    with pytest.raises(InputError, match="must be a uint8 array of shape"):
         learner.predict(task.samples[:, :, 1:])
+    with pytest.raises(InputError, match="but are a list"):
+        learner.predict([[1, 2], [3]])
+    with pytest.raises(InputError, match="targets as a NumPy array"):
+        learner.learn(task.samples[:3], [0, 0, 0])
     with pytest.raises(InputError, match="target from 0 to 3"):
         learner.learn(task.samples, task.targets + 3)
 

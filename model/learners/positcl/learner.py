@@ -10,7 +10,7 @@ from spikewright.model.arithmetic import Array
 from spikewright.model.codec import build_codec, decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings
 from spikewright.model.errors import InputError
-from spikewright.model.learner import Learner, Shape, chunks, ignore_progress
+from spikewright.model.learner import RISING_THRESHOLD_KEYS, Learner, Shape, chunks, ignore_progress
 from spikewright.model.learners.positcl import network as compiled
 from spikewright.model.learners.positcl.rule import PositCLRule
 from spikewright.model.learners.positcl.synapses import (
@@ -33,6 +33,7 @@ _ERROR_NEURON = NeuronSettings(kind="if", threshold=2.5, floor=-0.25, reset="sub
 class PositCL(Learner):
     Rule = PositCLRule
     preset = "positcl"
+    ignores = (*RISING_THRESHOLD_KEYS, "network.top_k", "hardware.top_k")
     is_online = True
 
     def __init__(self, design: Design, shape: Shape) -> None:

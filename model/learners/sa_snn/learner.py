@@ -53,6 +53,7 @@ def _check_neuron(design: Design) -> None:
 
 class SaSnn(GradientLearner):
     Rule = SaSnnRule
+    ignores = ("formats.rounding", "hardware.top_k")
     rule: SaSnnRule
 
     def __init__(self, design: Design, shape: Shape) -> None:

@@ -12,7 +12,13 @@ from spikewright.model.arithmetic import Array
 from spikewright.model.codec import decode_weights, quantise_weights
 from spikewright.model.design import Design, NeuronSettings, Rule
 from spikewright.model.errors import InputError
-from spikewright.model.learner import ArrayLearner, Shape, chunks, ignore_progress
+from spikewright.model.learner import (
+    RISING_THRESHOLD_KEYS,
+    ArrayLearner,
+    Shape,
+    chunks,
+    ignore_progress,
+)
 from spikewright.model.learners.two_layer import inference
 from spikewright.model.neurons import Neuron
 from spikewright.model.spiking_layer import Population
@@ -35,6 +41,13 @@ class TwoLayerRule(Rule):
 class TwoLayer(ArrayLearner):
     Rule = TwoLayerRule
     preset = "two-layer"
+    ignores = (
+        *RISING_THRESHOLD_KEYS,
+        "network.top_k",
+        "network.trace_tau",
+        "formats.rounding",
+        "hardware.top_k",
+    )
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
