@@ -13,14 +13,14 @@ from spikewright.model.arithmetic import Array
 from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.codec import decode_weights
 from spikewright.model.design import Design, NeuronSettings
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import load_design, revise_design
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
 from spikewright.model.learner import Learner
 from spikewright.model.learners.positcl.learner import PositCL
 from spikewright.model.learners.sa_snn.learner import SaSnn
 from spikewright.model.learners.two_layer.learner import TwoLayer
 from spikewright.model.nir_import import Layer, read_graph, read_network, require_nir
+from spikewright.owned_files import write_output
 from spikewright.results import CHECKPOINT, RunFolder
 
 _NOTES = "spikewright"  # our metadata: what NIR cannot say
@@ -62,7 +62,7 @@ def import_nir(file: str | Path, overrides: Iterable[str] | Mapping[str, Any] = 
             f"{path} has damaged metadata under '{_NOTES}'. Export it again."
         ) from None
     overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
-    design = load_design(load_design(None, keys), overrides)
+    design = revise_design(load_design(None, keys), overrides)
     rule: Any = design.rule
     network = read_network(path, rule.dt).with_inputs(rule.input_low, rule.input_high)
     found = {
@@ -71,7 +71,7 @@ def import_nir(file: str | Path, overrides: Iterable[str] | Mapping[str, Any] = 
     }
     for section, layer in zip(("neuron", "rule.output_neuron"), network.layers, strict=True):
         found |= {f"{section}.{key}": value for key, value in _neuron_keys(layer, design).items()}
-    return load_design(load_design(design, found), overrides)
+    return load_design(revise_design(design, found), overrides)
 
 
 def _neuron_node(nir: Any, neuron: NeuronSettings, thresholds: Array) -> Any:
@@ -109,7 +109,7 @@ def _layers_of(learner: Learner) -> list[tuple[str, NeuronSettings | None]]:
     )
 
 
-def export_nir(folder: str | Path, file: str | Path) -> list[str]:
+def export_nir(folder: str | Path, file: str | Path, *, overwrite: bool = False) -> list[str]:
     """Write a run's network, with its quantised weights. Returns what NIR could not express."""
     nir, run = require_nir(), RunFolder(Path(folder))
     design, _ = run.read_training()
@@ -148,5 +148,5 @@ def export_nir(folder: str | Path, file: str | Path) -> list[str]:
     graph, content = nir.NIRGraph.from_list(*nodes), io.BytesIO()
     graph.metadata[_NOTES] = json.dumps(notes)
     nir.write(content, graph)
-    write_atomically(Path(file), content.getvalue())
+    write_output(Path(file), content.getvalue(), overwrite=overwrite)
     return left_out

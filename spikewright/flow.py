@@ -1,102 +1,139 @@
 """One design, the folder of its results, and every step between them."""
 
-import hashlib
 import io
 import logging
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from spikewright.energy.cells import count_part
 from spikewright.energy.sources import load_sources
-from spikewright.hw.core.manual import c_header, register_page
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.arithmetic import Array
 from spikewright.model.design import Design
 from spikewright.model.design_file import load_design
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
 from spikewright.model.learners import REGISTERED
 from spikewright.model.scenario import Scenario, build_scenario
 from spikewright.model.training import create_learner
-from spikewright.progress import for_each, show_progress
-from spikewright.results import Result, RunFolder
+from spikewright.owned_files import OwnedFolder, digest_content, digest_file
+from spikewright.progress import show_progress
+from spikewright.provenance import check_free_for, read_run_of
+from spikewright.results import CHECKPOINT, REPORT, Result, RunFolder, as_json
 from spikewright.steps import train
-from spikewright.steps.price import estimate_energy
+from spikewright.steps.price import estimate_energy, is_priced_as_designed
+from spikewright.steps.verilog import write_verilog
 
 Arrays = Mapping[str, ArrayLike]
 log = logging.getLogger(__name__)
 
 
-def with_data(design: Design, data: Arrays, folder: Path) -> Design:
+def _as_arrays(data: Mapping[str, Any]) -> dict[str, Array]:
+    """Plain arrays. A DataFrame leaves the names of its columns, and orders the other split's."""
+    frames = [x for name, x in data.items() if name[:1] in "xX" and hasattr(x, "columns")]
+    names = list(frames[0].columns) if frames else []
+    arrays = {"feature_names": np.array(names)} if names and set(map(type, names)) == {str} else {}
+    for name, given in data.items():
+        if any(given is frame for frame in frames):
+            if set(given.columns) != set(names):
+                raise InputError(
+                    f"{name} has other columns than the other samples. Give both alike."
+                )
+            given = given[names]
+        try:
+            array = np.asarray(given)
+            if array.dtype == object:
+                array = array.astype(str if name[:1] in "yY" else float)
+        except (ValueError, TypeError):
+            raise InputError(
+                f"{name} is not plain numbers of one shape. Give a numeric array."
+            ) from None
+        arrays[name] = array
+    return arrays
+
+
+def with_data(design: Design, data: Arrays, folder: OwnedFolder) -> Design:
     """The design on arrays. They go into the folder, so that its design file repeats the run."""
-    arrays, content = {name: np.asarray(array) for name, array in data.items()}, io.BytesIO()
-    texts = {
-        name: array.astype(str)
-        for name, array in arrays.items()
-        if name[0] in "yY" and array.dtype == object
-    }
-    if any(array.dtype == object for array in (arrays | texts).values()):
-        raise InputError("The samples are not plain numbers of one shape. Give a numeric array.")
-    np.savez(content, allow_pickle=False, **arrays | texts)
-    path = folder / f"data-{hashlib.sha256(content.getbuffer()).hexdigest()[:12]}.npz"
-    if not path.exists():
-        write_atomically(path, content.getvalue())
-    return load_design(design, {"data.source": path})
+    content = io.BytesIO()
+    np.savez(content, allow_pickle=False, **_as_arrays(data))
+    digest = digest_content(content.getvalue())
+    name = f"data-{digest[:12]}.npz"
+    if digest_file(folder.path / name) != digest:
+        folder.put({name: content.getvalue()})
+    return load_design(design, {"data.source": folder.path / name})
 
 
 class Flow:
-    """`data` replaces the design's source. It has the arrays of an .npz file, by name."""
+    """The steps from a design to its results.
+
+    Args:
+        design: What to build.
+        folder: Where the results go.
+        data: Replaces the design's source. It has the arrays of an .npz file, by name.
+    """
 
     def __init__(self, design: Design, folder: str | Path, data: Arrays | None = None) -> None:
-        self.folder = RunFolder(Path(folder))
-        self.design = design if data is None else with_data(design, data, self.folder.path)
+        self.folder = RunFolder(folder)
+        self.design = design if data is None else with_data(design, data, self.folder)
         self._trained_rule: type | None = None  # a user's rule is reused only if it is that class
 
     @cached_property
     def scenario(self) -> Scenario:
-        return build_scenario(self.design)
+        """The design's data. Reading it logs each choice that was made on the way."""
+        scenario = build_scenario(self.design)
+        for note in scenario.notes:
+            log.info("%s", note)
+        return scenario
 
     @cached_property
     def hardware(self) -> Hardware:
-        return Hardware(create_learner(self.design, self.scenario.shape))
+        """The design's core and blocks, sized for its data."""
+        return Hardware(create_learner(self.scenario.design, self.scenario.shape))
+
+    def _reuse(self, trained: Result) -> Result:
+        """Keep a finished run, under this design's lanes and prices."""
+        design = self.scenario.design
+        folder = self.folder
+        if folder.read_training()[0].model_dump() != design.model_dump():
+            # Results of format version 1 are matched through the design file that is replaced.
+            results = {step: folder.read_any(step) for step in ("train", "sim", "formal", "fpga")}
+            files = {f"{step}.json": as_json(own) for step, own in results.items() if own}
+            folder.put(folder.design_file(design) | files, ["energy.json", REPORT])
+        elif (priced := folder.read_any("energy")) and not is_priced_as_designed(priced, design):
+            folder.put({}, ["energy.json", REPORT])
+        if folder.holds_trained_state(trained):
+            return trained
+        changed = f"{CHECKPOINT} has changed since training, and these figures are not of it."
+        return trained | {"warnings": [*trained["warnings"], changed]}
 
     def train(self, *, overwrite: bool = False, reuse: bool = False) -> Result:
-        """Train the golden model. With `reuse`, a finished run of this design and data is kept."""
-        design, folder = self.design, self.folder
+        """Train the golden model.
+
+        Args:
+            overwrite: Replace the folder's run of another design or other data.
+            reuse: Keep a finished run of this design and data.
+        """
         if not overwrite:
-            folder.check_free_for(design)  # before the data is read
-            folder.check_free_for(design, data=train.data_checksum(design, self.scenario))
-        rule = REGISTERED.get(design.rule.kind)
-        finished = folder.read("train", design) if reuse and rule is self._trained_rule else None
-        if not finished or finished["data_checksum"] != train.data_checksum(design, self.scenario):
-            result = train.train(design, self.scenario, folder)
-            self._trained_rule = rule
-            return result
-        if folder.read_training()[0] != design:  # other lanes or prices
-            folder.remove("energy.json", "report.html")
-            folder.write_design(design)
-        return finished
+            check_free_for(self.folder, self.scenario)
+        rule = REGISTERED.get(self.design.rule.kind)
+        can_reuse = (
+            reuse and rule is self._trained_rule and (self.folder.path / CHECKPOINT).exists()
+        )
+        if can_reuse and (trained := read_run_of(self.folder, self.scenario)):
+            return self._reuse(trained)
+        self.folder.check_replaceable(*train.OUTPUTS, overwrite=overwrite)
+        result = train.train(self.scenario, self.folder)
+        self._trained_rule = rule
+        return result
 
     def verilog(self, blocks: list[str] | None = None) -> list[Path]:
-        """Write each block. With the core come its C header and its page of registers."""
-        hardware = self.hardware
-        names = hardware.choose_blocks(blocks)
-        texts = for_each("Writing Verilog", names, lambda name, _: hardware.verilog(name))
-        files = {f"{hardware.module(name)}.v": text for name, text in texts.items()}
-        if CORE in names:
-            files[f"{hardware.module(CORE)}.h"] = c_header(hardware.learner, hardware.schedule)
-            files[f"{hardware.module(CORE)}.md"] = register_page(
-                hardware.learner, hardware.schedule
-            )
-        self.folder.check_free_for(self.design, *files)
-        for name, text in files.items():
-            write_atomically(self.folder.path / name, text)
-        return [self.folder.path / name for name in files]
+        """Write each block, and with the core its C header and page of registers. Edits stay."""
+        return write_verilog(self.hardware, self.scenario, self.folder, blocks)
 
     def sim(
         self,
@@ -115,13 +152,13 @@ class Flow:
         """Prove the codec, the top-K queue and every handshake."""
         from spikewright.steps.prove import prove
 
-        return prove(self.hardware, self.folder)
+        return prove(self.hardware, self.scenario, self.folder)
 
     def fpga(self, board: str = "ulx3s-85f", clock_mhz: int | None = None) -> Result:
         """Synthesise, place and route the core with a UART bridge, and write the bitstream."""
         from spikewright.steps.fpga import build
 
-        return build(self.design, self.scenario, self.folder, board, clock_mhz)
+        return build(self.scenario, self.folder, board, clock_mhz)
 
     def energy(
         self,
@@ -135,6 +172,7 @@ class Flow:
         return estimate_energy(self.folder.path, technology, memory=memory, check=check)
 
     def report(self) -> Path:
+        """`write_report` of the folder."""
         from spikewright.report.page import write_report
 
         return write_report(self.folder.path)
@@ -150,13 +188,14 @@ class Flow:
         from spikewright.sim.icarus import require_icarus
         from spikewright.sim.verilator import require_verilator
 
-        hardware, energy = self.hardware, self.design.energy
+        hardware = self.hardware
+        energy = self.design.energy
         # What would fail later is found before the long steps.
         require_icarus()
         require_verilator()
         load_sources(energy.technology, energy.memory)
         if not overwrite:
-            self.folder.check_free_for(self.design)
+            check_free_for(self.folder, self.scenario)
         pool = ThreadPoolExecutor(1)
         try:
             # Yosys compiles itself on its first call, which takes about as long as training.
@@ -166,7 +205,7 @@ class Flow:
             results = {"train": self.train(overwrite=overwrite)}
             with show_progress("Waiting for Yosys (slow the first time)"):
                 warming.result()
-            self.verilog()
+            write_verilog(hardware, self.scenario, self.folder, overwrite=overwrite)
             results["sim"] = self.sim()
             pool.shutdown()
         finally:
@@ -175,6 +214,9 @@ class Flow:
 
     def run(self, *, overwrite: bool = False) -> dict[str, Result]:
         """Train, write and check Verilog, estimate energy, and report, as far as the rule can."""
+        from spikewright.report.page import write_report
+
+        self.folder.check_replaceable(REPORT, *train.OUTPUTS, overwrite=overwrite)
         if self.hardware.has_rtl:
             results = self._run_hardware(overwrite)
         else:
@@ -182,5 +224,5 @@ class Flow:
             results = {"train": self.train(overwrite=overwrite)}
         if self.hardware.can_be_priced:
             results["energy"] = estimate_energy(self.folder.path)
-        self.report()
+        write_report(self.folder.path, overwrite=overwrite)
         return results

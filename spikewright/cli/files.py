@@ -7,7 +7,14 @@ from typing import Annotated
 import typer
 
 import spikewright
-from spikewright.cli.options import DesignName, Overrides, Overwrite, Plugins, RunPath
+from spikewright.cli.options import (
+    DesignName,
+    Overrides,
+    Overwrite,
+    OverwriteFile,
+    Plugins,
+    RunPath,
+)
 from spikewright.model.errors import InputError
 
 DesignFile = Annotated[Path, typer.Option("-o", "--output", help="The design file to write.")]
@@ -30,12 +37,13 @@ def init(
 
 
 def predict(
-    folder: RunPath,
-    samples: Annotated[Path, typer.Argument(help="New samples, as .npy, .npz or CSV.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A trained run, or a checkpoint.")],
+    samples: Annotated[Path, typer.Argument(help="New samples, as .npy, .npz or a table.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="A .npy or .csv file. [default: print]")
     ] = None,
     on: Annotated[str, typer.Option(help="model, simulator, or a board's serial port.")] = "model",
+    overwrite: OverwriteFile = False,
     plugin: Plugins = None,
 ) -> None:
     """Classify new samples with a trained run."""
@@ -49,7 +57,7 @@ def predict(
         )
     labels = spikewright.predict(folder, samples, on)
     if output:
-        save_labels(labels, output)
+        save_labels(labels, output, overwrite=overwrite)
     else:
         print(*labels, sep="\n")
 
@@ -78,9 +86,10 @@ def export(
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="[default: DIR/network.nir]")
     ] = None,
+    overwrite: OverwriteFile = False,
 ) -> None:
     """Write a trained run's network as NIR."""
     output = output or folder / "network.nir"
-    if left_out := spikewright.export_nir(folder, output):
+    if left_out := spikewright.export_nir(folder, output, overwrite=overwrite):
         print(f"Warning: NIR cannot express {', '.join(left_out)}.", file=sys.stderr)
     print(output)

@@ -23,6 +23,15 @@ def training(result: Result) -> None:
         f"Accuracy {result['accuracy']:.2%} on {result['test_samples']:,} samples, forgetting "
         f"{100 * result['forgetting']:.1f} points, state {with_prefix(result['state_bytes'], 'B')}"
     )
+    if baselines := result["baselines"]:
+        neighbour = baselines["nearest_neighbour"]
+        sizes = [neighbour[key] for key in ("train_samples", "test_samples")]
+        is_whole = sizes == [result["train_samples"], result["test_samples"]]
+        capped = "" if is_whole else " (of {:,} training and {:,} test samples)".format(*sizes)
+        print(
+            f"On the same split: class means {baselines['class_means']['accuracy']:.2%}, "
+            f"1-NN {neighbour['accuracy']:.2%}{capped}"
+        )
     for warning in result["warnings"]:
         print(f"Warning: {warning}", file=sys.stderr)
 

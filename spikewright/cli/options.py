@@ -31,6 +31,9 @@ Blocks = Annotated[
     list[str] | None, typer.Option("--block", help="Only this block. May be given again.")
 ]
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace what another design left.")]
+OverwriteFile = Annotated[
+    bool, typer.Option("--overwrite", help="Replace a file that Spikewright did not write.")
+]
 RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a trained run.")]
 Plugins = Annotated[
     list[Path] | None,

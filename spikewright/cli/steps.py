@@ -14,6 +14,7 @@ from spikewright.cli.options import (
     Output,
     Overrides,
     Overwrite,
+    OverwriteFile,
     Plugins,
     RunPath,
     open_flow,
@@ -109,15 +110,17 @@ def report(
         Path | None,
         typer.Option("-o", "--output", help="[default: DIR/report.html, or comparison.html]"),
     ] = None,
+    overwrite: OverwriteFile = False,
     plugin: Plugins = None,
 ) -> None:
     """Write a run's results as one HTML page, or several runs side by side."""
     if output and output.suffix.lower() not in (".html", ".htm"):
         output = output / "report.html"
     if len(folders) == 1:
-        print(f"Report: {spikewright.write_report(folders[0], output)}")
+        page = spikewright.write_report(folders[0], output, overwrite=overwrite)
     else:
-        print(f"Report: {spikewright.compare_runs(folders, output or 'comparison.html')}")
+        page = spikewright.compare_runs(folders, output or "comparison.html", overwrite=overwrite)
+    print(f"Report: {page}")
 
 
 def fpga(

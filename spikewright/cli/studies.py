@@ -14,6 +14,7 @@ from spikewright.cli.options import (
     Output,
     Overrides,
     Overwrite,
+    OverwriteFile,
     Plugins,
 )
 from spikewright.model.errors import InputError
@@ -80,9 +81,10 @@ def technology(
     ],
     output: Annotated[Path, typer.Option("-o", "--output", help="The .toml file to write.")],
     memory: MemoryPrices = None,
+    overwrite: OverwriteFile = False,
 ) -> None:
     """Make a technology file from a Liberty library, by gate-level simulation."""
-    print(spikewright.make_technology(liberty, output, memory=memory))
+    print(spikewright.make_technology(liberty, output, memory=memory, overwrite=overwrite))
 
 
 def reproduce(

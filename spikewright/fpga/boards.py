@@ -7,7 +7,7 @@ from spikewright.hw.core.schedule import Schedule
 from spikewright.hw.hardware import Hardware
 from spikewright.model.activity import Memory
 from spikewright.model.design import Design
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import revise_design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.learner import Shape
 from spikewright.model.training import create_learner
@@ -171,7 +171,7 @@ def fit_to(board: Board, design: Design, shape: Shape) -> Hardware:
     given, misfits = design.hardware.model_dump(exclude_unset=True), []
     for lanes in [given["lanes"]] if "lanes" in given else board.lanes:
         keys = board.hardware | given | {"lanes": lanes}
-        chosen = load_design(design, {f"hardware.{key}": value for key, value in keys.items()})
+        chosen = revise_design(design, {f"hardware.{key}": value for key, value in keys.items()})
         hardware = Hardware(create_learner(chosen, shape))
         if (misfit := find_misfit(board, hardware.schedule)) is None:
             return hardware

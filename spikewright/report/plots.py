@@ -20,15 +20,16 @@ _UNITS = (("µJ", 1e6), ("nJ", 1e3), ("pJ", 1))
 _LABELLED_TASKS = 8
 
 
-def plot_accuracy(accuracy_matrix: list[list[float]]) -> Figure:
-    matrix = 100 * np.array(accuracy_matrix)
+def plot_accuracy(accuracy_matrix: list[list[float | None]]) -> Figure:
+    """Each task's accuracy as learning goes on. A task with no test sample is left blank."""
+    matrix = 100 * np.array(accuracy_matrix, float)
     tasks = np.arange(1, len(matrix) + 1)
     figure, (curves, grid) = new_figure(2, 3.2, width_ratios=[3, 2])
     for task in tasks if len(tasks) <= _LABELLED_TASKS else []:
         curves.plot(
             tasks[task - 1 :], matrix[task - 1 :, task - 1], "o-", ms=4, label=f"Task {task}"
         )
-    seen = [matrix[task - 1, :task].mean() for task in tasks]
+    seen = np.ma.masked_where((tasks > tasks[:, None]) | np.isnan(matrix), matrix).mean(axis=1)
     curves.plot(tasks, seen, "k.--", lw=2, label="Mean so far")
     curves.set(xlabel="Tasks learned", ylabel="Accuracy (%)", ylim=(0, 103))
     curves.legend(frameon=False, ncols=3, loc="lower left")
@@ -41,6 +42,8 @@ def plot_accuracy(accuracy_matrix: list[list[float]]) -> Figure:
         figure.colorbar(image, label="Accuracy (%)")
         return figure
     for (row, column), value in np.ndenumerate(matrix):
+        if np.isnan(value):
+            continue
         colour = "white" if value > 60 else "black"
         grid.text(column + 1, row + 1, f"{value:.0f}", ha="center", va="center", color=colour)
     return figure

@@ -56,9 +56,11 @@ def sweep_table(sweep: Result, *, only_front: bool = False) -> Table:
         "Test %",
         *(_FIGURES[name][0] for name in figures),
     ]
+    technologies = dict.fromkeys(point["technology"] for point in points if not point["failure"])
+    each_own = "each row's energy.technology" if len(technologies) > 1 else "".join(technologies)
     note = (
         f"Accuracy is measured over {sweep['seeds']} seed{'s' * (sweep['seeds'] > 1)}. "
-        f"Energy a sample and area are estimated under {sweep['technology']}."
+        f"Energy a sample and area are estimated under {each_own or sweep['technology']}."
     )
     title = f"The Pareto front of {sweep['name']}" if only_front else "Every point"
     return Table("sweep", title, titles + ["Status"] * (not only_front), rows, note)

@@ -4,10 +4,10 @@ import importlib
 from pathlib import Path
 
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.files import write_atomically
 from spikewright.report.html import render
 from spikewright.report.tables import Table
 from spikewright.reproduce.jobs import Effort, Reproduction
+from spikewright.results import REPORT, RunFolder
 
 PAPERS = ("positcl", "sa-snn", "selective")
 
@@ -16,19 +16,20 @@ def reproduce_paper(
     paper: str, folder: str | Path, effort: Effort = "short", seeds: int | None = None
 ) -> list[Table]:
     """Write `report.html`, and each table as CSV and LaTeX. Finished runs are reused."""
-    name, folder = paper.strip().lower(), Path(folder)
+    name = paper.strip().lower()
+    folder = Path(folder)
     if name not in PAPERS:
         raise InputError(f"No paper is called '{paper}'. {suggest(paper, PAPERS)}")
     if (folder / "train.json").exists():
         raise InputError(
             f"{folder} holds a trained run, whose report this would replace. Choose another."
         )
+    owned = RunFolder(folder)
+    owned.check_replaceable(REPORT)
     module = importlib.import_module(f"{__name__}.{name.replace('-', '_')}")
     result: Reproduction = module.reproduce(folder / "jobs", effort, seeds)
+    files = {REPORT: render("reproduction.html", result=result, effort=effort)}
     for table in result.tables:
-        write_atomically(folder / f"{table.name}.csv", table.as_csv())
-        write_atomically(folder / f"{table.name}.tex", table.as_latex())
-    write_atomically(
-        folder / "report.html", render("reproduction.html", result=result, effort=effort)
-    )
+        files |= {f"{table.name}.csv": table.as_csv(), f"{table.name}.tex": table.as_latex()}
+    owned.put(files)
     return result.tables

@@ -1,30 +1,25 @@
-"""Training many designs on all cores, with each finished run kept so that a restart skips it."""
+"""The training runs of a reproduction, and what is measured on each."""
 
-import hashlib
-import json
 import logging
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field
-from functools import lru_cache
 from pathlib import Path
 from typing import Literal, TypeAlias, TypeVar
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from spikewright import jobs
 from spikewright.hw.hardware import Hardware
 from spikewright.model.data.catalogue import locate
-from spikewright.model.data.dataset import Dataset
-from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data, Design
+from spikewright.model.design import Design
+from spikewright.model.design_file import without_folders
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
 from spikewright.model.gradient_learner import GradientLearner
-from spikewright.model.jit import SOURCE_DIGEST
 from spikewright.model.learner import Learner, Shape
-from spikewright.model.scenario import Scenario, build_scenario
+from spikewright.model.scenario import Scenario
 from spikewright.model.training import create_learner, train
-from spikewright.progress import quietly, show_progress
+from spikewright.progress import quietly
 from spikewright.report.tables import Spread, Table
 from spikewright.results import Result
 from spikewright.steps.price import estimate_by_cells
@@ -35,23 +30,17 @@ Key = TypeVar("Key", bound=Hashable)
 _SELECTIVITY_SAMPLES = 2000
 
 
-@lru_cache(maxsize=1)
-def _load_dataset(source: str) -> Dataset:
-    return load_dataset(Data(source=source))
-
-
 @dataclass(frozen=True)
-class Job:
-    design: Design
+class Job(jobs.Job):
+    """A run that also measures what a paper's figures need."""
+
     score_each_task: bool = False
     measure_selectivity: bool = False
     bit_error_rates: tuple[float, ...] = ()
 
-    @property
-    def file_name(self) -> str:
-        options = f"{self.score_each_task}{self.measure_selectivity}{self.bit_error_rates or ''}"
-        key = hashlib.sha256(f"{self.design.fingerprint}{SOURCE_DIGEST}{options}".encode())
-        return f"{self.design.rule.kind}-{key.hexdigest()[:16]}.json"
+    def run(self, scenario: Scenario) -> Result:
+        """Train, and return the accuracies, the confusion matrix and the activity."""
+        return _run_job(self, scenario)
 
 
 @dataclass
@@ -110,9 +99,9 @@ def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
     return list((2 * means > means.sum(axis=0)).sum(axis=1).tolist())
 
 
-def _run_job(job: Job) -> Result:
-    design = job.design
-    scenario, selectivity = build_scenario(design, _load_dataset(design.data.source)), []
+def _run_job(job: Job, scenario: Scenario) -> Result:
+    design = scenario.design
+    selectivity = []
 
     def note_selectivity(learner: Learner) -> None:
         if job.measure_selectivity:
@@ -124,7 +113,7 @@ def _run_job(job: Job) -> Result:
     learner, classes = outcome.learner, scenario.shape.outputs
     confusion = np.bincount(scenario.test_targets * classes + outcome.outputs, minlength=classes**2)
     return {
-        "design": design.model_dump(mode="json"),
+        "design": without_folders(design).model_dump(mode="json"),
         "accuracy": outcome.accuracy,
         "accuracy_matrix": outcome.accuracy_matrix.tolist(),
         "confusion": confusion.reshape(classes, classes).tolist(),
@@ -141,23 +130,12 @@ def _run_job(job: Job) -> Result:
 
 
 def run_jobs(groups: dict[Key, list[Job]], folder: Path) -> dict[Key, list[Result]]:
-    """Each group's results, in order. A run is reused only for the same design and model code."""
-    jobs = {folder / job.file_name: job for group in groups.values() for job in group}
-    missing, failures = [path for path in jobs if not path.exists()], []
-    folder.mkdir(parents=True, exist_ok=True)
-    with (
-        open_workers() as workers,
-        show_progress(f"Training {len(missing)} of {len(jobs)} runs") as advance,
-    ):
-        for place, (result, failure) in workers.run(_run_job, [jobs[path] for path in missing]):
-            if failure:
-                failures.append(failure)
-            else:
-                write_atomically(missing[place], json.dumps(result))
-            advance(1 / len(missing))
-    if failures:
-        raise InputError(f"A run failed: {failures[0]} Run again to resume.")
-    return {
-        key: [json.loads((folder / job.file_name).read_bytes()) for job in group]
-        for key, group in groups.items()
-    }
+    """Each group's results, in order. Those that `folder` holds already are not run again."""
+    with open_workers() as workers:
+        outcomes = jobs.JobCache(folder, workers).run(
+            [j for group in groups.values() for j in group]
+        )
+    if failure := next((failure for _, failure in outcomes if failure), None):
+        raise InputError(f"A run failed: {failure} Run again to resume.")
+    results = (result for result, _ in outcomes)
+    return {key: [next(results) for _ in group] for key, group in groups.items()}

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from spikewright.model.design import Design
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import load_design, revise_design
 from spikewright.model.gradient_learner import GradientRule
 from spikewright.report.tables import Cell, Table
 from spikewright.reproduce import sa_snn_plots as plots
@@ -53,13 +53,14 @@ def _designs(
 ) -> list[Design]:
     data = PLAN["benchmarks"][benchmark]
     source = _source(benchmark, effort)
+    preset = load_design("sa-snn")
     keys = [f"data.source={source}", "formats.weight=float32", f"rule.kind={method['kind']}"]
     keys += data["set"].split()
-    if isinstance(load_design("sa-snn", keys).rule, GradientRule):
+    if isinstance(revise_design(preset, keys).rule, GradientRule):
         keys += data.get("gradient", "").split()
     keys += f"{method.get('set', '')} {method.get(benchmark, '')} {more}".split()
-    keys += _schedule(load_design("sa-snn", keys), effort)
-    return [load_design("sa-snn", [*keys, f"seed={seed}"]) for seed in range(seeds)]
+    keys += _schedule(revise_design(preset, keys), effort)
+    return [revise_design(preset, [*keys, f"seed={seed}"]) for seed in range(seeds)]
 
 
 def _plan_jobs(

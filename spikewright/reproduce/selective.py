@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import load_design, revise_design
 from spikewright.progress import show_progress
 from spikewright.report.html import new_figure
 from spikewright.report.tables import Cell, Spread, Table
@@ -42,7 +42,8 @@ def _plan_jobs(effort: Effort, seeds: int) -> Groups:
         if effort == "quick":
             keys = [key.replace("source=mnist", "source=mnist-5k") for key in keys]
             keys = ["data.train_per_task=500", "data.test_per_task=100", *keys]
-        designs = [load_design("selective", [*keys, f"seed={seed}"]) for seed in range(seeds)]
+        preset = load_design("selective")
+        designs = [revise_design(preset, [*keys, f"seed={seed}"]) for seed in range(seeds)]
         return [Job(design, bit_error_rates=rates) for design in designs]
 
     base = PLAN["benchmarks"][BASE]

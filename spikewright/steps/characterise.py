@@ -11,18 +11,18 @@ import numpy as np
 import tomli_w
 
 from spikewright.energy.cells import FLIP_FLOP
-from spikewright.energy.gates.measure import GateLevel, Measured, Stimulus
+from spikewright.energy.gates.measure import GateLevel, Measured
 from spikewright.energy.liberty.files import LibraryFile, blaming
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.design_file import load_design
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import train
+from spikewright.owned_files import check_output, write_output
 from spikewright.progress import show_progress
 from spikewright.steps.price import count_parts
-from spikewright.steps.train import excerpt
+from spikewright.steps.stimulus import excerpt
 
 REFERENCES = {  # one core of each family, on the shipped digits
     "selective": {},
@@ -50,9 +50,7 @@ def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]
     with blaming(file.path), show_progress(f"Characterising the {preset} core") as advance:
         learner = train(design, scenario, score_each_task=False).learner
         gates = GateLevel(Hardware(learner), file)
-        return gates, list(
-            gates.simulate(learner, Stimulus(**excerpt(scenario)).half(0), advance).values()
-        )
+        return gates, list(gates.simulate(learner, excerpt(scenario).half(0), advance).values())
 
 
 def _mean_cells(gates: GateLevel) -> tuple[dict[str, dict[str, float]], float]:
@@ -108,7 +106,11 @@ def _rates(
 
 
 def make_technology(
-    liberty: str | Path, output: str | Path, *, memory: str | Path | None = None
+    liberty: str | Path,
+    output: str | Path,
+    *,
+    memory: str | Path | None = None,
+    overwrite: bool = False,
 ) -> Path:
     """Write a technology file, which prices any design at once. It is named after `output`."""
     sources, path = load_sources(str(liberty), str(memory or "")), Path(output)
@@ -116,6 +118,7 @@ def make_technology(
         raise InputError(f"{liberty} is a table already. Give a Liberty file, or a folder of them.")
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path} would hold TOML. Give it a name that ends in .toml.")
+    check_output(path, overwrite=overwrite)
     if importlib.util.find_spec("torch") is None:
         raise InputError("One reference core is trained by torch. Run `pip install '.[torch]'`.")
     for note in sources.notes:
@@ -148,7 +151,6 @@ def make_technology(
         for name in ("values", "macros", "srams")
         if (rows := getattr(table, name))
     }
-    write_atomically(
-        path, _HEADER.format(source=ascii(sources.name)) + tomli_w.dumps(_rounded(keys))
-    )
+    text = _HEADER.format(source=ascii(sources.name)) + tomli_w.dumps(_rounded(keys))
+    write_output(path, text, overwrite=overwrite)
     return path

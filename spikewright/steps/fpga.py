@@ -7,23 +7,23 @@ from spikewright.fpga.build import build_bitstream, check_buildable
 from spikewright.fpga.rates import rate_over_uart
 from spikewright.model import training
 from spikewright.model.activity import PHASES
-from spikewright.model.design import Design
-from spikewright.model.files import write_atomically
 from spikewright.model.scenario import Scenario
+from spikewright.owned_files import Content, digest_content
 from spikewright.progress import show_progress
-from spikewright.results import Result, RunFolder
+from spikewright.provenance import check_step_free, digest_data, read_run_of
+from spikewright.results import Result, RunFolder, stamp
 
 
-def build(
-    design: Design, scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None
-) -> Result:
+def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None) -> Result:
+    """Build the generated core for a board, and write its bitstream and `fpga.json`."""
     board = find_board(board_name)
-    hardware = fit_to(board, design, scenario.shape)
+    hardware = fit_to(board, scenario.design, scenario.shape)
     design = hardware.learner.design
     check_buildable(board, clock_mhz)
-    if not folder.read("fpga", design, any_hardware=True):
-        folder.check_free_for(design, "fpga.json")
-    if trained := folder.read("train", design):
+    check_step_free(folder, scenario, "fpga")
+    stem = hardware.module("board")
+    folder.check_replaceable(*(f"{stem}.{suffix}" for suffix in ("v", "log", "bit")))
+    if trained := read_run_of(folder, scenario):
         activity = trained["activity"]
     else:
         with show_progress("Training, to count cycles") as advance:
@@ -33,12 +33,9 @@ def build(
         if passed := routed.fmax_mhz >= clock:
             break
         logging.getLogger(__name__).info("%.1f MHz misses a clock of %d.", routed.fmax_mhz, clock)
-    stem = folder.path / hardware.module("board")
-    folder.remove("fpga.json", f"{stem.name}.bit")
-    write_atomically(stem.with_suffix(".v"), routed.verilog)
-    write_atomically(stem.with_suffix(".log"), routed.log)
+    files: dict[str, Content] = {f"{stem}.v": routed.verilog, f"{stem}.log": routed.log}
     if passed:  # one that fails timing would compute wrongly
-        write_atomically(stem.with_suffix(".bit"), routed.bitstream)
+        files[f"{stem}.bit"] = routed.bitstream
     result: Result = {
         "board": board.name,
         "passed": passed,
@@ -53,5 +50,6 @@ def build(
         result[f"{name}_samples_per_second_over_uart"] = seconds and rate_over_uart(
             board, hardware, seconds
         )
-    files = {"bitstream": f"{stem.name}.bit" if passed else None}
-    return folder.write("fpga", design, result | {"resources": routed.resources} | files)
+    result |= {"resources": routed.resources, "bitstream": f"{stem}.bit" if passed else None}
+    made_from = {"data": digest_data(scenario), "verilog": digest_content(routed.verilog)}
+    return folder.write("fpga", stamp("fpga", design, result, **made_from), files, [f"{stem}.bit"])

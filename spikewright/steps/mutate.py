@@ -10,12 +10,12 @@ from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.arithmetic import Array
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design_file import load_design
+from spikewright.model.design_file import load_design, revise_design
 from spikewright.model.errors import InputError
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import copy_learner, create_learner
 from spikewright.progress import for_each
-from spikewright.results import Result, RunFolder
+from spikewright.results import Result, RunFolder, stamp
 from spikewright.sim.core_check import plan_core, run_compiled
 from spikewright.sim.icarus import require_icarus, simulate
 from spikewright.sim.mutation import Mutants, is_equivalent, make_mutants, with_fault
@@ -91,8 +91,9 @@ def _block(hardware: Hardware, name: str, recorded: Array | None, count: int, se
 def _targets(count: int, seed: int) -> dict[str, _Target]:
     blocks: dict[str, tuple[Hardware, str, Array | None]] = {}
     for preset in ("selective", "positcl"):
-        design = load_design(
-            preset, {"network.hidden": 20, "network.top_k": 5, "formats.rounding": "stochastic"}
+        design = revise_design(
+            load_design(preset),
+            {"network.hidden": 20, "network.top_k": 5, "formats.rounding": "stochastic"},
         )
         scenario = build_scenario(design)
         hardware = Hardware(create_learner(design, scenario.shape))
@@ -145,6 +146,5 @@ def mutate(folder: str | Path, count: int = 300, seed: int = 1) -> Result:
         "caught": caught,
         "passed": caught >= 0.95 * len(tried),
     }
-    return RunFolder(Path(folder)).write(
-        "mutate", load_design("selective", SMALL_CORE), result | {"faults": tried}
-    )
+    stamped = stamp("mutate", load_design("selective", SMALL_CORE), result | {"faults": tried})
+    return RunFolder(folder).write("mutate", stamped)

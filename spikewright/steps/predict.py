@@ -1,6 +1,7 @@
 """Classifying a user's new samples with a trained run, on the model or on a core."""
 
 import io
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -9,14 +10,13 @@ from numpy.typing import ArrayLike
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.arithmetic import Array
 from spikewright.model.checkpoint import load_checkpoint
-from spikewright.model.data.dataset import Columns
-from spikewright.model.data.levels import InputCoding
-from spikewright.model.data.samples import read_samples
+from spikewright.model.data.codebook import Codebook
 from spikewright.model.design import Design
-from spikewright.model.files import write_atomically
+from spikewright.model.errors import InputError
 from spikewright.model.learner import Learner, Shape
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import create_learner
+from spikewright.owned_files import write_output
 from spikewright.report.tables import Table
 from spikewright.results import CHECKPOINT, RunFolder
 from spikewright.sim.driver import Chip
@@ -24,16 +24,7 @@ from spikewright.sim.links import Link, open_serial
 from spikewright.sim.verilator import Simulator, compile_core
 
 
-def connect(source: Design | str | Path, on: str = "model", shape: Shape | None = None) -> Learner:
-    """A learner on the "model", the "simulator", or the board at a serial port.
-
-    `source` is a checkpoint to load, or a design to start. Given a design, a board that is already
-    running keeps what it has learned. `shape` spares reading the design's data.
-    """
-    if isinstance(source, Design):
-        model = create_learner(source, shape or build_scenario(source).shape)
-    else:
-        model = load_checkpoint(source)
+def _place(model: Learner, on: str, *, keep_running: bool = False) -> Learner:
     if on == "model":
         return model
     hardware = Hardware(model)
@@ -43,25 +34,72 @@ def connect(source: Design | str | Path, on: str = "model", shape: Shape | None 
         if on == "simulator"
         else open_serial(on)
     )
-    return Chip(model, link, keep_running=isinstance(source, Design))
+    chip = Chip(model, link, keep_running=keep_running)
+    chip.codebook = model.codebook
+    return chip
+
+
+def connect(source: Design | str | Path, on: str = "model", shape: Shape | None = None) -> Learner:
+    """A learner on the "model", the "simulator", or the board at a serial port.
+
+    `source` is a checkpoint to load, or a design to start. Given a design, a board that is already
+    running keeps what it has learned. `shape` spares reading the design's data, and then the
+    learner has no codebook.
+    """
+    if not isinstance(source, Design):
+        return _place(load_checkpoint(source), on)
+    if shape:
+        return _place(create_learner(source, shape), on, keep_running=True)
+    scenario = build_scenario(source)
+    model = create_learner(scenario.design, scenario.shape)
+    model.codebook = scenario.codebook
+    return _place(model, on, keep_running=True)
+
+
+def _open_trained(source: Path) -> tuple[Learner, Codebook]:
+    """A checkpoint without a codebook borrows that of the run in whose folder it is."""
+    if source.is_file():
+        model = load_checkpoint(source)
+    else:
+        _, trained = RunFolder(source).read_training()
+        model = load_checkpoint(source / CHECKPOINT)
+        if not model.codebook and model.shape == Shape(**trained["shape"]):
+            model.codebook = Codebook.from_keys(trained)
+    if not model.codebook:
+        raise InputError(
+            f"The checkpoint of {source} does not know your labels and units. Give the folder of "
+            "the run that it was trained in."
+        )
+    return model, model.codebook
 
 
 def predict(folder: str | Path, samples: ArrayLike | str | Path, on: str = "model") -> Array:
-    """The label of each sample in an array or a file, in the units of the training data."""
-    run = RunFolder(Path(folder))
-    _, trained = run.read_training()
-    columns = Columns(names=trained["feature_names"])
-    features = read_samples(samples, tuple(trained["feature_shape"]), columns)
-    with connect(run.path / CHECKPOINT, on) as learner:
-        outputs = learner.predict(InputCoding(**trained["input_coding"]).apply(features))
-    return np.asarray(np.array(trained["labels"])[outputs])
+    """The label of each sample.
 
-
-def save_labels(labels: Array, path: Path) -> None:
-    if path.suffix.lower() == ".csv":
-        write_atomically(
-            path, Table("", "", ["label"], [[each] for each in labels.tolist()]).as_csv()
+    Args:
+        folder: A trained run's folder, or a checkpoint.
+        samples: An array, a DataFrame or a file, in the units of the training data.
+        on: As for `connect`.
+    """
+    model, codebook = _open_trained(Path(folder))
+    levels = codebook.encode(samples)
+    meanings = dict(zip(codebook.labels, codebook.meanings, strict=True))
+    if any(classes != [label] for label, classes in meanings.items()):
+        said = (f"{label} means {' or '.join(map(str, own))}" for label, own in meanings.items())
+        logging.getLogger(__name__).warning(
+            "An answer is a class's place in its task (data.scenario = 'domain'): %s.",
+            "; ".join(said),
         )
+    with _place(model, on) as learner:
+        return codebook.decode(learner.predict(levels))
+
+
+def save_labels(labels: Array, path: Path, *, overwrite: bool = False) -> None:
+    """Write labels as CSV or `.npy`, by the path's suffix."""
+    content = io.BytesIO()
+    if path.suffix.lower() == ".csv":
+        table = Table("", "", ["label"], [[each] for each in labels.tolist()])
+        content.write(table.as_csv().encode())
     else:
-        np.save(content := io.BytesIO(), labels)
-        write_atomically(path, content.getvalue())
+        np.save(content, labels)
+    write_output(path, content.getvalue(), overwrite=overwrite)

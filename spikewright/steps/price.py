@@ -10,16 +10,19 @@ from spikewright.energy.gates.measure import KINDS, GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
 from spikewright.energy.liberty.files import LibraryFile, blaming
 from spikewright.energy.prices import PartPrice, price_parts
-from spikewright.energy.sources import Sources, load_sources
+from spikewright.energy.sources import Sources, digest_prices, load_sources
 from spikewright.energy.technology import Technology
 from spikewright.hw.blocks import block_builders
 from spikewright.hw.hardware import Hardware
-from spikewright.model.checkpoint import load_checkpoint, read_arrays
+from spikewright.model.checkpoint import load_checkpoint
+from spikewright.model.design import Design
+from spikewright.model.design_file import without_folders
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.learner import Learner, Shape
 from spikewright.model.training import create_learner
 from spikewright.progress import for_each, show_progress
-from spikewright.results import CHECKPOINT, SAMPLES, Result, RunFolder
+from spikewright.results import CHECKPOINT, Result, RunFolder, stamp
+from spikewright.steps.stimulus import find_stimulus
 
 
 def count_parts(hardware: Hardware) -> dict[str, Cells]:
@@ -74,7 +77,7 @@ def _check(
 
 
 def _price_by_gates(
-    hardware: Hardware, file: LibraryFile, run: RunFolder, *, check: bool
+    hardware: Hardware, file: LibraryFile, run: RunFolder, stimulus: Stimulus, *, check: bool
 ) -> tuple[dict[str, PartPrice], Result]:
     if not hardware.has_rtl:
         raise InputError(
@@ -82,7 +85,7 @@ def _price_by_gates(
         )
     learner = create_learner(hardware.learner.design, hardware.learner.shape)
     learner.load_state(load_checkpoint(run.path / CHECKPOINT).state())
-    stimulus, gates = Stimulus(**read_arrays(run.path / SAMPLES)[0]), GateLevel(hardware, file)
+    gates = GateLevel(hardware, file)
     with blaming(file.path):
         with show_progress(f"Mapping to {file.path.name} and simulating (slow once)") as advance:
             prices, netlist = gates.characterise(learner, stimulus.half(0), advance)
@@ -100,6 +103,22 @@ def _summarise(
     return summary | {"train_pj_by_task": by_task} | estimate.inventory(count_parts(hardware))
 
 
+def is_priced_as_designed(energy: Result, design: Design) -> bool:
+    """Whether the design's `[energy]` keys, and the files that they name, are as in `energy`."""
+    made_from = energy["made_from"]
+    if "energy" not in made_from:  # format version 1 recorded only the clock
+        return bool(energy["clock_mhz"] == design.energy.clock_mhz)
+    if made_from["energy"] != without_folders(design).energy.model_dump():
+        return False
+    if made_from["overridden"]:
+        return True
+    try:
+        prices = digest_prices(design.energy.technology, design.energy.memory)
+    except (InputError, OSError):  # the run has moved, and the result still names its prices
+        return True
+    return bool(made_from["technology"] == prices)
+
+
 def estimate_energy(
     folder: str | Path,
     technology: str | Path | None = None,
@@ -107,19 +126,28 @@ def estimate_energy(
     memory: str | Path | None = None,
     check: bool = False,
 ) -> Result:
-    """Price a trained run. It needs neither the data nor training again.
+    """Price a trained run. It needs no training again.
 
+    A Liberty library's gates are simulated on the run's data, if that is still where it was.
     `check` needs a Liberty library, and simulates the mapped core on samples that set no price.
     """
-    run = RunFolder(Path(folder))
+    run = RunFolder(folder)
     design, trained = run.read_training()
+    if not run.holds_trained_state(trained):
+        raise InputError(
+            f"{run.path / CHECKPOINT} has changed since training, so the counted activity is not "
+            "its own. Keep later checkpoints under another name, and train again."
+        )
+    run.check_replaceable("energy.json")
     usual_memory = "" if technology else design.energy.memory
     sources = load_sources(str(technology or design.energy.technology), str(memory or usual_memory))
     hardware = Hardware(create_learner(design, Shape(**trained["shape"])))
     if not hardware.can_be_priced:
         hardware.choose_blocks()  # says why
+    notes: list[str] = []
     if isinstance(sources.logic, LibraryFile):
-        prices, figures = _price_by_gates(hardware, sources.logic, run, check=check)
+        stimulus, notes = find_stimulus(run, design, trained)
+        prices, figures = _price_by_gates(hardware, sources.logic, run, stimulus, check=check)
     elif check:
         raise InputError(
             f"--check simulates gates, and {sources.name} is only a table. Give a Liberty file "
@@ -127,4 +155,11 @@ def estimate_energy(
         )
     else:
         prices, figures = price_by_cells(hardware, sources.logic), {}
-    return run.write("energy", design, _summarise(hardware, prices, sources, trained) | figures)
+    result = _summarise(hardware, prices, sources, trained) | figures
+    result["warnings"][:0] = notes
+    made_from = trained["made_from"] | {
+        "technology": sources.digest,
+        "energy": without_folders(design).energy.model_dump(),
+        "overridden": bool(technology or memory),
+    }
+    return run.write("energy", stamp("energy", design, result, **made_from))

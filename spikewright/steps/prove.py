@@ -1,16 +1,20 @@
 """Formal proofs of a design's hardware."""
 
 from spikewright.hw.hardware import Hardware
+from spikewright.model.scenario import Scenario
 from spikewright.progress import for_each
-from spikewright.results import Result, RunFolder
+from spikewright.provenance import check_step_free, digest_data
+from spikewright.results import Result, RunFolder, stamp
 from spikewright.sim import formal
 
 
-def prove(hardware: Hardware, folder: RunFolder) -> Result:
-    design = hardware.learner.design
-    if not folder.read("formal", design, any_hardware=True):
-        folder.check_free_for(design, "formal.json")
+def prove(hardware: Hardware, scenario: Scenario, folder: RunFolder) -> Result:
+    """Prove each claim about the generated hardware, and write `formal.json`."""
+    check_step_free(folder, scenario, "formal")
     claims = formal.claims_of(hardware)
     failures = for_each("Proving", list(claims), lambda name, _: formal.prove(claims[name]))
     proofs = {name: {"proved": not why, "failure": why} for name, why in failures.items()}
-    return folder.write("formal", design, {"passed": not any(failures.values()), "proofs": proofs})
+    result = {"passed": not any(failures.values()), "proofs": proofs}
+    return folder.write(
+        "formal", stamp("formal", scenario.design, result, data=digest_data(scenario))
+    )

@@ -1,6 +1,7 @@
 """Checking a design's Verilog, or a user's, against the golden model."""
 
 import re
+import tempfile
 from dataclasses import asdict
 from pathlib import Path
 
@@ -11,18 +12,12 @@ from spikewright.model.learner import Learner
 from spikewright.model.scenario import Scenario
 from spikewright.model.training import create_learner
 from spikewright.progress import Advance, for_each, show_progress
-from spikewright.results import CHECKPOINT, Result, RunFolder
+from spikewright.provenance import check_step_free, digest_data, read_run_of
+from spikewright.results import CHECKPOINT, REPORT, Result, RunFolder, stamp
 from spikewright.sim.core_check import SIMULATORS, check_core, plan_core, require_simulator
 from spikewright.sim.icarus import require_icarus
 from spikewright.sim.verify import check_block
-
-RTL_BYTES_LIMIT = 1 << 28
-
-
-def _read_rtl(path: Path) -> str:
-    if path.stat().st_size > RTL_BYTES_LIMIT:
-        raise InputError(f"{path} is over 256 MiB, the limit for Verilog. Is it the right file?")
-    return path.read_text(encoding="utf-8-sig", errors="replace")
+from spikewright.steps.verilog import choose_verilog, read_verilog
 
 
 def _blocks_in(hardware: Hardware, text: str, rtl: Path, wanted: list[str] | None) -> list[str]:
@@ -47,7 +42,7 @@ def starting_model(
     learner = create_learner(design, scenario.shape)
     if hardware.schedule.learns:
         return learner
-    if folder.read("train", design):
+    if read_run_of(folder, scenario):
         learner.load_state(load_checkpoint(folder.path / CHECKPOINT).state())
     else:
         learner.record(*scenario.train_excerpt(samples or 1000))
@@ -63,7 +58,9 @@ def verify(
     samples: int | None,
     simulator: str,
 ) -> Result:
-    design, given = hardware.learner.design, _read_rtl(rtl) if rtl else ""
+    """Check the Verilog in `rtl`; else the folder's, edits included; else a generated copy."""
+    design = hardware.learner.design
+    given = read_verilog(rtl) if rtl else ""
     names = _blocks_in(hardware, given, rtl, blocks) if rtl else hardware.choose_blocks(blocks)
     built = {name: hardware.build(name) for name in names if name != CORE}
     if simulator not in SIMULATORS:
@@ -74,10 +71,12 @@ def verify(
         require_icarus()
     if CORE in names:
         require_simulator(simulator)
-    if not folder.read("sim", design, any_hardware=True):
-        folder.check_free_for(design, "sim.json")
-    folder.remove("sim.json")
-    recorded, plan = {}, None
+    check_step_free(folder, scenario, "sim")
+    texts = (
+        dict.fromkeys(names, given) if rtl else choose_verilog(hardware, scenario, folder, names)
+    )
+    recorded = {}
+    plan = None
     with show_progress("Recording stimulus"):
         if any(hasattr(block, "i") for block in built.values()):
             learner = create_learner(design, scenario.shape)
@@ -88,12 +87,17 @@ def verify(
             )
 
     def check(name: str, advance: Advance) -> Result:
-        text, top = given or hardware.verilog(name), hardware.module(name)
+        text = texts[name] if name in texts else hardware.verilog(name)
+        top = hardware.module(name)
         if plan and name == CORE:
             return asdict(check_core(plan, text, top, simulator, advance))
-        return asdict(check_block(design, built[name], text, top, recorded.get(name), folder.path))
+        return asdict(
+            check_block(design, built[name], text, top, recorded.get(name), Path(scratch))
+        )
 
-    checks = for_each("Simulating", names, check)
+    with tempfile.TemporaryDirectory() as scratch:
+        checks = for_each("Simulating", names, check)
+        waveforms = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
     result = {
         "passed": all(check["passed"] for check in checks.values()),
         "comparisons": sum(check["comparisons"] for check in checks.values()),
@@ -105,4 +109,7 @@ def verify(
             "samples": stimulus["learned"] or stimulus["predicted"],
             "cycles": core["cycles"],
         }
-    return folder.write("sim", design, result | {"blocks": checks})
+    outdated = [f"{hardware.module(name)}.vcd" for name in names]
+    outdated += [] if result["passed"] else [REPORT]
+    stamped = stamp("sim", design, result | {"blocks": checks}, data=digest_data(scenario))
+    return folder.write("sim", stamped, waveforms, outdated)

@@ -1,34 +1,21 @@
 """Scoring a sweep's points. Points that need the same training or the same synthesis share it."""
 
-import hashlib
-import json
 import statistics
-import uuid
-from collections.abc import Callable, Iterator
-from dataclasses import asdict, dataclass, field
-from functools import lru_cache
-from pathlib import Path
-from typing import Any
+from dataclasses import dataclass, field
 
 from spikewright.fpga.boards import find_board, fit_to
 from spikewright.hw.hardware import Hardware
+from spikewright.jobs import Job, JobCache
 from spikewright.model.activity import PHASES
-from spikewright.model.data.dataset import Dataset
-from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data, Design
-from spikewright.model.design_file import load_design
+from spikewright.model.design import Design
+from spikewright.model.design_file import revise_design
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
-from spikewright.model.jit import SOURCE_DIGEST
 from spikewright.model.learner import Shape
-from spikewright.model.learners import REGISTERED
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner, train
-from spikewright.progress import quietly, show_progress
+from spikewright.model.training import create_learner
+from spikewright.progress import quietly
 from spikewright.results import Result
 from spikewright.steps.price import count_parts, estimate_by_cells
 from spikewright.sweeps.space import Changes, Constraints
-from spikewright.workers import Outcome, Workers
 
 
 @dataclass
@@ -56,30 +43,6 @@ class Point:
     def energy_pj(self) -> float | None:
         """Of learning one sample and classifying one."""
         return self.inference_pj and self.inference_pj + (self.train_pj or 0)
-
-
-def _stamp(source: str) -> list[tuple[int, int]]:
-    """Changes when a user's data files do."""
-    if not (path := Path(source)).is_absolute():  # a known name, or no file
-        return []
-    files = [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
-    return [(each.stat().st_size, each.stat().st_mtime_ns) for each in files]
-
-
-@lru_cache(maxsize=1)
-def _dataset(settings: Data, stamp: str) -> Dataset:
-    return load_dataset(settings)
-
-
-def _train(design: Design) -> Result:
-    data = design.data
-    scenario = build_scenario(design, _dataset(data, str(_stamp(data.source))))
-    outcome = train(design, scenario, score_each_task=False)
-    return {
-        "accuracy": outcome.accuracy,
-        "activity": outcome.activity,
-        "shape": asdict(scenario.shape),
-    }
 
 
 def _price(job: tuple[Design, list[Result], str | None]) -> Result:
@@ -111,75 +74,45 @@ def _price(job: tuple[Design, list[Result], str | None]) -> Result:
 
 
 class Scorer:
-    """Each finished training run is kept in `folder`, so that a sweep that is killed resumes."""
+    """Trains and prices points, each with `seeds` seeds, and checks them against `constraints`."""
 
-    def __init__(
-        self, folder: Path, workers: Workers, seeds: int, constraints: Constraints
-    ) -> None:
-        self._folder, self._workers = folder, workers
-        self._seeds, self._constraints = seeds, constraints
-        self._token = uuid.uuid4().hex
-
-    def _run(
-        self, title: str, work: Callable[[Any], Result], jobs: list[Any]
-    ) -> Iterator[tuple[int, Outcome]]:
-        if jobs:
-            with show_progress(title) as advance:
-                for finished in self._workers.run(work, jobs):
-                    yield finished
-                    advance(1 / len(jobs))
-
-    def _file(self, design: Design) -> Path:
-        own = REGISTERED.get(design.rule.kind)
-        code = own and self._token  # an edit to a user's rule cannot be seen
-        files = _stamp(design.data.source), _stamp(getattr(design.rule, "file", ""))
-        key = json.dumps([design.fingerprint, SOURCE_DIGEST, files, code])
-        return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:20]}.json"
+    def __init__(self, jobs: JobCache, seeds: int, constraints: Constraints) -> None:
+        self._jobs = jobs
+        self._seeds = seeds
+        self._constraints = constraints
 
     def _train_all(self, points: list[Point], split: str) -> list[tuple[Point, list[Result]]]:
         """The runs of each point that did not fail."""
-        paths: dict[int, list[Path]] = {}
-        missing, failures = {}, {}
-        for number, point in enumerate(points):
-            for offset in range(self._seeds if point.design else 0):
-                assert point.design
-                design = load_design(
-                    point.design,
-                    {"seed": (point.design.seed + offset) % 2**32, "data.evaluate_on": split},
-                )
-                paths.setdefault(number, []).append(path := self._file(design))
-                if not path.exists():
-                    missing[path] = design
-        for place, (result, failure) in self._run(
-            f"Training {len(missing)} runs", _train, list(missing.values())
-        ):
-            path = list(missing)[place]
-            if failure:
-                failures[path] = failure
-            else:
-                write_atomically(path, json.dumps(result))
-        for number, own in paths.items():
-            points[number].failure = next(
-                (failures[path] for path in own if path in failures), None
-            )
-        return [
-            (points[number], [json.loads(path.read_bytes()) for path in own])
-            for number, own in paths.items()
-            if not points[number].failure
+        designs = [(point, point.design) for point in points if point.design]
+        jobs = [
+            Job(revise_design(design, {"seed": seed % 2**32, "data.evaluate_on": split}))
+            for _, design in designs
+            for seed in range(design.seed, design.seed + self._seeds)
         ]
+        outcomes = iter(self._jobs.run(jobs))
+        trained = []
+        for point, _ in designs:
+            own = [next(outcomes) for _ in range(self._seeds)]
+            point.failure = next((failure for _, failure in own if failure), None)
+            if not point.failure:
+                trained.append((point, [result for result, _ in own]))
+        return trained
 
     def score(self, base: Design, changes: list[Changes]) -> list[Point]:
-        points, limits = [Point(each) for each in changes], self._constraints
+        """A point for each set of changes to `base`, scored on validation data."""
+        points = [Point(each) for each in changes]
+        limits = self._constraints
         for point in points:
             try:
-                point.design = load_design(base, point.changes)
+                point.design = revise_design(base, point.changes)
             except InputError as error:
                 point.failure = str(error)
         trained = self._train_all(points, "validation")
         jobs = [(point.design, runs, limits.board) for point, runs in trained]
-        for place, (figures, failure) in self._run(f"Pricing {len(jobs)} points", _price, jobs):
-            point, runs = trained[place]
-            point.accuracies, point.failure = [run["accuracy"] for run in runs], failure
+        priced = self._jobs.map(f"Pricing {len(jobs)} points", _price, jobs)
+        for (point, runs), (figures, failure) in zip(trained, priced, strict=True):
+            point.accuracies = [run["accuracy"] for run in runs]
+            point.failure = failure
             if not failure:
                 misfit = figures.pop("misfit", None)
                 vars(point).update(figures)
@@ -193,5 +126,6 @@ class Scorer:
         return points
 
     def test(self, points: list[Point]) -> None:
+        """Train the points on all training data, and score them on the test set."""
         for point, runs in self._train_all(points, "test"):
             point.test_accuracies = [run["accuracy"] for run in runs]

@@ -1,30 +1,63 @@
 """A whole sweep, into a folder."""
 
-import hashlib
 import json
+import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from spikewright.flow import Arrays, with_data
 from spikewright.fpga.boards import find_board
-from spikewright.model.design import Design
-from spikewright.model.design_file import design_to_toml
+from spikewright.jobs import JobCache
+from spikewright.model.design import PATH_KEYS, Design
+from spikewright.model.design_file import design_to_toml, revise_design
 from spikewright.model.errors import InputError
-from spikewright.model.files import write_atomically
+from spikewright.model.unused_keys import unused_keys
+from spikewright.owned_files import digest_content
 from spikewright.report.sweep import sweep_page, sweep_table
-from spikewright.results import Result, RunFolder
+from spikewright.results import Result, RunFolder, stamp
 from spikewright.sweeps.points import Point, Scorer
 from spikewright.sweeps.search import mark_front, search
-from spikewright.sweeps.space import POINTS_LIMIT, Constraints, check_choices, grid
+from spikewright.sweeps.space import POINTS_LIMIT, Choices, Constraints, check_choices, grid
 from spikewright.workers import open_workers
 
 SEEDS_LIMIT = 100
+_OUTPUTS = ("sweep.json", "sweep.csv", "front.tex", "sweep.html")
+_PATHS = [".".join(key) for key in PATH_KEYS]
 
 
-def _describe(number: int, point: Point) -> Result:
+def _refuse_unused(design: Design, choices: Choices) -> None:
+    """A varied key must matter to some point. Only the kinds of rule and neuron decide that."""
+    kinds = {key: values for key, values in choices.items() if key.lower().endswith("kind")}
+    unused = []
+    for changes in grid(kinds):
+        with suppress(InputError):  # that point fails, and says why
+            unused.append(unused_keys(revise_design(design, changes)))
+    for key in (key.strip().lower() for key in choices):
+        if unused and all(key in each for each in unused):
+            raise InputError(f"{key} has no effect with {unused[0][key]}. Do not vary it.")
+
+
+def _shown(key: str, value: Any, choices: Choices) -> Any:
+    """A varied path by as few of its last parts as tell it from the others, since pages travel."""
+    if key.strip().lower() not in _PATHS:
+        return value
+    paths = {Path(str(each)).parts for each in choices[key]}
+    depths = range(1, max(map(len, paths)) + 1)
+    depth = next((n for n in depths if len({parts[-n:] for parts in paths}) == len(paths)), 1)
+    return "/".join(Path(str(value)).parts[-depth:])
+
+
+def _describe(number: int, point: Point, choices: Choices) -> Result:
     figures = {name: value for name, value in vars(point).items() if name != "design"}
+    figures["changes"] = {key: _shown(key, value, choices) for key, value in point.changes.items()}
+    if point.design:
+        figures["technology"] = Path(point.design.energy.technology).name
+    if point.failure:
+        folders = r"(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\:,;]+)+[/\\]"
+        figures["failure"] = re.sub(folders, "", point.failure)
     scored = {"accuracy": point.accuracy, "energy_pj": point.energy_pj} if point.accuracies else {}
     file = f"points/{number:03}.toml" if point.design else None
     return {"point": number, "file": file, "accuracy": None, "energy_pj": None} | scored | figures
@@ -48,25 +81,27 @@ def sweep(
 
     Points are compared on validation data. Only the front is then scored on the test set.
     """
-    run, choices = RunFolder(Path(folder)), check_choices(vary)
+    run = RunFolder(folder)
+    choices = check_choices(vary)
+    _refuse_unused(design, choices)
     constraints = Constraints(min_accuracy, max_bytes, board and find_board(board).name)
     if not (1 <= seeds <= SEEDS_LIMIT and 1 <= (1 if trials is None else trials) <= POINTS_LIMIT):
         raise InputError(
             f"A sweep takes 1 to {SEEDS_LIMIT} seeds, and 1 to {POINTS_LIMIT:,} trials."
         )
     changes = [] if trials else grid(choices)
-    design = design if data is None else with_data(design, data, run.path)
-    plan = {"vary": choices, "seeds": seeds, "trials": trials, "constraints": asdict(constraints)}
-    space = hashlib.sha256(
-        json.dumps([design.model_dump(mode="json"), choices], default=str).encode()
-    ).hexdigest()[:16]
+    design = design if data is None else with_data(design, data, run)
+    shown = {key: [_shown(key, each, choices) for each in own] for key, own in choices.items()}
+    plan = {"vary": shown, "seeds": seeds, "trials": trials, "constraints": asdict(constraints)}
+    space = digest_content(json.dumps([design_to_toml(design), shown], default=str))[:16]
     if not overwrite and (finished := run.read_any("sweep")) and finished.get("space") != space:
         raise InputError(
             f"{run.path} holds another finished sweep. Choose another folder, or use --overwrite."
         )
-    (run.path / "jobs").mkdir(parents=True, exist_ok=True)
+    old_points = [f"points/{p.name}" for p in run.path.glob("points/*.toml") if p.stem.isdigit()]
+    run.check_replaceable(*_OUTPUTS, *old_points, overwrite=overwrite)
     with open_workers(scheduler) as workers:
-        scorer = Scorer(run.path / "jobs", workers, seeds, constraints)
+        scorer = Scorer(JobCache(run.path / "jobs", workers), seeds, constraints)
         if trials:
             points = search(choices, trials, design.seed, lambda batch: scorer.score(design, batch))
         else:
@@ -75,19 +110,16 @@ def sweep(
             raise InputError(f"Every point failed. The first: {points[0].failure}")
         mark_front(points)
         scorer.test([point for point in points if point.on_front])
-    result = json.loads(
-        json.dumps(
-            plan | {"space": space, "points": [*map(_describe, range(len(points)), points)]},
-            default=str,
-        )
-    )
-    result |= {"name": design.name, "technology": Path(design.energy.technology).name}
-    stale = [f"points/{path.name}" for path in run.path.glob("points/[0-9][0-9][0-9]*.toml")]
-    run.remove("sweep.json", *stale)
-    for point, described in zip(points, result["points"], strict=True):
-        if point.design:
-            write_atomically(run.path / described["file"], design_to_toml(point.design))
-    write_atomically(run.path / "sweep.csv", sweep_table(result).as_csv())
-    write_atomically(run.path / "front.tex", sweep_table(result, only_front=True).as_latex())
-    write_atomically(run.path / "sweep.html", sweep_page(result))
-    return run.write("sweep", design, result)
+    described = [_describe(number, point, choices) for number, point in enumerate(points)]
+    result = json.loads(json.dumps(plan | {"space": space, "points": described}, default=str))
+    technologies = dict.fromkeys(each["technology"] for each in described if not each["failure"])
+    result |= {"name": design.name, "technology": " and ".join(technologies)}
+    files = {
+        own["file"]: design_to_toml(point.design, run.path / "points")
+        for point, own in zip(points, described, strict=True)
+        if point.design
+    }
+    files["sweep.csv"] = sweep_table(result).as_csv()
+    files["front.tex"] = sweep_table(result, only_front=True).as_latex()
+    files["sweep.html"] = sweep_page(result)
+    return run.write("sweep", stamp("sweep", design, result), files, old_points)

@@ -81,7 +81,7 @@ energy run --technology missing.lib | No such file
 energy run --technology cut.lib | cut.lib: it
 energy run --technology cut.lib.gz | cut short
 energy run --technology page.lib | not valid Liberty
-energy run --technology gates.lib | 0 libraries of standard cells
+energy run --technology gates.lib | has no flip-flops
 energy run --technology prices.toml | logic is missing
 energy run --technology damaged | holds no .lib file
 report run nowhere | holds no trained run

@@ -1,5 +1,4 @@
 import csv
-import json
 
 import numpy as np
 import pytest
@@ -7,6 +6,7 @@ from PIL import Image
 
 from spikewright import InputError, load_design, reproduce_paper
 from spikewright.embed import embed_images, find_images
+from spikewright.model.cache import write_json_entry
 from spikewright.model.gradient_learner import GradientRule
 from spikewright.report.tables import Spread, Table
 from spikewright.reproduce import positcl, sa_snn, selective
@@ -77,9 +77,12 @@ def test_a_restart_trains_only_what_is_missing(tmp_path):
     jobs = [
         Job(load_design("selective", ["data.train_per_task=30", f"seed={seed}"])) for seed in (0, 1)
     ]
+    run_jobs({"runs": jobs[:1]}, tmp_path)
+    (kept,) = tmp_path.glob("*.json")
     first = run_jobs({"runs": jobs}, tmp_path)["runs"]
-    (tmp_path / jobs[0].file_name).write_text(json.dumps({"kept": True}))
-    (tmp_path / jobs[1].file_name).unlink()
+    (lost,) = set(tmp_path.glob("*.json")) - {kept}
+    write_json_entry(kept, {"kept": True})
+    lost.unlink()
     assert run_jobs({"runs": jobs}, tmp_path)["runs"] == [{"kept": True}, first[1]]
 
 

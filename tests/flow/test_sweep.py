@@ -2,7 +2,9 @@ import csv
 import json
 import os
 import re
+import shutil
 import signal
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -17,7 +19,7 @@ VARY = {"network.hidden": [5, 12, 40], "data.label_noise": [0.0, 0.5], "energy.c
 
 def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
     design = load_design("selective", SMALL)
-    result = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.7)
+    result = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.8)
     points = result["points"]
     assert ["without a neuron" in (point["failure"] or "") for point in points] == [True] * 4 + [
         False
@@ -27,7 +29,7 @@ def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
     assert all(bool(point["test_accuracies"]) == point["on_front"] for point in points)
     assert any(point["unmet"] == ["accuracy"] for point in points)
     # The two clocks share their training, and only the front meets the test set.
-    assert len(list((tmp_path / "local/jobs").iterdir())) == 2 * (4 + len(front))
+    assert len(list(tmp_path.glob("local/jobs/*.json"))) == 2 * (4 + len(front))
 
     best = max(front, key=lambda point: point["accuracy"])
     rerun = Flow(load_design(tmp_path / "local" / best["file"]), tmp_path / "best").train()
@@ -48,7 +50,7 @@ def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
             VARY,
             tmp_path / "dask",
             seeds=2,
-            min_accuracy=0.7,
+            min_accuracy=0.8,
             scheduler=cluster.scheduler_address,
         )
     assert again == result
@@ -78,10 +80,42 @@ def test_a_board_chooses_the_lanes_and_rules_out_what_does_not_fit(tmp_path):
     assert load_design(tmp_path / small["file"]).hardware.lanes == 2
 
 
-def test_a_users_values_stay_text(tmp_path, blobs):
+def test_a_sweep_names_its_technologies_and_no_folder(tmp_path, blobs):
+    shipped = Path(__file__).parents[2] / "energy/technologies/cacti-65nm.toml"
+    own = str(shutil.copy(shipped, tmp_path / "mine.toml"))
+    vary = {"energy.technology": ["cacti-45nm", own, str(tmp_path / "gone.toml")]}
+    design = load_design(None, {"network.hidden": 8})
+    result = sweep(design, vary, tmp_path / "sweep", data=blobs)
+    assert result["technology"] == "cacti-45nm and mine.toml"
+    assert "positcl-65nm" not in (tmp_path / "sweep/front.tex").read_text()
+    files = [path for path in (tmp_path / "sweep").rglob("*") if path.is_file()]
+    assert [path for path in files if bytes(tmp_path) in path.read_bytes()] == []
+    with pytest.raises(InputError, match="threshold has no effect"):
+        sweep(design, {"neuron.threshold": [1, 2]}, tmp_path / "other")
+
+
+def test_a_sweep_redoes_damaged_jobs_and_keeps_edited_points(tmp_path, blobs):
+    def run(**options):
+        design = load_design(None, {"rule.kind": "replay-buffer"})
+        return sweep(design, {"network.hidden": [4, 9]}, tmp_path, data=blobs, **options)
+
+    first = run()
+    for job in tmp_path.glob("jobs/*.json"):
+        job.write_text(job.read_text()[:9])
+    assert run() == first
+    (tmp_path / "points/000.toml").write_text("seed = 3")
+    with pytest.raises(InputError, match="has changed since"):
+        run()
+    run(overwrite=True)
+    assert (tmp_path / "points/000.original.toml").read_text() == "seed = 3"
+
+
+def test_a_users_values_stay_text(tmp_path):
     odd = ["=1+1", "</script><b>", r"\input{x}"]
-    design = load_design(None, {"rule.kind": "class-means"})
-    sweep(design, {"data.label_column": odd}, tmp_path, data=blobs)
+    rows = [f"{n * 7 % 11}.5,{n % 2},{n % 3},{n // 2 % 2}" for n in range(48)]
+    (tmp_path / "odd.csv").write_text("\n".join([",".join(["a", *odd]), *rows]))
+    design = load_design(None, {"rule.kind": "class-means", "data.source": tmp_path / "odd.csv"})
+    sweep(design, {"data.label_column": odd}, tmp_path)
     assert "'=1+1" in (tmp_path / "sweep.csv").read_text()
     assert "<b>" not in (tmp_path / "sweep.html").read_text()
     assert r"\input" not in (tmp_path / "front.tex").read_text()

@@ -5,6 +5,7 @@ import pytest
 from spikewright import Flow, InputError, load_design
 from spikewright.hw.blocks import build_block
 from spikewright.hw.verilog import to_verilog
+from spikewright.model.design_file import revise_design
 from spikewright.sim import icarus
 from spikewright.sim.expected import expected_items
 from spikewright.sim.plans import plan_stream
@@ -68,13 +69,14 @@ def test_every_selective_block_in_other_formats(tmp_path, overrides):
 )
 def test_every_kind_of_neuron(tmp_path, kind, overrides):
     keys = [f"neuron.{key}" for key in (f"kind={kind}", *overrides.split())]
-    assert_passes(flow_of(tmp_path, *keys).sim(["lif"], samples=5))
+    design = revise_design(load_design("positcl", SMALL), keys)  # each kind takes the keys it has
+    assert_passes(Flow(design, tmp_path).sim(["lif"], samples=5))
 
 
 @pytest.mark.parametrize(("size", "k"), [(1, 1), (7, 1), (8, 8), (9, 2), (1000, 10)])
 def test_top_k_at_awkward_sizes(tmp_path, size, k):
     keys = [f"network.hidden={size}", f"network.top_k={k}", f"network.threshold_spikes={size}"]
-    assert_passes(flow_of(tmp_path, *keys).sim(["top_k"], samples=2))
+    assert_passes(Flow(load_design("sa-snn", keys), tmp_path).sim(["top_k"], samples=2))
 
 
 def test_the_stimulus_reaches_the_corners(tmp_path):

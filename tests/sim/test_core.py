@@ -63,7 +63,8 @@ def random_keys(choose):
     hidden = choose([6, 8, 13, 17, 33])
     keys = [
         f"network.hidden={hidden} hardware.lanes={choose([1, 2, 5, 8, 32])}",
-        f"network.top_k={choose([1, 3, hidden])} network.steps={choose([3, 8, 9])}",
+        f"network.top_k={choose([1, 3, hidden])}",
+        f"network.steps={choose([3, 8, 9])}",
         f"formats.weight={choose(['posit5e0', 'posit8e2', 'posit12e1', 'fixed8f5', 'fixed16f12'])}",
         f"formats.compute={choose(['fixed14f9', 'fixed16f12', 'fixed20f15'])}",
         f"formats.rounding={choose(['nearest', 'stochastic'])} seed={choose([1, 2**32 - 1])}",
@@ -72,6 +73,7 @@ def random_keys(choose):
     if choose([True, False]):
         keys += [f"rule.glance={choose([1, 2, 5])} hardware.top_k={choose(['queue', 'search'])}"]
         return "selective", " ".join(keys), choose([31, 64, 200])
+    keys = [key for key in keys if not key.startswith("network.top_k")]
     keys += [LIVELY, f"rule.accumulate_samples={choose([0, 1, 2])}"]
     keys += [f"rule.consolidation_rate={choose([0, 0.01])} rule.consolidate_every={choose([1, 5])}"]
     return "positcl", " ".join(keys), choose([7, 16])

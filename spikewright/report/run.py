@@ -1,0 +1,129 @@
+"""A run as a report may show it: only the results that hold for what is in its folder now."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+from spikewright.hw.hardware import CORE
+from spikewright.model.design import Design
+from spikewright.model.design_file import without_folders
+from spikewright.owned_files import digest_content, digest_file
+from spikewright.results import CHECKPOINT, Result, RunFolder
+from spikewright.steps.price import is_priced_as_designed
+from spikewright.steps.verilog import read_verilog
+
+
+def _is_of_run(result: Result, trained: Result) -> bool:
+    """Whether a result names the run's data and checkpoint, as far as it depends on them."""
+    own = result["made_from"]
+    if trained["made_from"] and not own:  # format version 1 named nothing, so it is the older
+        return False
+    return all(own.get(source, digest) == digest for source, digest in trained["made_from"].items())
+
+
+def _current_sim(sim: Result, run: RunFolder, design: Design) -> Result | None:
+    """Without each block whose file in the folder is not the one that was checked."""
+    blocks = {
+        block: check
+        for block, check in sim["blocks"].items()
+        if not (path := run.path / f"{design.name}_{block}.v").exists()
+        or digest_content(read_verilog(path)) == check["verilog_sha256"]
+    }
+    lost_core = CORE in sim["blocks"] and CORE not in blocks
+    return sim | {"blocks": blocks} if blocks and not lost_core else None
+
+
+def _current_energy(energy: Result, run: RunFolder, design: Design) -> Result | None:
+    return energy if is_priced_as_designed(energy, design) else None
+
+
+def _current_formal(formal: Result, run: RunFolder, design: Design) -> Result | None:
+    """The proofs are of generated hardware, and say nothing of an edited file."""
+    statuses = {run.status(path.name) for path in run.path.glob(f"{design.name}_*.v")}
+    return None if "changed" in statuses else formal
+
+
+def _current_fpga(fpga: Result, run: RunFolder, design: Design) -> Result | None:
+    found = digest_file(run.path / f"{design.name}_board.v")
+    return fpga if found in (None, fpga["made_from"].get("verilog", found)) else None
+
+
+_STEPS = {
+    "sim": _current_sim,
+    "energy": _current_energy,
+    "formal": _current_formal,
+    "fpga": _current_fpga,
+}
+
+
+@dataclass(frozen=True)
+class Run:
+    """A step's result is None if it was not run, or is out of date. `outdated` says why."""
+
+    title: str
+    design: Design  # without the names of folders, since a report gets passed around
+    train: Result
+    is_trained_state: bool  # the checkpoint is the one that `train` describes
+    sim: Result | None
+    energy: Result | None
+    formal: Result | None
+    fpga: Result | None
+    outdated: list[str]
+
+    @classmethod
+    def read(cls, folder: str | Path) -> Self:
+        """The trained run in a folder."""
+        run = RunFolder(folder)
+        design, train = run.read_training()
+        is_trained_state = run.holds_trained_state(train)
+        outdated = []
+        found: dict[str, Result | None] = {}
+        for step, keep_current in _STEPS.items():
+            filed = run.read(step, design, any_hardware=step == "fpga")
+            is_of_run = filed and _is_of_run(filed, train)
+            found[step] = keep_current(filed, run, design) if filed and is_of_run else None
+            if found[step] != run.read_any(step):
+                outdated.append(
+                    f"{step}.json is left out where it is not of what the folder holds now. "
+                    f"Run `{step}` again."
+                )
+        if not is_trained_state:
+            found["energy"] = None
+            outdated.append(
+                f"{CHECKPOINT} has changed since training, so accuracy and energy are left out."
+            )
+        title = run.path.resolve().name
+        shown = without_folders(design)
+        return cls(title, shown, train, is_trained_state, **found, outdated=outdated)
+
+    @property
+    def by_kind(self) -> dict[tuple[str, str], float]:
+        """The pJ of a sample, by phase and by kind of cost."""
+        totals: dict[tuple[str, str], float] = defaultdict(float)
+        for item in self.energy["items"] if self.energy else []:
+            totals[item["phase"], item["kind"]] += item["count"] * item["pj_each"]
+        return dict(totals)
+
+    @property
+    def saturations(self) -> dict[str, float]:
+        """The values that saturate in a sample, for each phase that counts them."""
+        return {
+            phase: sum(count for name, count in events.items() if name.endswith("saturations"))
+            for phase, events in self.train["activity"].items()
+            if any(name.endswith("saturations") for name in events)
+        }
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        """What the results were made from."""
+        core = self.sim["blocks"].get(CORE, {}) if self.sim else {}
+        hashes = {
+            "Design": self.train["design"],
+            "Data": self.train["made_from"].get("data"),
+            "Checkpoint's state": self.is_trained_state
+            and self.train["made_from"].get("checkpoint"),
+            "The core's Verilog": core.get("verilog_sha256"),
+            "Technology": self.energy and self.energy["made_from"].get("technology"),
+        }
+        return {name: digest for name, digest in hashes.items() if isinstance(digest, str)}
