@@ -78,7 +78,7 @@ def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
         learner.predict([[1, 2], [3]])
     with pytest.raises(InputError, match="targets as a NumPy array"):
         learner.learn(task.samples[:3], [0, 0, 0])
-    with pytest.raises(InputError, match="target from 0 to 3"):
+    with pytest.raises(InputError, match="integer from 0 to 3"):
         learner.learn(task.samples, task.targets + 3)
 
 
