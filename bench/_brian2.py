@@ -14,14 +14,18 @@ import numpy as np
 design = json.loads(
     Path("design.json").read_text(), object_hook=lambda keys: SimpleNamespace(**keys)
 )
-task, rule, steps = np.load("task.npz"), design.rule, design.network.steps
-samples, targets = task["samples"], task["targets"]
+task = np.load("task.npz")
+rule = design.rule
+steps = design.network.steps
+samples = task["samples"]
+targets = task["targets"]
 outputs = targets.max() + 1
 b.set_device("cpp_standalone", directory="build")
 b.prefs.core.default_float_dtype = np.float32
 b.seed(0)
 b.defaultclock.dt = b.ms
-sample_time, keep = steps * b.ms, 1 - 1 / design.network.trace_tau
+sample_time = steps * b.ms
+keep = 1 - 1 / design.network.trace_tau
 rates = b.TimedArray(samples * (rule.input_rate / 255), sample_time)
 labels = b.TimedArray(np.eye(outputs)[targets] * rule.label_rate, sample_time)
 

@@ -16,7 +16,8 @@ def build(kind, inputs, hidden, outputs):
         return snntorch.Leaky(beta=torch.full([size], 0.9), **keys)
 
     torch.manual_seed(0)
-    first, second = torch.nn.Linear(inputs, hidden), torch.nn.Linear(hidden, outputs)
+    first = torch.nn.Linear(inputs, hidden)
+    second = torch.nn.Linear(hidden, outputs)
     return torch.nn.Sequential(first, neurons(hidden), second, neurons(outputs))
 
 
@@ -29,7 +30,8 @@ def count_spikes(network, samples, steps):
 
 def train_and_export(kind, scenario, path, hidden, steps, batches):
     """Returns snnTorch's own predictions for the test samples."""
-    (task,), shape = scenario.tasks, scenario.shape
+    (task,) = scenario.tasks
+    shape = scenario.shape
     network = build(kind, shape.inputs, hidden, shape.outputs)
     optimiser = torch.optim.Adam(network.parameters(), lr=2e-3)
     for rows in torch.randint(len(task.targets), (batches, 128)).numpy():

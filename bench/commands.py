@@ -69,7 +69,8 @@ def measure(folder, *arguments):
 
 
 def prepare(folder, hidden, source, samples):
-    generator, ones = np.random.default_rng(0), np.ones(hidden)
+    generator = np.random.default_rng(0)
+    ones = np.ones(hidden)
     (folder / "design.toml").write_text(f'data.source = "{source}"\nnetwork.hidden = {hidden}')
     np.save(folder / "new.npy", generator.integers(256, size=(samples, 784), dtype=np.uint8))
     first, second = (

@@ -20,10 +20,13 @@ if __name__ == "__main__":
     # Small, since cocotb takes a quarter of an hour to load the usual core's weights.
     pooled = digits.features.reshape(-1, 7, 4, 7, 4).mean(axis=(2, 4)).astype(np.uint8)
     with tempfile.TemporaryDirectory() as folder:
-        flow, seconds = Flow(design, folder, {"x": pooled, "y": digits.labels}), {}
-        hardware, scenario = flow.hardware, flow.scenario
+        flow = Flow(design, folder, {"x": pooled, "y": digits.labels})
+        seconds = {}
+        hardware = flow.hardware
+        scenario = flow.scenario
         for simulator in ("compiled", "compiled", "icarus"):  # the first builds the program
-            model, start = copy_learner(hardware.learner), time.perf_counter()
+            model = copy_learner(hardware.learner)
+            start = time.perf_counter()
             plan = CorePlan(model, *scenario.train_excerpt(SAMPLES), scenario.test_excerpt(SAMPLES))
             assert check_core(plan, hardware.verilog(CORE), hardware.module(CORE), simulator).passed
             seconds[simulator] = time.perf_counter() - start

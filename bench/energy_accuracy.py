@@ -27,7 +27,8 @@ DESIGNS = [
 
 def errors_of(result):
     """In percent: logic without and with the clock in each phase; area, leakage and path."""
-    check, pairs = result["check"], []
+    check = result["check"]
+    pairs = []
     for phase in PHASES:
         found = check["phases"][phase]
         for kinds in (["logic"], ["logic", "clock"]):

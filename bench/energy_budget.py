@@ -14,7 +14,8 @@ SEEDS = 5
 if __name__ == "__main__":
     print("nJ an image:", *PARTS, "total")
     for weight, lanes in DESIGNS:
-        accuracies, nj = [], Counter()
+        accuracies = []
+        nj = Counter()
         for seed in range(SEEDS):
             keys = {"data.source": "mnist", "formats.weight": weight, "hardware.lanes": lanes}
             with tempfile.TemporaryDirectory() as folder, quietly():

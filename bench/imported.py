@@ -16,10 +16,9 @@ if __name__ == "__main__":
             file = Path(name) / "network.nir"
             theirs = train_and_export(kind, scenario, file, hidden=128, steps=25, batches=600)
             flow = Flow(import_nir(file, {"data.source": "mnist"}), name)
-            ours, core = flow.train()["accuracy"], flow.sim(["core"], samples=500)
-            own, verdict = (
-                np.mean(theirs == scenario.test_targets),
-                "bit-exact" if core["passed"] else "WRONG",
-            )
+            ours = flow.train()["accuracy"]
+            core = flow.sim(["core"], samples=500)
+            own = np.mean(theirs == scenario.test_targets)
+            verdict = "bit-exact" if core["passed"] else "WRONG"
             print(f"{kind}: snnTorch {own:.2%}, posit8e1 {ours:.2%}")
             print(f"The core is {verdict} on {core['samples']} images")

@@ -32,11 +32,14 @@ def build_peer(design, shape):
     torch.set_num_threads(1)
     torch.set_grad_enabled(False)
     torch.manual_seed(0)
-    rule, steps = design.rule, design.network.steps
+    rule = design.rule
+    steps = design.network.steps
 
     class Layer:
         def __init__(self, rows, size, neuron, keys, feedback):
-            self.neuron, self.keys, self.feedback = neuron, keys, feedback * rule.error_gain
+            self.neuron = neuron
+            self.keys = keys
+            self.feedback = feedback * rule.error_gain
             self.lif = snntorch.Synaptic(
                 alpha=1 - 1 / neuron.tau_synapse,
                 beta=1 - 1 / neuron.tau_membrane,
@@ -48,12 +51,14 @@ def build_peer(design, shape):
             self.window = rule.current_window * neuron.resistance / neuron.tau_membrane
             self.weights = torch.empty(rows, size).uniform_(rule.initial_low, rule.initial_high)
             self.weights.clamp_(-keys.weight_bound, keys.weight_bound)
-            self.references, self.metas = self.weights.clone(), torch.zeros(rows, size)
+            self.references = self.weights.clone()
+            self.metas = torch.zeros(rows, size)
             self.counts = torch.zeros(size)
 
         def restart(self):
             self.current, self.voltage, self.hold, self.error = torch.zeros(4, len(self.counts))
-            self.spikes, self.gradients = [], []
+            self.spikes = []
+            self.gradients = []
 
         def fire(self, drive):
             spikes, self.current, voltage = self.lif(drive * self.gain, self.current, self.voltage)
@@ -70,7 +75,8 @@ def build_peer(design, shape):
             self.gradients.append(self.error * (self.current.abs() < self.window))
 
         def finish(self, inputs, traced_inputs, consolidate):
-            spikes, bound = torch.stack(self.spikes), self.keys.weight_bound
+            spikes = torch.stack(self.spikes)
+            bound = self.keys.weight_bound
             change = self.keys.learning_rate * (inputs.T @ torch.stack(self.gradients))
             self.counts += spikes.sum(0)
             if consolidate:
@@ -85,7 +91,8 @@ def build_peer(design, shape):
             return spikes, traced
 
     trace_weights = (1 - 1 / design.network.trace_tau) ** torch.arange(steps - 1, -1, -1)
-    size, outputs = design.network.hidden, shape.outputs
+    size = design.network.hidden
+    outputs = shape.outputs
     feedback = torch.empty(outputs, size).uniform_(-rule.feedback_bound, rule.feedback_bound)
     hidden = Layer(shape.inputs, size, design.neuron, rule.hidden, feedback)
     output = Layer(size, outputs, rule.output_neuron, rule.output, torch.eye(outputs))
@@ -126,7 +133,8 @@ def seconds_a_sample(learn, samples, targets):
 
 def run_brian2(design, task):
     """Its seconds a sample, without compiling, and its share of right answers."""
-    python, script = Path(sys.prefix, "brian2/bin/python"), Path(__file__).with_name("_brian2.py")
+    python = Path(sys.prefix, "brian2/bin/python")
+    script = Path(__file__).with_name("_brian2.py")
     with tempfile.TemporaryDirectory() as folder:
         np.savez(Path(folder, "task.npz"), samples=task.samples[:, 0], targets=task.targets)
         Path(folder, "design.json").write_text(design.model_dump_json())
@@ -139,7 +147,8 @@ def main():
     learner = create_learner(design, scenario.shape)
     learner.learn(scenario.tasks[0].samples[:16], scenario.tasks[0].targets[:16])
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    peer, ratios = build_peer(design, scenario.shape), []
+    peer = build_peer(design, scenario.shape)
+    ratios = []
     for task in scenario.tasks[:ROUNDS]:
         ours, _ = seconds_a_sample(learner.learn, task.samples, task.targets)
         theirs, correct = seconds_a_sample(

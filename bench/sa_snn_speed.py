@@ -20,7 +20,9 @@ from spikewright.model.design_file import load_design
 from spikewright.model.scenario import build_scenario
 from spikewright.model.training import create_learner
 
-BATCHES, OUR_BATCHES, ROUNDS = 8, 64, 3  # each turn lasts about as long
+BATCHES = 8
+OUR_BATCHES = 64
+ROUNDS = 3
 CONTENDERS = (
     "spikewright",
     "spikingjelly",
@@ -48,7 +50,8 @@ def snntorch_spikes(steps):
     node = snntorch.Leaky(beta=1.0, reset_delay=False)
 
     def fire(ratios):
-        voltage, trains = torch.zeros_like(ratios), []
+        voltage = torch.zeros_like(ratios)
+        trains = []
         for _ in range(steps):
             spikes, voltage = node(ratios, voltage)
             trains.append(spikes)
@@ -58,7 +61,8 @@ def snntorch_spikes(steps):
 
 
 def build_peer(name, design, network):
-    keys, rule = design.network, design.rule
+    keys = design.network
+    rule = design.rule
     fire = (snntorch_spikes if name.startswith("snntorch") else spikingjelly_spikes)(keys.steps)
 
     def forward(inputs, thresholds):
@@ -103,7 +107,8 @@ class Worker:
             "sa-snn", [f"network.hidden={hidden}", f"rule.batches_per_task={OUR_BATCHES}"]
         )
         scenario = build_scenario(design)
-        learner, cls.task = create_learner(design, scenario.shape), scenario.tasks[1]
+        learner = create_learner(design, scenario.shape)
+        cls.task = scenario.tasks[1]
         learner.learn(scenario.tasks[0].samples, scenario.tasks[0].targets)  # begin to specialise
         ours = name == "spikewright"
         cls.learn = learner.learn if ours else build_peer(name, design, learner.trainer.network)

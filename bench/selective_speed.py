@@ -29,7 +29,8 @@ def time_ours(hidden, samples):
     shape, stream = load_stream(samples)
     design = load_design("selective", [f"network.hidden={hidden}"])
     create_learner(design, shape).learn(stream[0].samples[:2], stream[0].targets[:2])
-    learner, start = create_learner(design, shape), time.perf_counter()
+    learner = create_learner(design, shape)
+    start = time.perf_counter()
     for task in stream:
         learner.learn(task.samples, task.targets)
     return time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
@@ -40,7 +41,8 @@ def time_torch(hidden, samples, class_only):
 
     torch.set_num_threads(1)
     shape, stream = load_stream(samples)
-    share, start = hidden // shape.outputs, time.perf_counter()
+    share = hidden // shape.outputs
+    start = time.perf_counter()
     with torch.inference_mode():
         matrix = torch.zeros(hidden, shape.inputs)
         prototypes = matrix.split(share)
@@ -48,7 +50,8 @@ def time_torch(hidden, samples, class_only):
         for task in stream:
             inputs = torch.nn.functional.normalize(torch.from_numpy(task.samples[:, 0]).float())
             for sample, label in zip(inputs, task.targets.tolist(), strict=True):
-                own, counts = prototypes[label], wins[label]
+                own = prototypes[label]
+                counts = wins[label]
                 if len(counts) < share:
                     own[len(counts)] = sample
                     counts.append(1)

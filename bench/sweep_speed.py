@@ -15,10 +15,8 @@ VARY = {
 
 
 def timed(**options):
-    design, start = (
-        load_design("selective", {"energy.technology": "cacti-65nm"}),
-        time.perf_counter(),
-    )
+    design = load_design("selective", {"energy.technology": "cacti-65nm"})
+    start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:
         return sweep(design, VARY, folder, seeds=3, **options), time.perf_counter() - start
 

@@ -81,7 +81,8 @@ class Estimate:
     def items(self, phase: Phase, work: Workload) -> list[Item]:
         items = list(logic_items(self.parts, phase, work))
         for (memory, access), traffic in work.traffic.items():
-            price, name = self.memories[memory], f"{memory.name} {access}"
+            price = self.memories[memory]
+            name = f"{memory.name} {access}"
             count = traffic.words if price.per_word else traffic.values
             items.append(
                 Item(name, phase, "memory", memory.name, count, price.pj[access], price.source)
@@ -95,7 +96,8 @@ class Estimate:
         return [item for item in items if item.count and item.pj_each]
 
     def by_kind(self, phase: Phase, events: Events) -> dict[str, float]:
-        work, totals = self.hardware.workload(phase, events), dict[str, float]()
+        work = self.hardware.workload(phase, events)
+        totals = dict[str, float]()
         for item in self.items(phase, work) if work else []:
             totals[item.kind] = totals.get(item.kind, 0) + item.count * item.pj_each
         return totals
@@ -141,10 +143,8 @@ class Estimate:
             if work := self.hardware.workload(phase, activity[phase]):
                 items = self.items(phase, work)
                 summary["items"] += map(asdict, items)
-                pj, us = (
-                    sum(item.count * item.pj_each for item in items),
-                    work.cycles / self.clock_mhz,
-                )
+                pj = sum(item.count * item.pj_each for item in items)
+                us = work.cycles / self.clock_mhz
                 operations = sum(work.operations.get(name, 0) for name in _SYNAPTIC)
                 figures = [
                     pj,

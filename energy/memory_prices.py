@@ -33,7 +33,8 @@ class MemoryTable:
     def price(self, memory: Memory, lanes: int) -> MemoryPrice:
         if self.values:
             return self._price_values(memory.bits)
-        depth, width = memory.depth(lanes), memory.width(lanes)
+        depth = memory.depth(lanes)
+        width = memory.width(lanes)
         return self._tile(depth, width) if self.macros else self._interpolate(depth, width)
 
     def _price_values(self, bits: int) -> MemoryPrice:
@@ -55,7 +56,8 @@ class MemoryTable:
 
         macro = min(self.macros, key=lambda macro: math.prod(grid(macro)) * macro.area_um2)
         down, across = grid(macro)
-        filled, outside = depth * width / (down * across * macro.words * macro.bits), None
+        filled = depth * width / (down * across * macro.words * macro.bits)
+        outside = None
         if down > 1:
             outside = f"it needs {down} banks, and the wires between them are not priced"
         elif filled < 0.5:
@@ -72,7 +74,8 @@ class MemoryTable:
 
     def _interpolate(self, depth: int, width: int) -> MemoryPrice:
         """A line in the width, and a power law in the whole capacity, however it is banked."""
-        kib, by_size = depth * width / 8192, []
+        kib = depth * width / 8192
+        by_size = []
         for size in sorted({row.kib for row in self.srams}):
             points = sorted(
                 (row.bits, [getattr(row, name) for name in _FIGURES])
@@ -103,6 +106,7 @@ def _on_line(points: Sequence[tuple[float, list[float]]], x: float) -> list[floa
     if len(points) == 1:
         return points[0][1]
     upper = next((n for n in range(1, len(points)) if points[n][0] >= x), len(points) - 1)
-    (x0, before), (x1, after) = points[upper - 1], points[upper]
+    (x0, before) = points[upper - 1]
+    (x1, after) = points[upper]
     share = (x - x0) / (x1 - x0)
     return [(1 - share) * a + share * b for a, b in zip(before, after, strict=True)]

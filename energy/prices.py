@@ -29,7 +29,8 @@ def _total(cells: list[tuple[Cell, int]], figure: str, copies: float) -> float |
 
 
 def _price_cells(technology: Technology, name: str, cells: Cells) -> list[tuple[Cell, int]]:
-    table, priced = technology.logic.cells, []
+    table = technology.logic.cells
+    priced = []
     for kind, count in cells.by_type.items():
         if (cell := table.get(kind, table.get("any"))) is None:
             raise InputError(
@@ -48,15 +49,20 @@ def price_parts(
     copies: dict[str, int],
 ) -> dict[str, PartPrice]:
     """Where switching was not measured, no clock is gated, and control pays for all of them."""
-    logic, prices = technology.logic, {}
+    logic = technology.logic
+    prices = {}
     measured = logic.measured.get(family, {})
     for name, own in cells.items():
         priced = _price_cells(technology, name, own)
         toggles = logic.control_toggle_rate if name == CONTROL else logic.toggle_rate
-        pulses, size, basis = float(own.flip_flops), float(copies[name]), "assumed"
+        pulses = float(own.flip_flops)
+        size = float(copies[name])
+        basis = "assumed"
         if name in measured:
-            toggles, basis = measured[name].toggle_rate, "measured"
-            pulses, size = pulses * measured[name].clock_rate, size * measured[name].size
+            toggles = measured[name].toggle_rate
+            basis = "measured"
+            pulses = pulses * measured[name].clock_rate
+            size = size * measured[name].size
         elif CONTROL in cells and CONTROL not in measured:
             pulses = (name == CONTROL) * sum(c.flip_flops * copies[n] for n, c in cells.items())
         units = [

@@ -11,8 +11,10 @@ from amaranth.sim import Simulator
 
 from spikewright.hw import Fixed, Posit, PositDecoder, PositEncoder, Score, TopK
 
-WEIGHT, COMPUTE = Posit(8, 1), Fixed(16, 12)
-SIZE, K = 16, 3
+WEIGHT = Posit(8, 1)
+COMPUTE = Fixed(16, 12)
+SIZE = 16
+K = 3
 
 
 class Strongest(wiring.Component):
@@ -44,7 +46,8 @@ class Strongest(wiring.Component):
 
 
 codes = WEIGHT.encode(np.random.default_rng(0).normal(size=SIZE))
-design, found = Strongest(), []
+design = Strongest()
+found = []
 
 
 async def bench(context):

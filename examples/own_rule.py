@@ -28,7 +28,8 @@ class RunningMeans(spikewright.ArrayLearner):
         self.events = {"train": Counter(), "inference": Counter()}
 
     def learn(self, samples, targets, advance=lambda share: None):
-        prototypes, seen = self.arrays["prototypes"], self.arrays["seen"]
+        prototypes = self.arrays["prototypes"]
+        seen = self.arrays["seen"]
         for sample, target in zip(self.shape.as_vectors(samples, targets), targets, strict=True):
             seen[target] = min(seen[target] + 1, self.design.rule.slowest)
             gap = sample.astype(int) - prototypes[:, target]
@@ -37,7 +38,8 @@ class RunningMeans(spikewright.ArrayLearner):
             self.events["train"]["changed"] += np.count_nonzero(step)
 
     def predict(self, samples):
-        vectors, prototypes = self.shape.as_vectors(samples), self.arrays["prototypes"].astype(int)
+        vectors = self.shape.as_vectors(samples)
+        prototypes = self.arrays["prototypes"].astype(int)
         self.events["inference"]["active"] += np.count_nonzero(vectors)
         return (2 * (vectors @ prototypes) - (prototypes**2).sum(axis=0)).argmax(axis=1)
 
@@ -48,12 +50,14 @@ class RunningMeans(spikewright.ArrayLearner):
         ]
 
     def take_events(self, phase):
-        counted, self.events[phase] = self.events[phase], Counter()
+        counted = self.events[phase]
+        self.events[phase] = Counter()
         return dict(counted)
 
     def schedule(self, phase, events):
         """What the mean events of one sample would cost on a chip."""
-        work, (prototypes, seen) = Workload(self.design.hardware.lanes), self.memories()
+        work = Workload(self.design.hardware.lanes)
+        (prototypes, seen) = self.memories()
         if phase == "train":
             work.access(prototypes, "read", self.shape.inputs)
             work.access(prototypes, "write", events["changed"])

@@ -25,7 +25,8 @@ from spikewright.model.top_k import RisingThreshold, Trace, mask_size
 
 
 def _codec_builders(design: Design) -> Builders:
-    weight, compute = design.formats.weight, design.formats.compute
+    weight = design.formats.weight
+    compute = design.formats.compute
     stochastic = design.formats.rounding == "stochastic"
     if not isinstance(compute, Fixed):
         raise InputError("float32 has no hardware. Set formats.weight to a posit or fixed format.")
@@ -46,15 +47,18 @@ def _codec_builders(design: Design) -> Builders:
 
 
 def _trace_top_k(design: Design) -> TopK:
-    k, threshold = mask_size(design), RisingThreshold.build(design)
+    k = mask_size(design)
+    threshold = RisingThreshold.build(design)
     upkeep = NeuronUpkeep(trace=Trace.build(design), threshold=threshold)
     return TopK(upkeep=upkeep, size=design.network.hidden, k=k)
 
 
 def block_builders(learner: Learner) -> Builders:
     """Those of every design, and then the rule's own."""
-    design, engine = learner.design, find_engine(learner)
-    builders, neuron = _codec_builders(design), Neuron.build(design.neuron, design.formats)
+    design = learner.design
+    engine = find_engine(learner)
+    builders = _codec_builders(design)
+    neuron = Neuron.build(design.neuron, design.formats)
     fan_in = max(learner.shape.inputs, learner.shape.outputs, design.network.hidden)
     bits = design.formats.compute.bits
     builders |= {

@@ -42,7 +42,8 @@ class FixedEncoder(wiring.Component):
     latency = 0
 
     def __init__(self, *, weight: Fixed, compute: Fixed, stochastic: bool) -> None:
-        self._formats, self._stochastic = (compute, weight), stochastic
+        self._formats = (compute, weight)
+        self._stochastic = stochastic
         random = {"random": In(DITHER_BITS)} if stochastic else {}
         super().__init__({"fixed": In(signed(compute.bits)), **random, "weight": Out(weight.bits)})
 

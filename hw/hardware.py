@@ -42,7 +42,8 @@ _WAIVERS = {
 
 class Hardware:
     def __init__(self, learner: Learner) -> None:
-        self.learner, design = learner, learner.design
+        self.learner = learner
+        design = learner.design
         self.engine = find_engine(learner)
         self.family = self.engine.family if self.engine else ""
         self.has_rtl = self.engine is not None and not design.formats.is_float
@@ -99,7 +100,8 @@ class Hardware:
         return text.replace(PLACEHOLDER, module)
 
     def memory_modules(self, module: str) -> str:
-        memories, lanes = self.schedule.memories, self.schedule.lanes
+        memories = self.schedule.memories
+        lanes = self.schedule.lanes
         return "\n".join(
             ram_verilog(each, lanes, f"{module}_{ram_name(each)}") for each in memories
         )

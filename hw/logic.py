@@ -56,7 +56,8 @@ def leaked(value: Value, leak: Leak) -> Value:
 def saturate(m: Module, name: str, value: Value, bits: int) -> Signal:
     """A signed value held within `bits` bits."""
     exact = named(m, f"{name}_exact", value)
-    sign, spill = exact[-1], exact[bits - 1 :]
+    sign = exact[-1]
+    spill = exact[bits - 1 :]
     limit = Cat((~sign).replicate(bits - 1), sign)
     held = Mux(spill.any() & ~spill.all(), limit, exact[:bits]).as_signed()
     return named(m, name, held if len(exact) > bits else exact)

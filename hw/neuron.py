@@ -31,7 +31,8 @@ class Lif(Stage):
     """
 
     def __init__(self, *, neuron: Neuron, variable_threshold: bool = False) -> None:
-        self.neuron, self._variable_threshold = neuron, variable_threshold
+        self.neuron = neuron
+        self._variable_threshold = variable_threshold
         value = _value_shape(neuron)
         state: dict[str, Any] = {"current": value} if neuron.current_based else {}
         state["voltage"] = value
@@ -42,7 +43,8 @@ class Lif(Stage):
 
     def _charge(self, m: Module, item: data.View, start: Value) -> dict[str, Value]:
         """The new current, and the voltage before any limit or reset."""
-        neuron, bits = self.neuron, len(item.voltage)
+        neuron = self.neuron
+        bits = len(item.voltage)
         if not neuron.current_based:
             return {"voltage": start - leaked(start, neuron.membrane_leak) + item.drive}
         # A state that moves part of the way to another value of its width cannot overflow.
@@ -61,8 +63,10 @@ class Lif(Stage):
                 return voltage - Mux(fires, threshold, 0)
             return Mux(fires, 0, voltage) if zero else voltage
 
-        late, owes = neuron.delayed_reset, item.voltage >= threshold
-        zero, subtract = neuron.reset_to_zero, neuron.reset_by_subtraction
+        late = neuron.delayed_reset
+        owes = item.voltage >= threshold
+        zero = neuron.reset_to_zero
+        subtract = neuron.reset_by_subtraction
         fields = self._charge(
             m, item, reset(item.voltage, owes, zero=late and zero, subtract=False)
         )

@@ -19,13 +19,15 @@ class ErrorAccumulator(Stage):
     """Moves U toward its drive `error`, and passes it on as the gradient inside the window."""
 
     def __init__(self, *, rule: Plasticity) -> None:
-        self.rule, value = rule, _value_shape(rule)
+        self.rule = rule
+        value = _value_shape(rule)
         super().__init__(
             {"level": value, "error": value, "current": value}, {"level": value, "gradient": value}
         )
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        leak, window = self.rule.error_leak, self.rule.current_window
+        leak = self.rule.error_leak
+        window = self.rule.current_window
         share = named(m, "share", leaked(item.error - item.level, leak._replace(shift=0)))
         away_from_zero = ~share[-1] & share[: leak.shift].any()
         moved = item.level + share.shift_right(leak.shift) + away_from_zero
@@ -38,7 +40,8 @@ class GradientAdder(Stage):
     """Adds a step's gradient to a synapse's sum, and saturates."""
 
     def __init__(self, *, rule: Plasticity) -> None:
-        self.rule, value = rule, _value_shape(rule)
+        self.rule = rule
+        value = _value_shape(rule)
         super().__init__({"total": value, "gradient": value}, {"total": value})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
@@ -74,7 +77,8 @@ class SynapseUpdate(Stage):
     latency = 2
 
     def __init__(self, *, rule: Plasticity) -> None:
-        self.rule, value = rule, _value_shape(rule)
+        self.rule = rule
+        value = _value_shape(rule)
         inputs = {
             "weight": value,
             "gradient": value,
@@ -86,12 +90,14 @@ class SynapseUpdate(Stage):
         super().__init__(inputs, {"weight": value})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        shift, dither_bits = PLASTICITY_BITS + self.rule.gradient_shift, units.UPDATE_DITHER_BITS
+        shift = PLASTICITY_BITS + self.rule.gradient_shift
+        dither_bits = units.UPDATE_DITHER_BITS
         odd = Cat(1, item.dither) if self.rule.stochastic else Const(1 << dither_bits)
         product = named(m, "product", item.gradient * item.plasticity)
         change = (product + odd.shift_left(shift - dither_bits - 1)).shift_right(shift)
         held = self.cut(m, weight=item.weight, change=change, bound=item.bound)
-        moved, low = named(m, "moved", held.weight - held.change), named(m, "low", -held.bound)
+        moved = named(m, "moved", held.weight - held.change)
+        low = named(m, "low", -held.bound)
         return {"weight": Mux(moved > held.bound, held.bound, Mux(moved < low, low, moved))}
 
 
@@ -99,7 +105,8 @@ class Consolidation(Stage):
     """The scaled gradient that moves `value` the share `rate` / 2**16 of its way to `anchor`."""
 
     def __init__(self, *, rule: Plasticity) -> None:
-        self.rule, value = rule, _value_shape(rule)
+        self.rule = rule
+        value = _value_shape(rule)
         inputs = {"value": value, "anchor": value, "rate": units.RATE_BITS + 1}
         super().__init__(inputs, {"gradient": value})
 
@@ -114,7 +121,8 @@ class Metaplasticity(Stage):
     """m + Δm, saturating. The 16 low bits of `step` are the probability of one more count."""
 
     def __init__(self, *, rule: Plasticity) -> None:
-        self.rule, bits = rule, rule.meta_high.bit_length()
+        self.rule = rule
+        bits = rule.meta_high.bit_length()
         inputs = {"meta": bits, "step": bits + RANDOM_BITS, "random": RANDOM_BITS}
         super().__init__(inputs, {"meta": bits})
 

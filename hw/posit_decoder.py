@@ -20,7 +20,8 @@ class PositDecoder(wiring.Component):
     latency = 0
 
     def __init__(self, *, weight: Posit, compute: Fixed) -> None:
-        self._weight, self._compute = weight, compute
+        self._weight = weight
+        self._compute = compute
         self._top_scale = compute.bits - 2 - compute.fraction
         # Every posit is a multiple of the smallest; far enough down, all round to zero.
         self._guard_bits = min(
@@ -31,7 +32,9 @@ class PositDecoder(wiring.Component):
 
     def _select_by_regime(self, m: Module) -> tuple[Value, Value]:
         """With no exponent bits, one arm of wiring for each regime is smaller than shifters."""
-        posit, sign, bits = self.posit, self.posit[-1], self._weight.bits
+        posit = self.posit
+        sign = self.posit[-1]
+        bits = self._weight.bits
         width = self._compute.bits + self._guard_bits
 
         def arm(scale: int, fraction: Value) -> Value:
@@ -51,14 +54,19 @@ class PositDecoder(wiring.Component):
 
     def _shift_by_scale(self, m: Module) -> tuple[Value, Value]:
         """The unrounded value, and whether it is too small for the shifter and so is zero."""
-        posit, sign, bits, es = self.posit, self.posit[-1], self._weight.bits, self._weight.es
-        tail_bits, run_bits = max(bits - 3, es), ceil_log2(bits - 1)
+        posit = self.posit
+        sign = self.posit[-1]
+        bits = self._weight.bits
+        es = self._weight.es
+        tail_bits = max(bits - 3, es)
+        run_bits = ceil_log2(bits - 1)
         fields = Cat(Const(0, tail_bits), Const(bits - 2, run_bits))
         for end in range(bits - 2):
             arm = Cat(Const(0, tail_bits - end), posit[:end], Const(bits - 3 - end, run_bits))
             fields = Mux(posit[end] ^ posit[end + 1], arm, fields)
         fields = named(m, "fields", fields)
-        fraction, exponent = fields[: tail_bits - es], fields[tail_bits - es : tail_bits]
+        fraction = fields[: tail_bits - es]
+        exponent = fields[tail_bits - es : tail_bits]
         downward = named(m, "downward", posit[-2] == sign)
         regime = Cat(fields[tail_bits:] ^ downward.replicate(run_bits), downward)
         scale = named(m, "scale", Cat(exponent ^ sign.replicate(es), regime).as_signed())
@@ -96,6 +104,7 @@ class PositDecoder(wiring.Component):
             low = value[:reach]
             round_up = word[guard - 1] & (value[0] | word[: guard - 1].any())
             carried = named(m, "carried", low + (round_up & ~(low.all() & ~value[-1])))
-            value, vanishes = Cat(carried[:reach], value[reach:]), vanishes | carried[reach]
+            value = Cat(carried[:reach], value[reach:])
+            vanishes = vanishes | carried[reach]
         m.d.comb += self.fixed.eq(Mux(vanishes, 0, value))
         return m

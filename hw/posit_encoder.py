@@ -19,14 +19,18 @@ class PositEncoder(wiring.Component):
     latency = 0
 
     def __init__(self, *, weight: Posit, compute: Fixed, stochastic: bool) -> None:
-        self._weight, self._compute, self._stochastic = weight, compute, stochastic
+        self._weight = weight
+        self._compute = compute
+        self._stochastic = stochastic
         self._extra_bits = DITHER_BITS if stochastic else 1
         random = {"random": In(DITHER_BITS)} if stochastic else {}
         super().__init__({"fixed": In(signed(compute.bits)), **random, "posit": Out(weight.bits)})
 
     def _select_by_scale(self, m: Module) -> Value:
         """With no exponent bits, one arm of wiring for each scale is smaller than shifters."""
-        bits, fixed, sign = self._weight.bits, self.fixed, self.fixed[-1]
+        bits = self._weight.bits
+        fixed = self.fixed
+        sign = self.fixed[-1]
         padded = Cat(Const(0, bits), fixed)
         arms = Const(0)
         for lead in range(-1, len(fixed) - 1):
@@ -44,7 +48,8 @@ class PositEncoder(wiring.Component):
 
     def _normalise(self, m: Module) -> tuple[Value, Value, Value]:
         """The scale, the significand's leading bit and fraction, and whether any bit was lost."""
-        sign, stages = self.fixed[-1], ceil_log2(len(self.fixed))
+        sign = self.fixed[-1]
+        stages = ceil_log2(len(self.fixed))
         fraction_bits = max(self._weight.bits - 3 - self._weight.es + self._extra_bits, 0)
         word = Cat(Const(0, (1 << stages) - len(self.fixed) + 1), self.fixed[:-1])
         sticky = Const(0)
@@ -62,7 +67,10 @@ class PositEncoder(wiring.Component):
         return scale, Cat(Const(0, fraction_bits + 1 - len(word)), word), sticky
 
     def _shift_by_regime(self, m: Module) -> Value:
-        bits, es, sign, extra = self._weight.bits, self._weight.es, self.fixed[-1], self._extra_bits
+        bits = self._weight.bits
+        es = self._weight.es
+        sign = self.fixed[-1]
+        extra = self._extra_bits
         scale, significand, sticky = self._normalise(m)
         upward = ~scale[-1]
         run = named(m, "run", scale[es:-1] ^ scale[-1].replicate(len(scale) - 1 - es))
@@ -75,7 +83,8 @@ class PositEncoder(wiring.Component):
             )
         lost = len(word) - (bits - 2 + extra)
         sticky |= word[:lost].any()
-        below, code = word[lost : lost + extra], Cat(word[lost + extra :], run_bit, sign)
+        below = word[lost : lost + extra]
+        code = Cat(word[lost + extra :], run_bit, sign)
 
         # A run that fills the word is the largest or smallest posit, however far out the value is.
         overflows = scale >= self._weight.max_scale

@@ -18,11 +18,13 @@ class RandomSource(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         mixed = item.key ^ item.word
-        low, high = mixed[:16], mixed[16:]
+        low = mixed[:16]
+        high = mixed[16:]
         for number, constant in enumerate(ROUND_CONSTANTS):
             if number == len(ROUND_CONSTANTS) // 2:
                 held = self.cut(m, early_high=high, early_low=low)
-                high, low = held.early_high, held.early_low
+                high = held.early_high
+                low = held.early_low
             high = named(m, f"high_{number}", (high.rotate_left(9) + low)[:16] ^ constant)
             low = named(m, f"low_{number}", low.rotate_left(2) ^ high)
         return {"bits": Cat(low, high)}

@@ -67,7 +67,8 @@ class VariableThreshold(Stage):
     latency = 2
 
     def __init__(self, *, rule: Constants) -> None:
-        self.rule, distance = rule, rule.fraction + 1
+        self.rule = rule
+        distance = rule.fraction + 1
         inputs = {"distance": distance, "wins": WINS_BITS, "spread": distance, "learning": 1}
         super().__init__(inputs, {"rank": signed(distance + 2)})
 
@@ -96,7 +97,8 @@ class Inhibition(Stage):
     """A neuron's drive and threshold, from its own rank and the best."""
 
     def __init__(self, *, rule: Constants) -> None:
-        rank, window = signed(rule.fraction + 3), rule.fraction
+        rank = signed(rule.fraction + 3)
+        window = rule.fraction
         super().__init__({"own": rank, "best": rank}, {"drive": window, "threshold": window})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
@@ -113,13 +115,16 @@ class WinCounter(Stage):
     latency = 2
 
     def __init__(self, *, rule: Constants) -> None:
-        self.rule, distance, load = rule, rule.fraction + 1, rule.fraction + units.LOAD_EXTRA_BITS
+        self.rule = rule
+        distance = rule.fraction + 1
+        load = rule.fraction + units.LOAD_EXTRA_BITS
         state = {"wins": WINS_BITS, "spread": distance, "load": load}
         inputs = state | {"gained": WINS_BITS, "distance": distance, "cost": load}
         super().__init__(inputs, state | {"shift": units.RATE_BITS})
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        fastest, slowest = self.rule.fastest_shift, self.rule.slowest_shift
+        fastest = self.rule.fastest_shift
+        slowest = self.rule.slowest_shift
         held = self.cut(
             m,
             wins=_held_below(item.wins + item.gained, WINS_BITS),

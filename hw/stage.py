@@ -45,7 +45,8 @@ class Stage(wiring.Component):
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        self.valid, self._cuts = self.i.valid, 0  # where `compute` has got to
+        self.valid = self.i.valid
+        self._cuts = 0  # where `compute` has got to
         self.yields: Value = 1  # whether the item there gives an output
         result = Signal(self.o.payload.shape(), reset_less=True)
         fields = self.compute(m, self.i.payload)

@@ -31,7 +31,8 @@ class NeuronUpkeep(TraceUnit):
     """Steps a neuron's trace, and raises its threshold if its previous spike was accepted."""
 
     def __init__(self, *, trace: Trace, threshold: RisingThreshold) -> None:
-        self.trace, self.threshold = trace, threshold
+        self.trace = trace
+        self.threshold = threshold
         state = {"trace": trace.high.bit_length(), "fine_threshold": threshold.stop.bit_length()}
         inputs = {**state, "spike": 1, "accepted": 1}
         Stage.__init__(self, inputs, {**state, "threshold": trace.high.bit_length() - 1})
@@ -68,13 +69,17 @@ class TopK(wiring.Component):
     ) -> None:
         if not 1 <= k <= size:
             raise ValueError(f"k must be from 1 to size ({size}), not {k}")
-        self.upkeep, self.size, self.k, self.latency = upkeep, size, k, upkeep.latency
+        self.upkeep = upkeep
+        self.size = size
+        self.k = k
+        self.latency = upkeep.latency
         index_bits = max((size - 1).bit_length(), 1)
         score_bits = len(upkeep.o.payload.trace)
         trace = {"trace": score_bits} if with_traces else {}
         winner = data.StructLayout({"index": index_bits, "last": 1} | trace)
         # A sorted queue, best first. Inserting and draining both move entries toward its end.
-        self.index, self.filled = Signal(index_bits, name="index"), Signal(k, name="filled")
+        self.index = Signal(index_bits, name="index")
+        self.filled = Signal(k, name="filled")
         self.scores = [Signal(score_bits, name=f"score_{n}", reset_less=True) for n in range(k)]
         self.indices = [Signal(index_bits, name=f"index_{n}", reset_less=True) for n in range(k)]
         super().__init__(
@@ -89,7 +94,8 @@ class TopK(wiring.Component):
         m = Module()
         m.submodules.upkeep = upkeep = self.upkeep
         wiring.connect(m, wiring.flipped(self.i), upkeep.i)
-        draining, k = self.winners.valid, self.k
+        draining = self.winners.valid
+        k = self.k
         m.d.comb += [
             self.o.payload.eq(upkeep.o.payload),
             self.o.valid.eq(upkeep.o.valid & ~draining),
@@ -98,7 +104,10 @@ class TopK(wiring.Component):
         inserts = named(m, "inserts", self.o.valid & self.o.ready)
         drains = named(m, "drains", draining & self.winners.ready)
 
-        index, filled, scores, indices = self.index, self.filled, self.scores, self.indices
+        index = self.index
+        filled = self.filled
+        scores = self.scores
+        indices = self.indices
         score = upkeep.o.payload.trace
         outranks = [
             named(m, f"outranks_{n}", ~filled[n] | exceeds(score, scores[n])) for n in range(k)

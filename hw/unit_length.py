@@ -31,7 +31,8 @@ class _Sum(Stage):
 
     def add(self, m: Module, term: Value, last: Value) -> dict[str, Value]:
         """The output register is the accumulator, so a total stays until the next sum starts."""
-        open_sum, self.yields = Signal(name="open_sum"), last
+        open_sum = Signal(name="open_sum")
+        self.yields = last
         with m.If(self.valid & self.i.ready):
             m.d.sync += open_sum.eq(~last)
         return {"total": Mux(open_sum, self.o.payload.total, 0) + term}
@@ -47,7 +48,8 @@ class WeightedSum(_Sum):
     def __init__(
         self, *, value_bits: int, level_bits: int, fan_in: int, dropped_bits: int = 0
     ) -> None:
-        self.level_bits, self.dropped_bits = level_bits, dropped_bits
+        self.level_bits = level_bits
+        self.dropped_bits = dropped_bits
         total = signed(total_bits(value_bits, level_bits, fan_in))
         level = {"level": level_bits} if level_bits else {}
         super().__init__({"weight": signed(value_bits), **level}, total, fan_in)
@@ -91,14 +93,16 @@ class InverseRoot(Stage):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         # Shifting down by pairs of bits, the largest shift first, until the value fits the table.
-        word, width = Cat(Const(0, UP_BITS), item.squares), INDEX_BITS + BETWEEN_BITS
+        word = Cat(Const(0, UP_BITS), item.squares)
+        width = INDEX_BITS + BETWEEN_BITS
         shifts: list[Value] = []
         for stage in reversed(range(((len(item.squares) - 1) // 2).bit_length())):
             kept = width + (2 << stage) - 2
             shifts.insert(0, named(m, f"shifts_{stage}", word[kept:].any()))
             word = named(m, f"word_{stage}", Mux(shifts[0], word[2 << stage :], word)[:kept])
         held = self.cut(m, leading=word, exponent=Cat(shifts))
-        between, index = held.leading[:BETWEEN_BITS], held.leading[BETWEEN_BITS:]
+        between = held.leading[:BETWEEN_BITS]
+        index = held.leading[BETWEEN_BITS:]
         fall = look_up(m, "fall", unit_length.FALL_TABLE, index) * between
         mantissa = look_up(m, "entry", unit_length.ROOT_TABLE, index) - fall[BETWEEN_BITS:]
         return {"mantissa": mantissa, "exponent": held.exponent}
@@ -110,7 +114,8 @@ class Scaler(Stage):
     latency = 2
 
     def __init__(self, *, total_bits: int, squares_bits: int, shift: int, value_bits: int) -> None:
-        self.shift, self.high = shift, (1 << (value_bits - 1)) - 1
+        self.shift = shift
+        self.high = (1 << (value_bits - 1)) - 1
         inputs = {
             "total": signed(total_bits),
             "mantissa": MANTISSA_BITS,

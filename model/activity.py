@@ -78,7 +78,8 @@ class Workload:
 
     def access(self, memory: Memory, kind: Access, rows: float) -> None:
         """Read or write whole rows, at one word a cycle."""
-        traffic, words = self.traffic[memory, kind], rows * memory.words_per_row(self.lanes)
+        traffic = self.traffic[memory, kind]
+        words = rows * memory.words_per_row(self.lanes)
         traffic.values += rows * memory.columns
         traffic.words += words
         self.cycles += words

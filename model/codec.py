@@ -20,7 +20,8 @@ class Codec(NamedTuple):
 
 @lru_cache(maxsize=8)
 def build_codec(formats: Formats) -> Codec:
-    weight, compute = formats.weight, formats.compute
+    weight = formats.weight
+    compute = formats.compute
     if isinstance(weight, Float32):
         return Codec(np.zeros(0, np.int32), np.zeros(0, np.int32))
     assert isinstance(compute, Fixed)

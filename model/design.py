@@ -183,7 +183,8 @@ class Formats(Settings):
 
     @model_validator(mode="after")
     def _check_widths(self) -> Self:
-        weight, compute = self.weight, self.compute
+        weight = self.weight
+        compute = self.compute
         if isinstance(weight, Float32):
             return self
         if isinstance(weight, Fixed) and weight.bits > WEIGHT_BITS_LIMIT:

@@ -13,7 +13,8 @@ from spikewright.model.errors import InputError
 
 BYTES_LIMIT = 1 << 30
 _NEURONS = {"IF": "if", "LIF": "lif", "CubaLIF": "cuba"}
-_WEIGHTS, _IGNORED = ("Affine", "Linear"), ("Input", "Output", "Flatten")
+_WEIGHTS = ("Affine", "Linear")
+_IGNORED = ("Input", "Output", "Flatten")
 _SHAPE = "Input, Affine, IF or LIF or CubaLIF, Affine, perhaps one more of those neurons, Output"
 
 
@@ -75,7 +76,8 @@ def _chain(graph: Any) -> list[tuple[str, Any]]:
         f"'{n}' ({k})" for n, k in kinds.items() if k not in (*_NEURONS, *_WEIGHTS, *_IGNORED)
     ]:
         raise InputError(f"these nodes are not supported: {', '.join(odd)}. Use only {_SHAPE}.")
-    after, order = dict(graph.edges), [name for name, kind in kinds.items() if kind == "Input"][:1]
+    after = dict(graph.edges)
+    order = [name for name, kind in kinds.items() if kind == "Input"][:1]
     while order and order[-1] in after and len(order) <= len(kinds):
         order.append(after[order[-1]])
     if sorted(order) != sorted(kinds) or len(graph.edges) != len(kinds) - 1:
@@ -129,10 +131,8 @@ def _read_layer(nodes: list[tuple[str, Any]], dt: float) -> Layer:
         if kind == "if":
             gain = neuron.r * dt
         elif kind == "lif":
-            layer, gain = (
-                replace(layer, tau_membrane=_steps(name, neuron.tau, dt)),
-                neuron.r * dt / neuron.tau,
-            )
+            layer = replace(layer, tau_membrane=_steps(name, neuron.tau, dt))
+            gain = neuron.r * dt / neuron.tau
         else:
             layer = replace(
                 layer,

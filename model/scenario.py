@@ -114,7 +114,8 @@ def _hold_out(split: Split, purpose: int) -> tuple[Split, Split]:
 
 
 def _choose_splits(dataset: Dataset, settings: Data) -> tuple[Split, Split]:
-    train, test = dataset.train, dataset.test
+    train = dataset.train
+    test = dataset.test
     count = len(np.unique(train.labels))
     if not 2 <= count <= CLASSES_LIMIT:
         raise InputError(
@@ -140,7 +141,8 @@ def _choose_splits(dataset: Dataset, settings: Data) -> tuple[Split, Split]:
 
 
 def _order_classes(labels: Array, design: Design) -> Array:
-    classes, order = np.unique(labels), design.data.class_order
+    classes = np.unique(labels)
+    order = design.data.class_order
     if order == "ascending":
         return classes
     if order == "shuffled":

@@ -49,14 +49,17 @@ def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) 
 @kernel
 def _multiply(left: Array, right: Array, result: Array) -> None:
     rows, width = result.shape
-    factors, offsets = np.empty(left.size + 1, np.float32), np.empty(left.size + 1, np.int32)
+    factors = np.empty(left.size + 1, np.float32)
+    offsets = np.empty(left.size + 1, np.int32)
     bands = max(-(-len(right) // _BAND), 1)
-    starts, count = np.zeros(bands * rows + 1, np.int64), np.uint64(0)
+    starts = np.zeros(bands * rows + 1, np.int64)
+    count = np.uint64(0)
     for band in range(bands):
         for row in range(rows):
             values = left[row, band * _BAND : (band + 1) * _BAND]
             for j in range(len(values)):
-                factors[count], offsets[count] = values[j], (band * _BAND + j) * _TILE
+                factors[count] = values[j]
+                offsets[count] = (band * _BAND + j) * _TILE
                 count += np.uint64(values[j] != 0)
             starts[band * rows + row + 1] = count
     sums = np.empty((rows, _TILE), np.float32)
@@ -66,7 +69,8 @@ def _multiply(left: Array, right: Array, result: Array) -> None:
     for tile in range(0, width, _TILE):
         column = min(tile, width - _TILE)  # the last tile overlaps the one before it
         for j in range(len(right)):
-            source, target = right[j, column:], packed[j * _TILE :]
+            source = right[j, column:]
+            target = packed[j * _TILE :]
             for i in range(_TILE):
                 target[i] = source[i]
         sums[:] = 0
@@ -75,7 +79,8 @@ def _multiply(left: Array, right: Array, result: Array) -> None:
                 span = slice(starts[band * rows + row], starts[band * rows + row + 1])
                 _sum_tile(factors[span], offsets[span], packed, sums[row])
         for row in range(rows):
-            source, target = sums[row], result[row, column:]
+            source = sums[row]
+            target = result[row, column:]
             for i in range(_TILE):
                 target[i] = source[i]
 

@@ -51,8 +51,10 @@ def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
         sums[i] = 0
     whole = len(rows) - len(rows) % 4
     for n in range(0, whole, 4):
-        a, b = weights[rows[n]], weights[rows[n + 1]]
-        c, d = weights[rows[n + 2]], weights[rows[n + 3]]
+        a = weights[rows[n]]
+        b = weights[rows[n + 1]]
+        c = weights[rows[n + 2]]
+        d = weights[rows[n + 3]]
         for i in range(len(sums)):
             sums[i] += (widen(a[i]) + b[i]) + (widen(c[i]) + d[i])
     for n in range(whole, len(rows)):

@@ -36,7 +36,11 @@ def is_recording(tape: Tape) -> bool:
 @routine
 def note(tape: Tape, unit: int, a: Value, b: Value, c: Value, d: Value, e: Value) -> None:
     row = tape.rows[unit, tape.written[unit] % tape.rows.shape[1]]
-    row[0], row[1], row[2], row[3], row[4] = a, b, c, d, e
+    row[0] = a
+    row[1] = b
+    row[2] = c
+    row[3] = d
+    row[4] = e
     tape.written[unit] += 1
 
 

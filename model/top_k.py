@@ -35,7 +35,8 @@ def step_traces(trace: Trace, levels: Array, spiked: Array) -> None:
 
 
 def mask_size(design: Design) -> int:
-    k, hidden = design.network.top_k, design.network.hidden
+    k = design.network.top_k
+    hidden = design.network.hidden
     if k > hidden:
         raise InputError(
             f"network.top_k = {k} is more than network.hidden. The nearest valid value is {hidden}."

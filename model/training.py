@@ -102,7 +102,8 @@ def train(
     for number, rows, end in _pieces(scenario, _PIECE if can_save and learner.is_online else total):
         if end <= progress.learned:
             continue
-        task, weight = scenario.tasks[number], (rows.stop - rows.start) / total
+        task = scenario.tasks[number]
+        weight = (rows.stop - rows.start) / total
         learner.learn(task.samples[rows], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
         progress.events += [{}] * (number + 1 - len(progress.events))
         progress.events[number] = _add_events(progress.events[number], learner.take_events("train"))

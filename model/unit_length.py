@@ -32,10 +32,13 @@ def exponent_bits(squares_width: int) -> int:
 @inline
 def inverse_root(squares: int) -> tuple[int, int]:
     """1/√squares ≈ mantissa / 2**(ROOT_FRACTION + exponent), within 0.05%. Zero counts as one."""
-    leading, exponent = squares << UP_BITS, 0
+    leading = squares << UP_BITS
+    exponent = 0
     while leading >> (INDEX_BITS + BETWEEN_BITS):
-        leading, exponent = leading >> 2, exponent + 1
-    index, between = leading >> BETWEEN_BITS, leading & ((1 << BETWEEN_BITS) - 1)
+        leading = leading >> 2
+        exponent = exponent + 1
+    index = leading >> BETWEEN_BITS
+    between = leading & ((1 << BETWEEN_BITS) - 1)
     return ROOT_TABLE[index] - ((FALL_TABLE[index] * between) >> BETWEEN_BITS), exponent
 
 

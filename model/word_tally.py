@@ -29,7 +29,8 @@ def tally_words(tally: Array, members: Array, rows: int) -> None:
 
 def take_words(tally: Array) -> tuple[Array, Array]:
     """Words visited and words read, for 1 lane, 2 lanes, and so on. The tally restarts at zero."""
-    totals, lanes = np.zeros((len(tally), 2), np.int64), np.arange(1, len(tally) + 1)[:, None]
+    totals = np.zeros((len(tally), 2), np.int64)
+    lanes = np.arange(1, len(tally) + 1)[:, None]
     for start in range(0, tally.shape[1], LANES_LIMIT):  # in bands, which bounds the memory used
         band = tally[:, start : start + LANES_LIMIT]
         at_least = band[::-1].cumsum(axis=0)[::-1]

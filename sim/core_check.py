@@ -31,7 +31,8 @@ def plan_core(
     model: Learner, scenario: Scenario, samples: int | None, simulator: str = "compiled"
 ) -> CorePlan:
     """As many test samples as training samples. By default, those of a few seconds."""
-    learns, cycles = Hardware(model).schedule.learns, SIMULATORS[simulator]
+    learns = Hardware(model).schedule.learns
+    cycles = SIMULATORS[simulator]
     if samples is None:
         some, targets = scenario.train_excerpt(1000)
         affordable = affordable_samples(model, some, targets if learns else None, cycles)
@@ -47,7 +48,8 @@ def plan_core(
 def run_compiled(
     plan: CorePlan, link: Simulator, advance: Callable[[float], None] = ignore_progress
 ) -> Verdict:
-    lockstep, failure = None, None
+    lockstep = None
+    failure = None
     try:
         plan.run(lockstep := Lockstep(plan.model, link), advance)
     except CoreError as error:

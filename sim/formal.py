@@ -37,7 +37,9 @@ class Claim:
 def _instantiate(
     m: Module, signature: wiring.Signature, *, clocked: bool
 ) -> tuple[Any, list[Value]]:
-    ports, wires, free = signature.create(), [], []
+    ports = signature.create()
+    wires = []
+    free = []
     for path, member, signal in signature.flatten(ports):
         wires.append(
             ("i" if member.flow == wiring.In else "o", port_name(path), Value.cast(signal))
@@ -50,7 +52,8 @@ def _instantiate(
 
 def block_claim(hardware: Hardware, name: str, verilog: str) -> Claim:
     """`verilog` has the block as the module `dut`."""
-    block, formats = hardware.build(name), hardware.learner.design.formats
+    block = hardware.build(name)
+    formats = hardware.learner.design.formats
 
     def build(m: Module) -> tuple[Value, list[Value]]:
         ports, free = _instantiate(m, block.signature, clocked=bool(block.latency))
@@ -71,7 +74,8 @@ def block_claim(hardware: Hardware, name: str, verilog: str) -> Claim:
 
 def top_k_claim(block: TopK) -> Claim:
     def build(m: Module) -> tuple[Value, list[Value]]:
-        m.submodules.dut, watch = block, Signal()
+        m.submodules.dut = block
+        watch = Signal()
         free = [
             block.i.payload.as_value(),
             block.i.valid,
@@ -111,7 +115,8 @@ def claims_of(hardware: Hardware) -> dict[str, Claim]:
 
 def prove(claim: Claim) -> str | None:
     """None if it is proved, and otherwise why not."""
-    m, holds = Module(), Signal(name="holds")
+    m = Module()
+    holds = Signal(name="holds")
     value, free = claim.build(m)
     m.d.comb += holds.eq(value)
     files = {"claim.il": rtlil.convert(m, name="claim", ports=[holds, *free], emit_src=False)}

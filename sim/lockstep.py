@@ -26,7 +26,8 @@ CYCLES_A_VALUE = 4  # to load or dump it
 
 def affordable_samples(model: Learner, samples: Array, targets: Array | None, cycles: int) -> int:
     """How many of the samples a core learns, or without targets predicts, in about `cycles`."""
-    trial, few = copy_learner(model), min(len(samples), 16)
+    trial = copy_learner(model)
+    few = min(len(samples), 16)
     if targets is None:
         trial.predict(samples[:few])
     else:
@@ -40,10 +41,13 @@ class Lockstep:
     """Each method raises `CoreError` at the first difference."""
 
     def __init__(self, model: Learner, link: Link) -> None:
-        self.model, self.schedule = model, Hardware(model).schedule
+        self.model = model
+        self.schedule = Hardware(model).schedule
         self.first_state = model.state()
         link.be_patient_for(0)
-        self.chip, self.comparisons, self.learned = Chip(copy_learner(model), link), 0, 0
+        self.chip = Chip(copy_learner(model), link)
+        self.comparisons = 0
+        self.learned = 0
         self.counts: dict[Phase, Counter[str]] = {phase: Counter() for phase in PHASES}
         for phase in PHASES:
             model.take_events(phase)
@@ -89,7 +93,8 @@ class Lockstep:
 
     def _find_first_difference(self, start: State, samples: Array, targets: Array) -> CoreError:
         """Halve the span between a state that agreed and one that did not."""
-        first, count = 0, len(samples)
+        first = 0
+        count = len(samples)
         while True:
             half = slice(first, first + max(count // 2, 1))
             self.load(start)
@@ -102,7 +107,9 @@ class Lockstep:
             if difference:
                 count //= 2
             else:
-                first, count, start = half.stop, count - count // 2, self.model.state()
+                first = half.stop
+                count = count - count // 2
+                start = self.model.state()
 
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
@@ -113,7 +120,9 @@ class Lockstep:
         dump = sum(array.size for array in self.first_state.values()) * CYCLES_A_VALUE
         worth_a_dump = affordable_samples(self.model, samples, targets, 2 * dump)
         for rows in chunks(len(samples), max(_LEAST_CHUNK, len(samples) // _CHECKS, worth_a_dump)):
-            start, before, count = self.model.state(), self.chip.counters(), len(samples[rows])
+            start = self.model.state()
+            before = self.chip.counters()
+            count = len(samples[rows])
             self.model.learn(samples[rows], targets[rows])
             gains = self.predicted_counts("train", count)
             self.chip.learn(samples[rows], targets[rows], lambda _: advance(1 / len(samples)))
@@ -124,7 +133,8 @@ class Lockstep:
 
     def predict(self, samples: Array, advance: Callable[[float], None] = ignore_progress) -> None:
         for rows in chunks(len(samples), _LEAST_CHUNK, advance):
-            before, expected = self.chip.counters(), self.model.predict(samples[rows])
+            before = self.chip.counters()
+            expected = self.model.predict(samples[rows])
             gains = self.predicted_counts("inference", len(expected))
             for n, found in enumerate(self.chip.predict(samples[rows])):
                 self.expect(f"the prediction for test sample {rows.start + n}", found, expected[n])
@@ -132,7 +142,9 @@ class Lockstep:
         self.compare_state("after predicting")
 
     def _check_bad_packets(self, sample: Array) -> None:
-        chip, outputs, status = self.chip, self.model.shape.outputs, registers.STATUS
+        chip = self.chip
+        outputs = self.model.shape.outputs
+        status = registers.STATUS
         body = chip.packets(sample[None])[0][HEADER_BYTES:]
         first_bad = outputs if self.schedule.learns else 0
         labels = [first_bad, PREDICT - 1, *(1 << bit for bit in range(16) if 1 << bit >= outputs)]
@@ -158,9 +170,12 @@ class Lockstep:
             self.expect("the cleared status", chip.get(status), 0)
 
     def _check_registers(self) -> None:
-        chip, link, one = self.chip, self.chip.link, np.ones(1, int)
+        chip = self.chip
+        link = self.chip.link
+        one = np.ones(1, int)
         for register in (registers.SEED, registers.SAMPLES_LEARNED, registers.CONTROL):
-            kept, mask = chip.get(register), 1 if register.fields else 0xFFFFFFFF
+            kept = chip.get(register)
+            mask = 1 if register.fields else 0xFFFFFFFF
             for value in (0x5A5A5A5A, 0xA5A5A5A5, kept):
                 chip.put(register, value)
                 self.expect(f"register '{register.name}'", chip.get(register), value & mask)
@@ -171,7 +186,8 @@ class Lockstep:
                 self.expect(f"a read at {offset:#x}", link.read(offset, 1), None)
             if "write" not in access:
                 self.expect(f"a write at {offset:#x}", link.write(offset, one), False)
-        memories, word = self.model.memories(), registers.WINDOW.fields["word"]
+        memories = self.model.memories()
+        word = registers.WINDOW.fields["word"]
         outside = [
             (len(memories), 0),
             *((1 << bit, 0) for bit in range(8) if 1 << bit > len(memories)),

@@ -18,7 +18,8 @@ class Mutants:
 
 def _signals_after(module: dict[str, Any], cell: str) -> list[str]:
     """The nearest named signals that a gate drives."""
-    names, readers = defaultdict(list), defaultdict(list)
+    names = defaultdict(list)
+    readers = defaultdict(list)
     for name, net in module["netnames"].items():
         for place, bit in enumerate(net["bits"] if name[0].isalpha() else []):
             names[bit].append(f"{name}[{place}]" if len(net["bits"]) > 1 else name)

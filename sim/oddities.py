@@ -15,7 +15,8 @@ def odd_state(
     """`start`, with some memories full of values of every magnitude."""
     state = {name: array.copy() for name, array in start.items()}
     for memory in model.memories():
-        array, low = state[memory.name], -(1 << (memory.bits - 1)) * memory.signed
+        array = state[memory.name]
+        low = -(1 << (memory.bits - 1)) * memory.signed
         if not memory.name.endswith(_TIED_TO_OTHERS) and generator.random() < 0.4:
             high = memory.highest or low + (1 << memory.bits) - 1
             shifts = generator.integers(memory.bits, size=array.shape) * generator.integers(2)
@@ -32,5 +33,6 @@ def odd_samples(shape: Shape, real: Array, generator: np.random.Generator) -> tu
     noise *= generator.random(size) < 1.5 * generator.random((_SAMPLES, 1, 1))
     samples = noise.astype(np.uint8)
     samples[::3] = real[generator.integers(len(real), size=len(samples[::3]))]
-    samples[1], samples[2] = 0, 255
+    samples[1] = 0
+    samples[2] = 255
     return samples, generator.integers(generator.integers(1, shape.outputs + 1), size=_SAMPLES)

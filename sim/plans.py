@@ -48,9 +48,12 @@ def plan_codec(block: wiring.Component, formats: Formats, seed: int) -> Plan:
     codec = build_codec(formats)
     stored = "posit" if hasattr(block, "posit") else "weight"
     if block.signature.members["fixed"].flow == wiring.Out:
-        inputs, output, expected = {stored: np.arange(len(codec.values))}, "fixed", codec.values
+        inputs = {stored: np.arange(len(codec.values))}
+        output = "fixed"
+        expected = codec.values
     else:
-        inputs, output = {"fixed": np.arange(len(codec.fine_codes))}, stored
+        inputs = {"fixed": np.arange(len(codec.fine_codes))}
+        output = stored
         if formats.rounding == "stochastic":
             last_down = ~codec.fine_codes & DITHER_MASK
             random = np.column_stack([last_down, (last_down + 1) & DITHER_MASK]).ravel()

@@ -59,11 +59,14 @@ class AxiLink(Link):
     def __init__(self, dut: Any) -> None:
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.ERROR)
         warnings.simplefilter("ignore", DeprecationWarning)  # cocotbext-axi's own
-        self.dut, self._patience, clocking = dut, 0, (dut.clk, dut.rst)
+        self.dut = dut
+        self._patience = 0
+        clocking = (dut.clk, dut.rst)
         self.bus = AxiLiteMaster(AxiLiteBus.from_prefix(dut, "s_axil"), *clocking)
         self.source = AxiStreamSource(AxiStreamBus.from_prefix(dut, "s_axis"), *clocking)
         self.sink = AxiStreamSink(AxiStreamBus.from_prefix(dut, "m_axis"), *clocking)
-        write, read = self.bus.write_if, self.bus.read_if
+        write = self.bus.write_if
+        read = self.bus.read_if
         channels = [self.source, self.sink, write.aw_channel, write.w_channel, write.b_channel]
         for seed, channel in enumerate([*channels, read.ar_channel, read.r_channel]):
             channel.set_pause_generator(_stalls(seed))
@@ -105,7 +108,8 @@ class AxiLink(Link):
 
 async def _check_backlog(link: AxiLink, lockstep: Lockstep, samples: Array) -> None:
     """Results wait for a blocked sink, in order, while the host reads state between samples."""
-    packets, expected = lockstep.chip.packets(samples), lockstep.model.predict(samples)
+    packets = lockstep.chip.packets(samples)
+    expected = lockstep.model.predict(samples)
     cycles = lockstep.predicted_counts("inference", len(samples))[CYCLES]
     link.sink.clear_pause_generator()
     link.sink.pause = True
@@ -122,7 +126,8 @@ async def _check_backlog(link: AxiLink, lockstep: Lockstep, samples: Array) -> N
 
 async def _check_resets(link: AxiLink, lockstep: Lockstep, samples: Array) -> None:
     """A reset in a packet or in a prediction gives no result, and leaves the memories whole."""
-    chip, (packet,) = lockstep.chip, lockstep.chip.packets(samples[:1])
+    chip = lockstep.chip
+    (packet,) = lockstep.chip.packets(samples[:1])
 
     def go_on(learned: int) -> None:
         lockstep.expect("control after reset", chip.get(registers.CONTROL), 0)
@@ -149,7 +154,8 @@ async def ports_match_golden_model(dut: Any) -> None:
     arrays = safetensors.numpy.load_file("plan.safetensors")
     samples = arrays["samples"], arrays["targets"], arrays["test_samples"]
     plan = CorePlan(load_checkpoint("model.safetensors"), *samples)
-    lockstep, failure = None, None
+    lockstep = None
+    failure = None
     Clock(dut.clk, _PERIOD_NS, "ns").start(start_high=False)
     try:
         await _reset(dut)

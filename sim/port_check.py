@@ -15,7 +15,8 @@ _SECONDS = 24 * 3600  # the bench finds a hang by its cycles; this stops only a 
 
 
 def _verilator_commands(top: str) -> tuple[list[str], list[str]]:
-    libraries, main = config.libs_dir, config.share_dir / "lib" / "verilator" / "verilator.cpp"
+    libraries = config.libs_dir
+    main = config.share_dir / "lib" / "verilator" / "verilator.cpp"
     build = ["verilator", "--cc", "--exe", "--build", "-j", str(os.cpu_count()), "--vpi"]
     build += [
         "--public-flat-rw",

@@ -31,14 +31,17 @@ def _precision(formats: Formats) -> int:
 
 def _exact_value(m: Module, formats: Formats, code: Value, extra_bits: int) -> Value:
     """What a signed code stands for, in a format like the weight's with `extra_bits` more bits."""
-    weight, precision = formats.weight, _precision(formats)
+    weight = formats.weight
+    precision = _precision(formats)
     if isinstance(weight, Fixed):
         return code.shift_left(precision - weight.fraction - extra_bits)
     assert isinstance(weight, Posit)
-    body, value = named(m, "magnitude", abs(code)[: weight.bits + extra_bits - 1]), Const(0)
+    body = named(m, "magnitude", abs(code)[: weight.bits + extra_bits - 1])
+    value = Const(0)
     for run in range(1, len(body) + 1):
         rest = Cat(Const(0, weight.es), body[: max(len(body) - run - 1, 0)])
-        fraction, exponent = rest[: len(rest) - weight.es], rest[len(rest) - weight.es :]
+        fraction = rest[: len(rest) - weight.es]
+        exponent = rest[len(rest) - weight.es :]
         for bit, regime in ((1, run - 1), (0, -run)):
             pattern = (str(bit) * run + str(1 - bit)).ljust(len(body), "-")[: len(body)]
             if "1" in pattern:
@@ -54,7 +57,8 @@ def decodes_correctly(m: Module, formats: Formats, code: Value, fixed: Value) ->
     """The nearest compute value, ties to even, saturated; and 0 for NaR."""
     exact = _exact_value(m, formats, code.as_signed(), 0)
     step = _precision(formats) - formats.fraction
-    error, half = named(m, "error", exact - fixed.shift_left(step)), 1 << (step - 1)
+    error = named(m, "error", exact - fixed.shift_left(step))
+    half = 1 << (step - 1)
     return _all_of(
         (error < half) | ((error == half) & ~fixed[0]) | (fixed == formats.high),
         (error > -half) | ((error == -half) & ~fixed[0]) | (fixed == formats.low),
@@ -65,18 +69,16 @@ def encodes_correctly(
     m: Module, formats: Formats, fixed: Value, code: Value, random: Value | None
 ) -> Value:
     """The value lies between the code's two boundaries, which are codes of a wider format."""
-    weight, code = formats.weight, code.as_signed()
-    is_posit, highest = isinstance(weight, Posit), (1 << (weight.bits - 1)) - 1
-    lowest, value = (
-        -highest - (not is_posit),
-        fixed.shift_left(_precision(formats) - formats.fraction),
-    )
+    weight = formats.weight
+    code = code.as_signed()
+    is_posit = isinstance(weight, Posit)
+    highest = (1 << (weight.bits - 1)) - 1
+    lowest = -highest - (not is_posit)
+    value = fixed.shift_left(_precision(formats) - formats.fraction)
     if random is None:
         low, high = (_exact_value(m, formats, code.shift_left(1) + side, 1) for side in (-1, 1))
-        above, below = (
-            (value > low) | ((value == low) & ~code[0]),
-            (value < high) | ((value == high) & ~code[0]),
-        )
+        above = (value > low) | ((value == low) & ~code[0])
+        below = (value < high) | ((value == high) & ~code[0])
         if is_posit:  # only zero rounds to zero
             above = Mux(code == 1, value > 0, Mux(code == 0, value >= 0, above))
             below = Mux(code == -1, value < 0, Mux(code == 0, value <= 0, below))
@@ -85,13 +87,15 @@ def encodes_correctly(
             _exact_value(m, formats, (code + side).shift_left(DITHER_BITS) - random, DITHER_BITS)
             for side in (0, 1)
         )
-        above, below = value >= low, value < high
+        above = value >= low
+        below = value < high
     return _all_of(code >= lowest, above | (code == lowest), below | (code == highest))
 
 
 def holds_offers(m: Module, valid: Value, ready: Value, payload: Value) -> Value:
     """What a stream offers stays, unchanged, until it is taken."""
-    waiting, offered = Signal(), Signal(len(payload), reset_less=True)
+    waiting = Signal()
+    offered = Signal(len(payload), reset_less=True)
     m.d.sync += [waiting.eq(valid & ~ready), offered.eq(payload)]
     return _implies(waiting, valid & (payload == offered))
 
@@ -101,9 +105,12 @@ def keeps_the_best(m: Module, block: TopK, watch: Value) -> Value:
 
     `watch` picks that neuron as it passes. Being a free input, it stands for every neuron.
     """
-    seen, reported = Signal(), Signal()
-    score, index = Signal.like(block.scores[0]), Signal.like(block.index)
-    draining, winner = block.winners.valid, block.winners.payload
+    seen = Signal()
+    reported = Signal()
+    score = Signal.like(block.scores[0])
+    index = Signal.like(block.index)
+    draining = block.winners.valid
+    winner = block.winners.payload
     with m.If(block.o.valid & block.o.ready & watch & ~seen):
         m.d.sync += [seen.eq(1), score.eq(block.o.payload.trace), index.eq(block.index)]
     with m.If(draining & block.winners.ready):
@@ -113,7 +120,8 @@ def keeps_the_best(m: Module, block: TopK, watch: Value) -> Value:
     def rank(own_score: Value, own_index: Value) -> Value:
         return Cat(~own_index, own_score)
 
-    filled, watched = block.filled, rank(score, index)
+    filled = block.filled
+    watched = rank(score, index)
     ranks = [rank(*entry) for entry in zip(block.scores, block.indices, strict=True)]
     checks = [block.index < block.size, _implies(draining, filled[-1] & (block.index == 0))]
     checks += [_implies(reported, seen & draining), _implies(seen & ~draining, index < block.index)]

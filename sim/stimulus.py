@@ -73,8 +73,10 @@ def _random_items(block: wiring.Component, generator: random.Random, count: int)
 
 def _accumulator_corners(block: Summing) -> Iterator[Item]:
     """Every input at each extreme; a sum that leaves the range and returns; the range's edges."""
-    ranges, size = _ranges(block), block.fan_in
-    low, high = ranges["weight"][0], ranges["weight"][-1]
+    ranges = _ranges(block)
+    size = block.fan_in
+    low = ranges["weight"][0]
+    high = ranges["weight"][-1]
     peaks = {name: values[-1] for name, values in ranges.items()}
     there_and_back = [high] * (size // 2) + [low] * (size // 2)
     for weights in ([high] * size, [low] * size, there_and_back, [0], [high, 1], [low, -1], [high]):
@@ -84,7 +86,8 @@ def _accumulator_corners(block: Summing) -> Iterator[Item]:
 
 def _top_k_corners(block: TopK) -> Iterator[Item]:
     """Passes with all traces zero, equal, saturated, rising, falling, and tied in pairs."""
-    ranges, size = _ranges(block), block.size
+    ranges = _ranges(block)
+    size = block.size
     high = ranges["trace"][-1]
     rising = [high * n // size for n in range(size)]
     for traces in (
@@ -115,7 +118,8 @@ def make_stimulus(
     block: wiring.Component, recorded: Array | None, seed: int
 ) -> dict[str, list[Item]]:
     """Items by origin. `recorded` has the block's input fields as its columns."""
-    generator, fields = random.Random(seed), list(_ranges(block))
+    generator = random.Random(seed)
+    fields = list(_ranges(block))
     columns = _LIF_COLUMNS if isinstance(block, Lif) else fields
     rows = [] if recorded is None else recorded.tolist()
     stimulus = {

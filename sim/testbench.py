@@ -23,7 +23,8 @@ class Mismatch(Exception):
 
 class Bench:
     def __init__(self, dut: Any, plan: dict[str, Any]) -> None:
-        self.dut, self.plan = dut, plan
+        self.dut = dut
+        self.plan = plan
         self.cycle = self.comparisons = 0
         self.random = random.Random(plan["seed"])
         self.half_cycle = Timer(5, "ns")
@@ -79,14 +80,17 @@ class Bench:
 
     async def start_from_garbage(self, sinks: list["Sink"]) -> None:
         """Look for X with all inputs at zero, fill the block with garbage, and reset it."""
-        payload, valid, reset = self.port("i__payload"), self.port("i__valid"), self.port("rst")
+        payload = self.port("i__payload")
+        valid = self.port("i__valid")
+        reset = self.port("rst")
         for port in (self.port("clk"), reset, payload, valid, *(sink.ready for sink in sinks)):
             port.value = 0
         await self.half_cycle
         for sink in sinks:
             self.flag(f"{sink.name}__valid", sink.valid)
         for remaining in reversed(range(6)):
-            payload.value, valid.value = self.random.getrandbits(len(payload)), 1
+            payload.value = self.random.getrandbits(len(payload))
+            valid.value = 1
             for sink in sinks:
                 sink.ready.value = int(remaining > 2)
             reset.value = int(remaining == 0)
@@ -98,7 +102,11 @@ class Bench:
         sinks = [Sink(self, name, output) for name, output in self.plan["outputs"].items()]
         await self.start_from_garbage(sinks)
         payload, valid, ready = (self.port(f"i__{part}") for part in ("payload", "valid", "ready"))
-        words, sent, offered, quiet, started = self.plan["inputs"]["i"], 0, False, 0, self.cycle
+        words = self.plan["inputs"]["i"]
+        sent = 0
+        offered = False
+        quiet = 0
+        started = self.cycle
         while True:
             idle, blocked = STALLS[min(sent * len(STALLS) // len(words), len(STALLS) - 1)]
             offered = offered or (sent < len(words) and self.random.random() >= idle)
@@ -112,7 +120,8 @@ class Bench:
             taken = self.flag("i__ready", ready) and offered
             if sent * len(STALLS) < len(words) and sent < self.plan["unbroken_inputs"]:
                 self.check_timing(sinks[0], taken, self.cycle - started)
-            sent, offered = sent + taken, offered and not taken
+            sent = sent + taken
+            offered = offered and not taken
             quiet = 0 if taken or any(moved) else quiet + 1
             if quiet >= TRAILING_CYCLES and sent == len(words) and all(s.done for s in sinks):
                 return
@@ -131,16 +140,15 @@ class Bench:
 
 class Sink:
     def __init__(self, bench: Bench, name: str, output: dict[str, Any]) -> None:
-        self.bench, self.name, self.words, self.fields = (
-            bench,
-            name,
-            output["words"],
-            output["fields"],
-        )
+        self.bench = bench
+        self.name = name
+        self.words = output["words"]
+        self.fields = output["fields"]
         self.payload, self.valid, self.ready = (
             bench.port(f"{name}__{part}") for part in ("payload", "valid", "ready")
         )
-        self.received, self.waiting = 0, False
+        self.received = 0
+        self.waiting = False
 
     @property
     def done(self) -> bool:
@@ -149,7 +157,8 @@ class Sink:
     def sample(self, accepts: bool) -> bool:
         """Check this cycle's offer, and return whether it is taken."""
         valid = self.bench.flag(f"{self.name}__valid", self.valid)
-        withdrawn, extra = self.waiting and not valid, valid and self.done
+        withdrawn = self.waiting and not valid
+        extra = valid and self.done
         if withdrawn or extra:
             raise self.bench.differ(f"{self.name}__valid", int(valid), int(not valid))
         if valid:
@@ -168,7 +177,8 @@ def _as_number(bits: str, signed: bool) -> object:
 
 @cocotb.test()
 async def matches_golden_model(dut: Any) -> None:
-    bench, failure = Bench(dut, json.loads(Path("plan.json").read_text())), None
+    bench = Bench(dut, json.loads(Path("plan.json").read_text()))
+    failure = None
     try:
         await (
             bench.check_streams() if "i" in bench.plan["inputs"] else bench.check_combinational()

@@ -17,14 +17,16 @@ from spikewright.model.files import write_atomically
 from spikewright.model.learner import chunks
 from spikewright.progress import show_progress
 
-DEFAULT_MODEL, DEFAULT_SIZE = "facebook/dinov2-small", 98
+DEFAULT_MODEL = "facebook/dinov2-small"
+DEFAULT_SIZE = 98
 _CIFAR_PIXELS = 3 * 32 * 32
 _BATCH = 32
 Images = tuple[Sequence[Any], Array]  # paths or pixel arrays, and their labels
 
 
 def _read_cifar(files: list[Path]) -> Images:
-    pixels, labels = [], []
+    pixels = []
+    labels = []
     for path in files:
         size = path.stat().st_size
         # CIFAR-100 has a coarse label before the fine one.

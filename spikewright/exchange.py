@@ -36,7 +36,8 @@ def _neuron_keys(layer: Layer, design: Design) -> dict[str, Any]:
         keys["tau_membrane"] = layer.tau_membrane
     if layer.kind == "cuba":
         keys |= {"tau_synapse": layer.tau_synapse, "resistance": min(round(layer.tau_membrane), 64)}
-    weights, formats = layer.scaled_for(NeuronSettings(**keys))[0], design.formats
+    weights = layer.scaled_for(NeuronSettings(**keys))[0]
+    formats = design.formats
     size = max(
         math.sqrt(np.mean(weights**2)) / _TYPICAL_WEIGHT,
         np.abs(weights).max() / _LARGEST_WEIGHT,
@@ -75,7 +76,8 @@ def import_nir(file: str | Path, overrides: Iterable[str] | Mapping[str, Any] = 
 
 
 def _neuron_node(nir: Any, neuron: NeuronSettings, thresholds: Array) -> Any:
-    ones, zeros = np.ones_like(thresholds), np.zeros_like(thresholds)
+    ones = np.ones_like(thresholds)
+    zeros = np.zeros_like(thresholds)
     if neuron.kind == "if":
         return nir.IF(r=ones / _DT, v_threshold=thresholds)
     tau = neuron.tau_membrane * ones
@@ -111,14 +113,18 @@ def _layers_of(learner: Learner) -> list[tuple[str, NeuronSettings | None]]:
 
 def export_nir(folder: str | Path, file: str | Path, *, overwrite: bool = False) -> list[str]:
     """Write a run's network, with its quantised weights. Returns what NIR could not express."""
-    nir, run = require_nir(), RunFolder(Path(folder))
+    nir = require_nir()
+    run = RunFolder(Path(folder))
     design, _ = run.read_training()
-    learner, formats = load_checkpoint(run.path / CHECKPOINT), design.formats
+    learner = load_checkpoint(run.path / CHECKPOINT)
+    formats = design.formats
     if formats.is_float and isinstance(learner, SaSnn):
         raise InputError(
             "This run has no quantised network. Train it with a posit or fixed format."
         )
-    state, nodes, left_out = learner.state(), [], []
+    state = learner.state()
+    nodes = []
+    left_out = []
     notes: dict[str, Any] = {"network.steps": design.network.steps}
     for (name, neuron), section in zip(
         _layers_of(learner), ("neuron", "rule.output_neuron"), strict=True
@@ -145,7 +151,8 @@ def export_nir(folder: str | Path, file: str | Path, *, overwrite: bool = False)
             left_out += [
                 f"{section}.{key}" for key in keys if getattr(neuron, key) != getattr(plain, key)
             ]
-    graph, content = nir.NIRGraph.from_list(*nodes), io.BytesIO()
+    graph = nir.NIRGraph.from_list(*nodes)
+    content = io.BytesIO()
     graph.metadata[_NOTES] = json.dumps(notes)
     nir.write(content, graph)
     write_output(Path(file), content.getvalue(), overwrite=overwrite)

@@ -36,7 +36,8 @@ def show_progress(title: str) -> Iterator[Advance]:
     with Progress(
         *columns, console=console, transient=True, disable=not console.is_terminal
     ) as bar:
-        task, logged = bar.add_task(escape(title), total=1), time.monotonic()
+        task = bar.add_task(escape(title), total=1)
+        logged = time.monotonic()
         if not console.is_terminal:
             console.print(f"{title}...")
 

@@ -56,7 +56,9 @@ class _Local:
     """One pool for each core, since a worker that dies takes down all jobs of its pool."""
 
     def __init__(self) -> None:
-        self._size, self._idle, self._all = loky.cpu_count(), SimpleQueue[Any](), list[Any]()
+        self._size = loky.cpu_count()
+        self._idle = SimpleQueue[Any]()
+        self._all = list[Any]()
         for _ in range(self._size):
             self._idle.put(None)
 

@@ -95,7 +95,8 @@ def tiny_flow(tmp_path):
     from spikewright import Flow, load_design
 
     def make(preset, keys="", inputs=12, classes=4, frames=1, folder="run"):
-        generator, labels = np.random.default_rng(0), np.arange(60 * classes) % classes
+        generator = np.random.default_rng(0)
+        labels = np.arange(60 * classes) % classes
         shape = (len(labels), frames, inputs)
         noise = generator.integers(0, 90, shape) * (generator.random(shape) < 0.6)
         lit = np.arange(inputs) % classes == labels[:, None, None]

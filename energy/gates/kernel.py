@@ -48,7 +48,8 @@ def _flip(circuit: Circuit, net: int) -> None:
 
 @inline
 def _settle(circuit: Circuit) -> None:
-    stale, one = circuit.stale, np.uint64(1)
+    stale = circuit.stale
+    one = np.uint64(1)
     for word in range(len(stale)):
         while stale[word]:
             lowest = stale[word] & (~stale[word] + one)
@@ -61,7 +62,9 @@ def _settle(circuit: Circuit) -> None:
 
 @inline
 def _access(circuit: Circuit, ram: Array, count: int) -> int:
-    values, nets, address = circuit.values, circuit.ram_nets, 0
+    values = circuit.values
+    nets = circuit.ram_nets
+    address = 0
     for bit in range(ram[MASK] - ram[ADDRESS]):
         address |= widen(values[nets[ram[ADDRESS] + bit]]) << bit
     width = ram[READ_DATA] - ram[WRITE_DATA]
@@ -77,7 +80,9 @@ def _access(circuit: Circuit, ram: Array, count: int) -> int:
 
 @inline
 def _tick(circuit: Circuit) -> None:
-    values, states, count = circuit.values, circuit.states, 0
+    values = circuit.values
+    states = circuit.states
+    count = 0
     for clock in range(len(circuit.enables)):
         if values[circuit.enables[clock]]:
             circuit.pulses[clock] += 1

@@ -51,7 +51,8 @@ class Measured:
 
 class GateLevel:
     def __init__(self, hardware: Hardware, file: LibraryFile) -> None:
-        self.hardware, self.file = hardware, file
+        self.hardware = hardware
+        self.file = file
 
     @cached_property
     def mapped(self) -> Mapped:
@@ -67,9 +68,11 @@ class GateLevel:
 
     def _price_toggles(self, toggles: Array) -> dict[str, dict[str, float]]:
         """A clock that runs in every cycle follows no block's work, so it is control's."""
-        prices, clocks = self.toggle_prices, np.array(self.netlist.clocks)
+        prices = self.toggle_prices
+        clocks = np.array(self.netlist.clocks)
         runs_always = toggles[clocks] == toggles[clocks[0]]
-        steady, gated = clocks[runs_always], clocks[~runs_always]
+        steady = clocks[runs_always]
+        gated = clocks[~runs_always]
         is_data = ~np.isin(np.arange(len(toggles)), self.netlist.clocks)
         clock = {part: float(pj[gated] @ toggles[gated]) for part, pj in prices.items()}
         clock[CONTROL] += sum(float(pj[steady] @ toggles[steady]) for pj in prices.values())
@@ -85,7 +88,8 @@ class GateLevel:
         advance: Callable[[float], None] = ignore_progress,
     ) -> dict[Phase, Measured]:
         """It fails if the gates differ from the model in a prediction, a counter or the state."""
-        schedule, results = self.hardware.schedule, {}
+        schedule = self.hardware.schedule
+        results = {}
         link = GateLink(self.netlist, schedule)
         lockstep = Lockstep(copy_learner(trained), link)
         phases: list[Phase] = ["inference", "train"] if schedule.learns else ["inference"]
@@ -118,7 +122,8 @@ class GateLevel:
         def each_pj(kind: str, part: str, phase: Phase) -> float:
             """An idle block's stray toggles are control's. Its price is the other phase's."""
             run = runs.get(phase, runs["inference"])
-            pj, counts = run.pj[kind], run.counts
+            pj = run.pj[kind]
+            counts = run.counts
             if part == CONTROL:
                 idle = sum(value for name, value in pj.items() if not counts[name])
                 return (pj[CONTROL] + idle) / counts[CONTROL]
@@ -129,7 +134,8 @@ class GateLevel:
             area = sum(counts[name] * area_of_one(name) for name in worked)
             return sum(pj[name] for name in worked) / area * area_of_one(part)
 
-        parts, copies = {}, self.hardware.copies()
+        parts = {}
+        copies = self.hardware.copies()
         for part in copies:
             logic, clock = ({p: each_pj(kind, part, p) for p in PHASES} for kind in KINDS)
             ran = any(run.counts[part] for run in runs.values())

@@ -15,7 +15,9 @@ from spikewright.hw.hardware import CONTROL
 from spikewright.model.arithmetic import Array
 from spikewright.model.errors import InputError
 
-LOW, HIGH = 0, 1  # the nets of constants; Yosys numbers the others from 2
+# The nets of constants. Yosys numbers the others from 2.
+LOW = 0
+HIGH = 1
 ByEdge = list[list[float]]  # for each net, a figure of its rise and of its fall
 
 
@@ -38,7 +40,9 @@ class Netlist:
 
     def __init__(self, mapped: Mapped, library: Library) -> None:
         self.ports = {n: [*map(_net, port["bits"])] for n, port in mapped.module["ports"].items()}
-        self._volts, cells, self.instances = library.volts, dict[str, Cell](), list[Instance]()
+        self._volts = library.volts
+        cells = dict[str, Cell]()
+        self.instances = list[Instance]()
         for name, found in mapped.module["cells"].items():
             if (kind := found["type"]) not in library.cells:
                 raise InputError(f"it has no cell for {kind}, which so has no price. Add one.")
@@ -80,14 +84,17 @@ class Netlist:
 
     def _propagate(self, loads: ByEdge) -> tuple[ByEdge, ByEdge]:
         """Each net's latest arrivals, and its slowest slews."""
-        arrivals, slews = self._blank(), self._blank()
+        arrivals = self._blank()
+        slews = self._blank()
         for each in self.flip_flops + self.logic:
             for pin, net in each.outputs():
                 for arc in each.cell.arcs[pin]:
-                    source, edge = each.nets.get(arc.pin, LOW), arc.edge
+                    source = each.nets.get(arc.pin, LOW)
+                    edge = arc.edge
                     load = loads[net][edge]
                     for cause in arc.causes if source > HIGH else ():
-                        slew, start = slews[source][cause], arrivals[source][cause]
+                        slew = slews[source][cause]
+                        start = arrivals[source][cause]
                         end = start + arc.delay.at(slew, load, extrapolate=True)
                         arrivals[net][edge] = max(arrivals[net][edge], end)
                         if arc.slew:
@@ -112,7 +119,8 @@ class Netlist:
         prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
         _, net_slews = self._propagate(loads := self._loads(worst=False))
         for each in self.instances:
-            cell, row = each.cell, prices[each.part]
+            cell = each.cell
+            row = prices[each.part]
             moving = {
                 pin: net for pin, net in each.nets.items() if pin in cell.inputs and net > HIGH
             }

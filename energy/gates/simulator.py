@@ -42,10 +42,15 @@ def _spans(groups: list[list[int]] | list[list[tuple[int, int]]]) -> tuple[Array
 
 
 def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
-    size, states, early, late = netlist.size, defaultdict(list), [], []
+    size = netlist.size
+    states = defaultdict(list)
+    early = []
+    late = []
     for each in netlist.flip_flops:
         assert each.cell.flip_flop
-        keys, state, size = each.cell.flip_flop.simple, size, size + 2
+        keys = each.cell.flip_flop.simple
+        state = size
+        size = size + 2
         clock = each.nets.get(keys.get("clocked_on", "").strip("() "))
         if clock not in netlist.clocks:
             raise InputError(f"{each.cell.name} is not clocked on a rising edge. Mark it dont_use.")
@@ -60,13 +65,17 @@ def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
         for each in netlist.logic
         for pin, net in each.outputs()
     ]
-    gates, sinks = early + middle + late, [list[int]() for _ in range(size)]
+    gates = early + middle + late
+    sinks = [list[int]() for _ in range(size)]
     for number, (_, inputs, _) in enumerate(gates):
         for place, net in enumerate(inputs):
             sinks[net].append(8 * number + place)
-    rams, ram_nets, bits = [], list[int](), 0
+    rams = []
+    ram_nets = list[int]()
+    bits = 0
     for memory in schedule.memories:
-        pins, depth = [], memory.depth(schedule.lanes)
+        pins = []
+        depth = memory.depth(schedule.lanes)
         for pin in _RAM_PINS:
             pins.append(len(ram_nets))
             ram_nets += netlist.ports[f"{ram_name(memory)}__{pin}"]
@@ -100,8 +109,10 @@ class GateLink(Link):
     """State goes straight into the memories, which spares the bus millions of cycles."""
 
     def __init__(self, netlist: Netlist, schedule: Schedule) -> None:
-        self._netlist, self._circuit = netlist, _build(netlist, schedule)
-        self._window, self._patience = 0, 1 << 40
+        self._netlist = netlist
+        self._circuit = _build(netlist, schedule)
+        self._window = 0
+        self._patience = 1 << 40
         self._transfer(None, rst=1, m_axis_tready=1, s_axil_bready=1, s_axil_rready=1)
         self._transfer(None, rst=0)
         self._toggles = np.zeros(netlist.size, np.int64)
@@ -159,7 +170,8 @@ class GateLink(Link):
         return toggles
 
     def send(self, packet: bytes) -> int:
-        before, data = self._count_toggles(), np.frombuffer(packet, np.uint8)
+        before = self._count_toggles()
+        data = np.frombuffer(packet, np.uint8)
         last = np.arange(len(data)) == len(data) - 1
         self._transfer("s_axis_tready", s_axis_tvalid=1, s_axis_tdata=data, s_axis_tlast=last)
         result = self._transfer("m_axis_tvalid", "m_axis_tdata", s_axis_tvalid=0)
@@ -171,5 +183,6 @@ class GateLink(Link):
 
     def take_toggles(self) -> Array:
         """Each net's edges while samples were at work, since the last call."""
-        toggles, self._toggles = self._toggles, np.zeros_like(self._toggles)
+        toggles = self._toggles
+        self._toggles = np.zeros_like(self._toggles)
         return toggles

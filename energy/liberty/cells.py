@@ -77,9 +77,13 @@ class Cell:
     """Anything that a price needs and the library lacks is an error here."""
 
     def __init__(self, library: Library, group: Group) -> None:
-        self.name, self.flip_flop, self._library = group.name, group.first("ff"), library
-        self.inputs, self.outputs = _pins(group, "input"), _pins(group, "output")
-        self.area_um2, self.leakage_nw = library.area_um2(group), library.leakage_nw(group)
+        self.name = group.name
+        self.flip_flop = group.first("ff")
+        self._library = library
+        self.inputs = _pins(group, "input")
+        self.outputs = _pins(group, "output")
+        self.area_um2 = library.area_um2(group)
+        self.leakage_nw = library.leakage_nw(group)
         self.capacitance = {name: self._capacitance(name) for name in self.inputs}
         self.worst_capacitance = {name: self._worst_capacitance(name) for name in self.inputs}
         self.arcs = {name: self._arcs(pin) for name, pin in self.outputs.items()}
@@ -93,7 +97,8 @@ class Cell:
 
     def _capacitance(self, name: str) -> tuple[float, ...]:
         """To a rising and to a falling edge."""
-        keys, library = self.inputs[name].simple, self._library
+        keys = self.inputs[name].simple
+        library = self._library
         usual = keys.get("capacitance", library.group.simple.get("default_input_pin_cap"))
         what = f"the capacitance of {self.name}/{name}"
         return tuple(library.pf * number(keys.get(f"{e}_capacitance", usual), what) for e in EDGES)

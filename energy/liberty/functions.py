@@ -50,7 +50,8 @@ def as_sum_of_products(expression: str) -> str:
 
 def evaluate(expression: str, tables: Mapping[str, int]) -> int:
     """Inversion binds tightest, then XOR, AND and OR. Bits above the last row are arbitrary."""
-    tokens, known = _TOKEN.findall(expression)[::-1], {"0": 0, "1": -1, **tables}
+    tokens = _TOKEN.findall(expression)[::-1]
+    known = {"0": 0, "1": -1, **tables}
     invalid = InputError(f'the function "{expression[:60]}" cannot be read. Correct it.')
     if len(tokens) > _LENGTH_LIMIT or expression.count("(") > _NESTING_LIMIT:
         raise invalid

@@ -58,7 +58,8 @@ class Table:
         """Interpolated on every axis. A clock's slew and other outputs' loads count as zero."""
         corners = [(0, 1.0)]
         for role, points in self.axes:
-            value, size = {"slew": slew, "load": load, "other": 0.0}[role], len(points)
+            value = {"slew": slew, "load": load, "other": 0.0}[role]
+            size = len(points)
             steps = [(0, 1.0)]
             if size > 1:
                 upper = min(max(bisect_left(points, value), 1), size - 1)
@@ -73,7 +74,8 @@ class Table:
 
 class Library:
     def __init__(self, group: Group) -> None:
-        self.group, keys = group, group.simple
+        self.group = group
+        keys = group.simple
         capacitance = "".join(group.complex.get("capacitive_load_unit", [])) or None
         self.pf = 1e12 * _unit(capacitance, "f", "capacitive_load_unit")
         self.ns = 1e9 * _unit(keys.get("time_unit", "1ns"), "s", "time_unit")

@@ -65,7 +65,9 @@ def _quoted(value: str) -> str:
 def parse(text: str) -> Group:
     """The `library` group."""
     text = _BLANK.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
-    text, stack, place = _CONTINUATION.sub(" ", text), [Group("file", [])], 0
+    text = _CONTINUATION.sub(" ", text)
+    stack = [Group("file", [])]
+    place = 0
     while (found := _STATEMENT.match(text, place)) and found.lastgroup:
         if found["close"]:
             if len(stack) == 1:

@@ -38,7 +38,8 @@ class Bus:
     """One access at a time, writes first. SLVERR answers a wrong address or a partial write."""
 
     def __init__(self, m: Module, axi: Any) -> None:
-        self.m, self.axi = m, axi
+        self.m = m
+        self.axi = axi
         self._index = Signal(ADDRESS_BITS - 2, name="bus_index", reset_less=True)
         self._readable: list[tuple[Value, Value]] = []
         self._allowed: dict[str, list[Value]] = {"read": [], "write": []}
@@ -59,7 +60,9 @@ class Bus:
 
     def add_window(self, rams: list[Ram]) -> None:
         """Every value of `rams` through one register."""
-        m, wdata, fields = self.m, self.axi.wdata, registers.WINDOW.fields
+        m = self.m
+        wdata = self.axi.wdata
+        fields = registers.WINDOW.fields
         chosen = Signal(len(rams), name="window_memory")
         word = Signal(range(max(ram.depth for ram in rams) + 1), name="window_word")
         lane = Signal(range(max(2, *(ram.lanes for ram in rams))), name="window_lane")
@@ -85,16 +88,19 @@ class Bus:
 
     def add_counters(self, strobes: dict[str, list[Value]], bits: int) -> None:
         """The high bits of all counters share one rare enable, so that their clock can stop."""
-        m, carries = self.m, []
+        m = self.m
+        carries = []
         for register in registers.counter_registers(list(strobes) if bits else []):
-            pulses, name = strobes[register.name], re.sub(r"\W", "_", f"count {register.name}")
+            pulses = strobes[register.name]
+            name = re.sub(r"\W", "_", f"count {register.name}")
             low = Signal(min(bits, _LOW_BITS + len(pulses).bit_length()), name=name)
             if bits == len(low):
                 with m.If(any_of(pulses)):
                     m.d.sync += low.eq(low + _add_up(pulses))
                 self.add(register, low)
                 continue
-            carry, high = Signal(name=f"{name}_carry"), Signal(bits - len(low), name=f"{name}_high")
+            carry = Signal(name=f"{name}_carry")
+            high = Signal(bits - len(low), name=f"{name}_high")
             with m.If(any_of([*pulses, carry])):
                 m.d.sync += Cat(low, carry).eq(low + _add_up(pulses))
             with m.If(self._carrying):
@@ -104,8 +110,10 @@ class Bus:
         m.d.comb += self._carrying.eq(any_of(carries))
 
     def connect(self, working: Value) -> None:
-        m, axi = self.m, self.axi
-        fetching, failed = Signal(name="bus_fetching"), Signal(name="bus_failed")
+        m = self.m
+        axi = self.axi
+        fetching = Signal(name="bus_fetching")
+        failed = Signal(name="bus_failed")
         reading = Signal(name="bus_reading")
         idle = ~any_of([axi.awready, axi.arready, reading, fetching, axi.bvalid, axi.rvalid])
         wants_write = axi.awvalid & axi.wvalid

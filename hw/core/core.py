@@ -45,7 +45,8 @@ class Core(wiring.Component):
     def __init__(self, learner: Learner, engine: type[Engine], builders: Builders) -> None:
         super().__init__(PORTS)
         self._module = m = Module()
-        shape, network = learner.shape, learner.design.network
+        shape = learner.shape
+        network = learner.design.network
         self.parts = parts = Parts(learner, builders)
         retained = list(parts.rams.values())
         if max(ram.depth for ram in retained) > WORDS_LIMIT:
@@ -65,7 +66,8 @@ class Core(wiring.Component):
             output=Signal(bits_for(shape.outputs - 1), name="prediction", reset_less=True),
         )
         bus = Bus(m, SimpleNamespace(**{n: getattr(self, f"s_axil_{n}") for n in AXI_LITE}))
-        run, errors = Signal(name="run"), Signal(2, name="errors")
+        run = Signal(name="run")
+        errors = Signal(2, name="errors")
         beat = named(m, "beat", self.s_axis_tvalid & self.s_axis_tready)
         m.d.comb += self.s_axis_tready.eq(run & ~receiver.holding)
         receiver.connect(m, beat, self.s_axis_tdata, self.s_axis_tlast)
@@ -93,8 +95,11 @@ class Core(wiring.Component):
         self, learner: Learner, engine: type[Engine], shell: Shell
     ) -> tuple[Value, Value]:
         """Returns whether the program is at work, and the errors that it reports in a cycle."""
-        m, p, receiver = shell.m, shell.program, shell.receiver
-        started, errors = Signal(name="started"), p.register("packet_errors", 2)
+        m = shell.m
+        p = shell.program
+        receiver = shell.receiver
+        started = Signal(name="started")
+        errors = p.register("packet_errors", 2)
         m.d.sync += started.eq(receiver.holding & ~receiver.release)
         m.d.comb += p.pulse.eq(receiver.holding & ~started)
         p.count = SAMPLES

@@ -10,14 +10,18 @@ from spikewright.model.random_source import PREDICTION_SAMPLE, RANDOM_BITS, STRE
 
 class RandomBits:
     def __init__(self, shell: Shell, steps: int) -> None:
-        self._shell, self._unit, p = shell, shell.parts.unit("random"), shell.program
+        self._shell = shell
+        self._unit = shell.parts.unit("random")
+        p = shell.program
         self._key = p.register("random_key", 32)
         self._stream = p.register("random_stream", STREAM_BITS)
         self._step = p.register("random_step", bits_for(steps))
-        self.bits, self.latency = self._unit.output.bits[:RANDOM_BITS], self._unit.latency
+        self.bits = self._unit.output.bits[:RANDOM_BITS]
+        self.latency = self._unit.latency
 
     def _derive_key(self) -> None:
-        shell, p = self._shell, self._shell.program
+        shell = self._shell
+        p = self._shell.program
         sample = Mux(shell.receiver.learning, shell.samples_learned, PREDICTION_SAMPLE)
         p.set(self._key.eq(shell.seed))
         for word in (0, sample, Cat(self._stream, self._step)):

@@ -25,13 +25,16 @@ class Lanes:
     """A lane that is not `enabled` loads no register, so none of its logic switches."""
 
     def __init__(self, program: Program, parts: Parts, kind: str) -> None:
-        self.program, rams = program, parts.rams.values()
-        size, register = max(ram.lanes for ram in rams), program.register
+        self.program = program
+        rams = parts.rams.values()
+        size = max(ram.lanes for ram in rams)
+        register = program.register
         self._decoders = [parts.unit("decoder") for _ in range(size)]
         self._sums = [parts.unit(kind) for _ in range(size)]
         inputs = self._sums[0].inputs
         self._dropped = self._sums[0].block.dropped_bits
-        self.enabled, self._empty = register("lanes_enabled", size), register("lanes_empty")
+        self.enabled = register("lanes_enabled", size)
+        self._empty = register("lanes_empty")
         # The present word of a row: its address in row 0, its first neuron, and its neurons.
         self.base = register("word_base", range(max(ram.depth for ram in rams) + 1))
         self._first = register("word_first", range(max(ram.memory.columns for ram in rams) + size))
@@ -46,13 +49,16 @@ class Lanes:
         ]
         self._level = register("lanes_level", len(inputs.get("level", Signal())))
         self._last = register("lanes_last")
-        self._decodes, self._adds = Signal(name="lanes_decode"), Signal(name="lanes_add")
+        self._decodes = Signal(name="lanes_decode")
+        self._adds = Signal(name="lanes_add")
         self._decoded = self._added = NEVER
 
     @contextmanager
     def each_word(self, ram: Ram) -> Iterator[None]:
         """Steps for each word across a row of `ram`, with the word's neurons enabled."""
-        p, size, columns = self.program, ram.lanes, ram.memory.columns
+        p = self.program
+        size = ram.lanes
+        columns = ram.memory.columns
         words = ram.depth // ram.memory.rows
 
         def open_word(is_last: Value) -> list[Any]:
@@ -69,7 +75,8 @@ class Lanes:
     @contextmanager
     def sum_rows(self, ram: Ram, stop: Value, rows: Count) -> Iterator[Item]:
         """`sum_words`, where every word of `rows` rows is read."""
-        words, values = rows * (ram.depth // ram.memory.rows), rows * ram.memory.columns
+        words = rows * (ram.depth // ram.memory.rows)
+        values = rows * ram.memory.columns
         with self.sum_words(ram, stop, words, values) as item:
             yield item
 

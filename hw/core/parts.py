@@ -20,7 +20,8 @@ Builders: TypeAlias = dict[str, Callable[[], wiring.Component]]
 
 class Parts:
     def __init__(self, learner: Learner, builders: Builders) -> None:
-        self.lanes, self._builders = learner.design.hardware.lanes, builders
+        self.lanes = learner.design.hardware.lanes
+        self._builders = builders
         self.rams = {memory.name: Ram(memory, self.lanes) for memory in learner.memories()}
         self.blocks: dict[str, wiring.Component] = {}
         self._units: list[Unit] = []

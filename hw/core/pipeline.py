@@ -18,12 +18,15 @@ class _Pulse:
     """A valid bit, with a register for each later stage that asks for it."""
 
     def __init__(self, m: Module, name: str, valid: Value, stage: int, running: Value) -> None:
-        self.m, self.name, self.running = m, name, running
+        self.m = m
+        self.name = name
+        self.running = running
         self.stages = {stage: named(m, f"{name}_valid_{stage}", valid)}
 
     def at(self, stage: int) -> Value:
         if stage not in self.stages:
-            before, later = self.at(stage - 1), Signal(name=f"{self.name}_valid_{stage}")
+            before = self.at(stage - 1)
+            later = Signal(name=f"{self.name}_valid_{stage}")
             with self.m.If(self.running):  # lets the clock stop while the loop is idle
                 self.m.d.sync += later.eq(before)
             self.stages[stage] = later
@@ -40,7 +43,11 @@ class Item(Thread):
     def __init__(
         self, m: Module, name: str, valid: Value, running: Value, spacing: int, count: Count
     ) -> None:
-        self.m, self.name, self.spacing, self.count, self.stage = m, name, spacing, count, 0
+        self.m = m
+        self.name = name
+        self.spacing = spacing
+        self.count = count
+        self.stage = 0
         self._pulse = _Pulse(m, name, valid, 0, running)
         self._fields: dict[str, tuple[Any, int, _Pulse]] = {}  # value, its last stage, its pulse
         self._slots: set[tuple[str, int]] = set()
@@ -68,7 +75,8 @@ class Item(Thread):
             enable = pulse.at(stage)
             with self.m.If(enable):
                 self.m.d.sync += held.eq(value)
-            value, stage = held, stage + self.spacing
+            value = held
+            stage = stage + self.spacing
         self._fields[name] = (value, stage, pulse)
         return value
 
@@ -78,11 +86,13 @@ class Item(Thread):
 
         A value that is set here is meaningless for the other items.
         """
-        outer, total = self._pulse, self.count
+        outer = self._pulse
+        total = self.count
         self._pulse = _Pulse(self.m, self.name, self.valid & condition, self.stage, outer.running)
         self.count = count
         yield
-        self._pulse, self.count = outer, total
+        self._pulse = outer
+        self.count = total
 
     def _access(self, ram: Ram, request: Request) -> None:
         self._slots.add((ram.name, self.stage % self.spacing))

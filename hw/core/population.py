@@ -15,16 +15,21 @@ class Steps:
     """The time steps of a sample, and the frame of a raster that each one sees."""
 
     def __init__(self, shell: Shell, steps: int) -> None:
-        self._shell, self.steps, self.frames = shell, steps, shell.receiver.shape.frames
+        self._shell = shell
+        self.steps = steps
+        self.frames = shell.receiver.shape.frames
         register = shell.program.register
-        self.is_first, self.opens_frame = register("first_step"), register("opens_frame")
+        self.is_first = register("first_step")
+        self.opens_frame = register("opens_frame")
         self.frame: Value = (
             register("frame_shown", range(self.frames + 1)) if self.frames > 1 else 0
         )
 
     @contextmanager
     def each(self) -> Iterator[Signal]:
-        p, steps, frames = self._shell.program, self.steps, self.frames
+        p = self._shell.program
+        steps = self.steps
+        frames = self.frames
         remainder = p.register("frame_remainder", range(steps + 1))  # of step × frames / steps
         p.set(self.is_first.eq(1), self.opens_frame.eq(1))
         if frames > 1:

@@ -46,9 +46,13 @@ class Program(Thread):
     """Pipelined loops run one at a time, so they share one counter."""
 
     def __init__(self, m: Module, awake: Value, longest_loop: int) -> None:
-        self.m, self.pulse, self.count, self.cycles = m, Signal(name="begins"), NEVER, NEVER
+        self.m = m
+        self.pulse = Signal(name="begins")
+        self.count = NEVER
+        self.cycles = NEVER
         self.call_counts: dict[str, Count] = {}
-        self._awake, self._section = awake, "core"
+        self._awake = awake
+        self._section = "core"
         self._moves = Signal(name="program_moves")
         self._index = Signal(range(longest_loop + 1), name="loop_index", reset_less=True)
         self._issues, self._last, self._ends = (
@@ -90,9 +94,11 @@ class Program(Thread):
 
     @contextmanager
     def when(self, condition: Value, count: Count) -> Iterator[Branch]:
-        total, holds = self.count, named(self.m, f"{self._section}_if", Value.cast(condition).any())
+        total = self.count
+        holds = named(self.m, f"{self._section}_if", Value.cast(condition).any())
         branch = Branch(self, self.pulse & ~holds, total - count)
-        self.pulse, self.count = named(self.m, f"{self._section}_then", self.pulse & holds), count
+        self.pulse = named(self.m, f"{self._section}_then", self.pulse & holds)
+        self.count = count
         yield branch
         self.pulse = named(self.m, f"{self._section}_joined", self.pulse | branch.other)
         self.count = total
@@ -100,11 +106,15 @@ class Program(Thread):
     @contextmanager
     def during(self, condition: Value, count: Count) -> Iterator[None]:
         """Repeat while `condition` holds. It is tested a cycle after the last `set`."""
-        entry, total, head = self.pulse, self.count, Signal(name=f"{self._section}_head")
-        self.pulse, self.count = named(self.m, f"{self._section}_body", head & condition), count
+        entry = self.pulse
+        total = self.count
+        head = Signal(name=f"{self._section}_head")
+        self.pulse = named(self.m, f"{self._section}_body", head & condition)
+        self.count = count
         yield
         self._delay(entry | self.pulse, head)
-        self.pulse, self.count = named(self.m, f"{self._section}_after", head & ~condition), total
+        self.pulse = named(self.m, f"{self._section}_after", head & ~condition)
+        self.count = total
         self.cycles += total + count
 
     @contextmanager
@@ -131,10 +141,12 @@ class Program(Thread):
 
         A loop that reads and writes one memory needs a `spacing` of 2 cycles.
         """
-        starts, count = self.pulse, self.count * stop if count is None else count
+        starts = self.pulse
+        count = self.count * stop if count is None else count
         running = self._hold_until(f"{name}_running", self._ends)
         item = Item(self.m, name, running & self._issues, running, spacing, count)
-        item["index"], item["last"] = self._index[: len(Value.cast(stop))], self._last
+        item["index"] = self._index[: len(Value.cast(stop))]
+        item["last"] = self._last
         yield item
         self._loops.append(_Loop(starts, running, start, stop, step, spacing, item.stage))
         self.cycles += self.count * (1 + item.stage) + count * spacing
@@ -146,8 +158,11 @@ class Program(Thread):
         self.call_counts[calls] = self.call_counts.get(calls, NEVER) + self.count
         if name not in self._procedures:
             procedure = _Procedure(Signal(name=f"{name}_entry"), Signal(name=f"{name}_returns"))
-            self._procedures[name], caller = procedure, (self.pulse, self.count, self._section)
-            self.pulse, self.count, self._section = procedure.entry, event(calls), name
+            self._procedures[name] = procedure
+            caller = (self.pulse, self.count, self._section)
+            self.pulse = procedure.entry
+            self.count = event(calls)
+            self._section = name
             self.cycles += self.count
             body()
             self.m.d.comb += procedure.returns.eq(self.pulse)
@@ -157,16 +172,20 @@ class Program(Thread):
 
     def finish(self) -> None:
         """Build the loop counter and the procedures' entries, once every user is known."""
-        m, loops, index = self.m, self._loops, self._index
+        m = self.m
+        loops = self._loops
+        index = self._index
         for procedure in self._procedures.values():
             self._delay(any_of(procedure.calls), procedure.entry)
-        more, resting = Signal(name="loop_more"), Signal(name="loop_resting")
+        more = Signal(name="loop_more")
+        resting = Signal(name="loop_resting")
         draining = Signal(range(max(loop.depth for loop in loops) + 2), name="loop_draining")
         start, stop, depth = (
             select([(loop.starts, getattr(loop, part)) for loop in loops], len(index))
             for part in ("start", "stop", "depth")
         )
-        bound, step = self.register("loop_stop", len(index)), 1
+        bound = self.register("loop_stop", len(index))
+        step = 1
         for loop in loops:
             step = step if isinstance(loop.step, int) else Mux(loop.running, loop.step, step)
         following = named(m, "loop_following", index + step)

@@ -39,7 +39,8 @@ def ram_name(memory: Memory) -> str:
 
 def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
     """Amaranth's own memories list their initial contents, which neither a chip nor SPRAM has."""
-    values, depth = memory.values_per_word(lanes), memory.depth(lanes)
+    values = memory.values_per_word(lanes)
+    depth = memory.depth(lanes)
     parts = (f"[{lane * memory.bits}+:{memory.bits}]" for lane in range(values))
     return _VERILOG.format(
         module=module,
@@ -72,8 +73,10 @@ class Ram:
     """`word` holds what was last read, and `value` the lane of it that was asked for."""
 
     def __init__(self, memory: Memory, lanes: int, layout: data.Layout | None = None) -> None:
-        self.memory, self.name = memory, ram_name(memory)
-        self.lanes, self.depth = memory.values_per_word(lanes), memory.depth(lanes)
+        self.memory = memory
+        self.name = ram_name(memory)
+        self.lanes = memory.values_per_word(lanes)
+        self.depth = memory.depth(lanes)
         self.shape = layout or Shape(memory.bits, memory.signed)
         self.word = Signal(data.ArrayLayout(self.shape, self.lanes), name=f"{self.name}_word")
         self.value = Signal(self.shape, name=f"{self.name}_value", reset_less=True)
@@ -90,7 +93,9 @@ class Ram:
         return select([(each.valid, getattr(each, field)) for each in requests], width)
 
     def connect(self, m: Module, prefix: str) -> None:
-        name, bits, lanes = self.name, self.memory.bits, self.lanes
+        name = self.name
+        bits = self.memory.bits
+        lanes = self.lanes
         singles = [each for each in self.requests if each.lane is not None]
         lane = named(m, f"{name}_lane", self._select(singles, "lane", bits_for(lanes - 1)))
         if lanes == 1:

@@ -22,26 +22,35 @@ class Receiver:
     """`holding` rises after a packet's last byte, and falls a cycle after `release`."""
 
     def __init__(self, parts: Parts, shape: Shape) -> None:
-        self.shape, self.beats = shape, SAMPLES * packet_bytes(shape)
+        self.shape = shape
+        self.beats = SAMPLES * packet_bytes(shape)
         self.rows = parts.scratch("sample.rows", shape.inputs, bits_for(shape.inputs - 1))
         self.levels = parts.scratch("sample.levels", shape.inputs * shape.frames, 8)
         self.listed = Signal(range(shape.inputs + 1), name="nonzero_inputs")
         self.header = Signal(8 * HEADER_BYTES, name="header", reset_less=True)
         self.label = self.header[: bits_for(shape.outputs - 1)]
         self.byte = Signal(8, name="input_byte")
-        self.holding, self.release = Signal(name="holding"), Signal(name="release_sample")
+        self.holding = Signal(name="holding")
+        self.release = Signal(name="release_sample")
         self.takes_input = Signal(name="takes_input")
         self.learning = Signal(name="learning", reset_less=True)
         self.bad_length = Signal(name="bad_length", reset_less=True)
 
     def connect(self, m: Module, beat: Value, byte: Value, last: Value) -> None:
-        inputs, frames, listed = self.shape.inputs, self.shape.frames, self.listed
+        inputs = self.shape.inputs
+        frames = self.shape.frames
+        listed = self.listed
         header_bytes = Signal(HEADER_BYTES, name="header_bytes")
-        row, frame, seen = Signal(range(inputs + 1), name="row"), Const(0), Const(0)
+        row = Signal(range(inputs + 1), name="row")
+        frame = Const(0)
+        seen = Const(0)
         if frames > 1:
-            frame, seen = Signal(range(frames), name="frame"), Signal(name="seen_nonzero")
-        ends_row, nonzero = frame == frames - 1, seen | byte.any()
-        takes, lists = self.takes_input, named(m, "lists", self.takes_input & ends_row & nonzero)
+            frame = Signal(range(frames), name="frame")
+            seen = Signal(name="seen_nonzero")
+        ends_row = frame == frames - 1
+        nonzero = seen | byte.any()
+        takes = self.takes_input
+        lists = named(m, "lists", self.takes_input & ends_row & nonzero)
         m.d.comb += [takes.eq(beat & header_bytes[-1] & (row != inputs)), self.byte.eq(byte)]
         with m.If(beat & ~header_bytes[-1]):
             m.d.sync += header_bytes.eq(Cat(1, header_bytes))

@@ -56,7 +56,8 @@ def event(name: str) -> Count:
 
 
 NEVER = Count()
-SAMPLES, LEARNED = event("samples"), event("train:samples")
+SAMPLES = event("samples")
+LEARNED = event("train:samples")
 CYCLES = "cycles"
 
 
@@ -80,7 +81,8 @@ class Schedule:
         """The cost of a mean sample, or None if the phase does not run on the chip."""
         if phase == "train" and not self.learns:
             return None
-        counts, events = self.count(phase, events), events | {"samples": 1}
+        counts = self.count(phase, events)
+        events = events | {"samples": 1}
         traffic: dict[tuple[Memory, str], Traffic] = defaultdict(Traffic)
         for memory in self.memories:
             for kind in ("read", "write"):

@@ -58,7 +58,8 @@ class Thread(ABC):
         self._access(ram, Request("read", self.valid, address, words=self.count, values=values))
 
     def write(self, ram: Ram, address: Value, value: Any, lane: Value = _ONLY_LANE) -> None:
-        packed, count = ram.pack(value), self.count
+        packed = ram.pack(value)
+        count = self.count
         self._access(ram, Request("write", self.valid, address, lane, packed, None, count, count))
 
     def write_word(

@@ -14,12 +14,16 @@ class Unit:
     """`output` holds a result from `latency` cycles after its start until the next result."""
 
     def __init__(self, kind: str, name: str, block: wiring.Component) -> None:
-        self.kind, self.name, self.block, self.latency = kind, name, block, block.latency
+        self.kind = kind
+        self.name = name
+        self.block = block
+        self.latency = block.latency
         self.ports = block.signature.create(path=(name,))
         self.count = NEVER
         self._requests: list[tuple[Value, dict[str, Any]]] = []
         if self.latency:
-            payload, self.output = self.ports.i.payload, self.ports.o.payload
+            payload = self.ports.i.payload
+            self.output = self.ports.o.payload
             self.inputs = {field: payload[field] for field, _ in payload.shape()}
         else:  # a codec, whose first port is the value to convert and whose last is the result
             first, *dither, last = block.signature.members

@@ -20,8 +20,10 @@ _LEVEL_BITS = 8
 
 
 def current_builders(learner: Learner) -> Builders:
-    formats, inputs = learner.design.formats, learner.shape.inputs
-    bits, squares = formats.compute.bits, squares_bits(1 << _LEVEL_BITS, inputs)
+    formats = learner.design.formats
+    inputs = learner.shape.inputs
+    bits = formats.compute.bits
+    squares = squares_bits(1 << _LEVEL_BITS, inputs)
     return {
         "square_sum": partial(SquareSum, value_bits=_LEVEL_BITS + 1, fan_in=inputs),
         "inverse_root": partial(InverseRoot, squares_bits=squares),
@@ -36,7 +38,9 @@ def current_builders(learner: Learner) -> Builders:
 
 
 def _inverse_length(shell: Shell) -> tuple[Value, Value]:
-    p, receiver, squares = shell.program, shell.receiver, shell.parts.unit("square_sum")
+    p = shell.program
+    receiver = shell.receiver
+    squares = shell.parts.unit("square_sum")
     with p.each("measure", receiver.listed, NONZERO_INPUTS) as item:
         level = item.fetch(receiver.levels, item["index"])
         item.call(squares, weight=level, last=item["last"])
@@ -50,10 +54,13 @@ def each_current(
     shell: Shell, lanes: Lanes, frame: Value | int = 0, *, normalise: bool = False
 ) -> Iterator[Item]:
     """A loop whose items have a hidden `neuron` and its `current` in the frame."""
-    weights, receiver = shell.parts.rams["hidden.weights"], shell.receiver
-    size, rows = weights.memory.columns, NONZERO_INPUTS * receiver.shape.frames
+    weights = shell.parts.rams["hidden.weights"]
+    receiver = shell.receiver
+    size = weights.memory.columns
+    rows = NONZERO_INPUTS * receiver.shape.frames
     root = _inverse_length(shell) if normalise else map(int, inverse_root(FULL_SCALE_SQUARED))
-    (mantissa, exponent), neurons = root, shell.program.count * size
+    (mantissa, exponent) = root
+    neurons = shell.program.count * size
     with lanes.each_word(weights):
         with lanes.sum_rows(weights, receiver.listed, rows) as item:
             receiver.fetch(item, frame)

@@ -22,7 +22,8 @@ VOTERS = event("voters")
 class SaSnnEngine(Engine):
     @staticmethod
     def builders(learner: SaSnn) -> Builders:
-        network, builders = learner.design.network, current_builders(learner)
+        network = learner.design.network
+        builders = current_builders(learner)
         builders["lif"] = partial(Lif, neuron=learner.neuron, variable_threshold=True)
         if learner.rule.mask == "rate":
             builders["top_k"] = lambda: TopK(
@@ -31,10 +32,16 @@ class SaSnnEngine(Engine):
         return builders
 
     def __init__(self, learner: SaSnn, shell: Shell) -> None:
-        self._shell, self._mask, self._k = shell, learner.rule.mask, learner.top_k
-        network, bits = learner.design.network, learner.design.formats.compute.bits
-        self._size, parts, counts = network.hidden, shell.parts, range(network.steps + 1)
-        lanes, steps = Lanes(shell.program, parts, "weighted_sum"), Steps(shell, network.steps)
+        self._shell = shell
+        self._mask = learner.rule.mask
+        self._k = learner.top_k
+        network = learner.design.network
+        bits = learner.design.formats.compute.bits
+        self._size = network.hidden
+        parts = shell.parts
+        counts = range(network.steps + 1)
+        lanes = Lanes(shell.program, parts, "weighted_sum")
+        steps = Steps(shell, network.steps)
         trace = {"trace": bits} if self._mask == "trace" else {}
         self._neurons = Population(shell, "hidden", self._size, "lif", accepted=counts, **trace)
         self._drives = parts.scratch("hidden.drives", self._size, bits)
@@ -61,7 +68,8 @@ class SaSnnEngine(Engine):
         item["neuron"] = self._top_k.ports.winners.payload.index
 
     def _step(self, steps: Steps) -> None:
-        p, neurons = self._shell.program, self._neurons
+        p = self._shell.program
+        neurons = self._neurons
         with p.each("fire", self._size, spacing=2) as item:
             item["neuron"] = item["index"]
             item.read(self._drives, item["neuron"])
@@ -87,7 +95,9 @@ class SaSnnEngine(Engine):
                     )
 
     def _list_voters(self) -> None:
-        p, ram, by_rate = self._shell.program, self._neurons.ram, self._mask == "rate"
+        p = self._shell.program
+        ram = self._neurons.ram
+        by_rate = self._mask == "rate"
         if by_rate:
             with p.each("rank", self._size) as item:
                 spikes = item.fetch(ram, item["index"]).accepted

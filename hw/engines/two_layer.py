@@ -26,9 +26,14 @@ class TwoLayerEngine(Engine):
         return current_builders(learner) | {"output_lif": partial(Lif, neuron=learner.neurons[1])}
 
     def __init__(self, learner: TwoLayer, shell: Shell) -> None:
-        self._learner, self._shell, p, parts = learner, shell, shell.program, shell.parts
-        network, bits = learner.design.network, learner.design.formats.compute.bits
-        self._lanes, self._steps = Lanes(p, parts, "weighted_sum"), Steps(shell, network.steps)
+        self._learner = learner
+        self._shell = shell
+        p = shell.program
+        parts = shell.parts
+        network = learner.design.network
+        bits = learner.design.formats.compute.bits
+        self._lanes = Lanes(p, parts, "weighted_sum")
+        self._steps = Steps(shell, network.steps)
         self._spikes = RowList(shell, "hidden.spikes", network.hidden, network.hidden)
         hidden = Population(shell, "hidden", network.hidden, "lif")
         drives = parts.scratch("hidden.drives", network.hidden, bits)
@@ -51,9 +56,14 @@ class TwoLayerEngine(Engine):
         self._lanes.finish()
 
     def _step_outputs(self) -> None:
-        learner, shell, lanes, steps = self._learner, self._shell, self._lanes, self._steps
-        weights, size = shell.parts.rams["output.weights"], learner.shape.outputs
-        formats, neurons = learner.design.formats, shell.program.count * size
+        learner = self._learner
+        shell = self._shell
+        lanes = self._lanes
+        steps = self._steps
+        weights = shell.parts.rams["output.weights"]
+        size = learner.shape.outputs
+        formats = learner.design.formats
+        neurons = shell.program.count * size
         with lanes.each_word(weights):
             with lanes.sum_rows(weights, self._spikes.end, SPIKES) as item:
                 self._spikes.fetch(item)

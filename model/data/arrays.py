@@ -63,7 +63,8 @@ def read_idx_folder(folder: Path) -> Dataset:
         for content in ("images", "labels"):
             if (split, content) not in files:
                 raise InputError(f"{folder} lacks the IDX file of {split} {content}. Add it.")
-        images, labels = files[split, "images"], files[split, "labels"]
+        images = files[split, "images"]
+        labels = files[split, "labels"]
         return make_split(read_idx(images), read_idx(labels), str(images))
 
     return Dataset(read("train"), read("test") if any("test" in key for key in files) else None)

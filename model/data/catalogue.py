@@ -92,7 +92,8 @@ def locate(name: str) -> Path:
             f"{name} is not in SPIKEWRIGHT_DATA ({shared or 'not set'}). It is the entry {entry} "
             f"of that folder. {advice}."
         )
-    folder, download = cache_folder() / "data" / name, DOWNLOADS[name]
+    folder = cache_folder() / "data" / name
+    download = DOWNLOADS[name]
     for file_name, checksum in zip(_IDX_NAMES, download.checksums, strict=True):
         cached = folder / file_name
         if cached.exists() and _digest(cached.read_bytes()) == checksum:

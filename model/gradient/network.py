@@ -13,16 +13,19 @@ def _descend_neurons(
     columns: Array, neurons: Array, gradient: Array, rate: float, dale: bool, normalise: bool
 ) -> None:
     """An SGD step and `constrain` for the listed neurons alone. `gradient` is used up."""
-    floor, step = np.float32(0 if dale else -np.inf), np.float32(rate)
+    floor = np.float32(0 if dale else -np.inf)
+    step = np.float32(rate)
     squares = np.zeros(len(neurons), np.float32)
     for j in range(len(columns)):
-        weights, moved = columns[j], gradient[j]
+        weights = columns[j]
+        moved = gradient[j]
         for n in range(len(neurons)):
             moved[n] = max(weights[neurons[n]] - step * moved[n], floor)
             squares[n] += moved[n] * moved[n]
     scales = 1 / np.maximum(np.sqrt(squares), np.float32(1e-12)) if normalise else squares * 0 + 1
     for j in range(len(columns)):
-        weights, moved = columns[j], gradient[j]
+        weights = columns[j]
+        moved = gradient[j]
         for n in range(len(neurons)):
             weights[neurons[n]] = moved[n] * scales[n]
 
@@ -41,13 +44,15 @@ class TwoLayerNetwork(nn.Module):
         generator: torch.Generator | None,
     ) -> None:
         super().__init__()
-        self.normalise, self.dale = normalise, dale
+        self.normalise = normalise
+        self.dale = dale
 
         def initial(rows: int, columns: int) -> nn.Parameter:
             weights = torch.empty(rows, columns).uniform_(-1, 1, generator=generator)
             return nn.Parameter(weights / rows**0.5)
 
-        self.hidden_weight, self.readout_weight = initial(inputs, hidden), initial(hidden, outputs)
+        self.hidden_weight = initial(inputs, hidden)
+        self.readout_weight = initial(hidden, outputs)
         self.constrain()
 
     def prepare(self, features: Tensor) -> Tensor:

@@ -38,7 +38,8 @@ class _AcceptedRates(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_rate: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight), wanted = ctx.saved_tensors, ctx.needs_input_grad
+        (inputs, weight) = ctx.saved_tensors
+        wanted = ctx.needs_input_grad
         by_current = by_rate * torch.from_numpy(ctx.slopes)
         by_weight = np.zeros(weight.shape, np.float32)
         if wanted[1]:
@@ -91,8 +92,10 @@ class SASNN(TwoLayerNetwork):
         super().__init__(
             inputs, hidden, outputs, normalise=normalise, dale=dale, generator=generator
         )
-        self.steps, self.top_k = steps, hidden if mask == "none" else top_k
-        self.threshold_min, self.threshold_max = threshold_min, threshold_max
+        self.steps = steps
+        self.top_k = hidden if mask == "none" else top_k
+        self.threshold_min = threshold_min
+        self.threshold_max = threshold_max
         self.threshold_spikes = threshold_spikes
         self._decay = 1 - 1 / tau_membrane
         self._trains = list_trains(steps, self._decay, 1 - 1 / trace_tau, mask == "rate")

@@ -21,7 +21,8 @@ class SDMLP(TwoLayerNetwork):
         generator: torch.Generator,
     ) -> None:
         super().__init__(inputs, hidden, outputs, normalise=True, dale=True, generator=generator)
-        self.top_k, self.switch_activations = min(top_k, hidden - 1), switch_activations
+        self.top_k = min(top_k, hidden - 1)
+        self.switch_activations = switch_activations
         self.register_buffer("active_counts", torch.zeros(hidden, dtype=torch.int64))
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:

@@ -34,7 +34,9 @@ def list_trains(steps: int, decay: float, trace_decay: float, by_rate: bool) -> 
     branches: list[tuple[float, float, float, list[int]]] = [(-math.inf, math.inf, 0.0, [])]
     gain = 0.0
     for _ in range(steps):
-        gain, parents, branches = gain * decay + 1, branches, []
+        gain = gain * decay + 1
+        parents = branches
+        branches = []
         for low, high, debt, spikes in parents:
             edge = (1 + debt * decay) / gain
             if edge > low + 1e-12:
@@ -58,10 +60,13 @@ def _find_cutoffs(
 ) -> None:
     """Mark the steps in which each train is above the K-th score, or equal to it."""
     for step in range(len(quota)):
-        order, scores = trains.order[step], trains.scores[step]
-        start, left = 0, k
+        order = trains.order[step]
+        scores = trains.scores[step]
+        start = 0
+        left = k
         while left > 0:
-            end, members = start, 0
+            end = start
+            members = 0
             while end < len(order) and scores[end] == scores[start]:
                 members += counts[order[end]]
                 end += 1
@@ -69,7 +74,8 @@ def _find_cutoffs(
             for place in range(start, end):
                 marks[order[place]] |= 1 << step
             quota[step] = left
-            start, left = end, left - members
+            start = end
+            left = left - members
 
 
 @routine
@@ -77,12 +83,14 @@ def _list_masked(
     train_of: Array, above: Array, tied: Array, quota: Array, neurons: Array, masks: Array
 ) -> int:
     """List the neurons that are ever in the mask. Ties go to lower indices until K are chosen."""
-    count, open_steps = 0, -1
+    count = 0
+    open_steps = -1
     for neuron in range(len(train_of)):
         ties = tied[train_of[neuron]] & open_steps
         mask = above[train_of[neuron]] | ties
         if mask:
-            neurons[count], masks[count] = neuron, mask
+            neurons[count] = neuron
+            masks[count] = mask
             count += 1
             for step in range(len(quota) if ties else 0):
                 quota[step] -= (ties >> step) & 1
@@ -93,18 +101,26 @@ def _list_masked(
 @routine
 def _simulate(steps: int, decay: float, masks: Array, state: Array) -> None:
     """In units of the threshold, with the arctan surrogate 1 / (1 + (π(H − 1))²)."""
-    ratio, voltage, gain, accepted, slope = state[0], state[1], state[2], state[3], state[4]
-    keep, one, pi = np.float32(decay), np.float32(1), np.float32(np.pi)
+    ratio = state[0]
+    voltage = state[1]
+    gain = state[2]
+    accepted = state[3]
+    slope = state[4]
+    keep = np.float32(decay)
+    one = np.float32(1)
+    pi = np.float32(np.pi)
     for n in range(len(masks)):
         voltage[n] = gain[n] = accepted[n] = slope[n] = 0
     for step in range(steps):
         for n in range(len(masks)):
-            charged, charged_gain = voltage[n] * keep + ratio[n], gain[n] * keep + one
+            charged = voltage[n] * keep + ratio[n]
+            charged_gain = gain[n] * keep + one
             spike = np.float32(charged >= one)
             distance = pi * (charged - one)
             spike_gain = charged_gain / (one + distance * distance)
             in_mask = np.float32(np.int32((masks[n] >> step) & 1))
-            voltage[n], gain[n] = charged - spike, charged_gain - spike_gain
+            voltage[n] = charged - spike
+            gain[n] = charged_gain - spike_gain
             accepted[n] += in_mask * spike
             slope[n] += in_mask * spike_gain
 
@@ -114,13 +130,22 @@ def fire(
     currents: Array, thresholds: Array, trains: Trains, k: int, decay: float
 ) -> tuple[Array, Array]:
     """Each neuron's accepted spikes a step, and the surrogate derivative of that by its current."""
-    size, steps, kinds = len(thresholds), len(trains.order), len(trains.edges)
-    rates, slopes = np.zeros_like(currents), np.zeros_like(currents)
-    ratios, state = np.empty(size, np.float32), np.empty((5, size), np.float32)
-    cells, train_of = np.empty(size, np.uint32), np.empty(size, np.uint32)
-    neurons, masks = np.arange(size), np.full(size, -1)
-    marks, quota = np.empty((3, kinds), np.int64), np.empty(steps, np.int64)
-    counts, above, tied = marks[0], marks[1], marks[2]
+    size = len(thresholds)
+    steps = len(trains.order)
+    kinds = len(trains.edges)
+    rates = np.zeros_like(currents)
+    slopes = np.zeros_like(currents)
+    ratios = np.empty(size, np.float32)
+    state = np.empty((5, size), np.float32)
+    cells = np.empty(size, np.uint32)
+    train_of = np.empty(size, np.uint32)
+    neurons = np.arange(size)
+    masks = np.full(size, -1)
+    marks = np.empty((3, kinds), np.int64)
+    quota = np.empty(steps, np.int64)
+    counts = marks[0]
+    above = marks[1]
+    tied = marks[2]
     for sample in range(len(currents)):
         for i in range(size):
             ratio = currents[sample, i] / thresholds[i]

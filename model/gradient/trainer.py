@@ -21,7 +21,9 @@ class Trainer:
     """The penalty is strength / 2 × Σ importance × (w − anchor)², summed over earlier tasks."""
 
     def __init__(self, network: TwoLayerNetwork, rule: GradientRule, seed: int) -> None:
-        self.network, self.rule, self.seed = network.eval(), rule, seed
+        self.network = network.eval()
+        self.rule = rule
+        self.seed = seed
         self.tasks_learned = torch.zeros(1, dtype=torch.int64)
         self.weights = [network.hidden_weight.detach(), network.readout_weight.detach()]
         regularised = self.weights if rule.regulariser != "none" else []
@@ -39,7 +41,8 @@ class Trainer:
         return inputs.div_(lengths)
 
     def learn(self, levels: Array, targets: Array, advance: Callable[[float], None]) -> None:
-        rule, network = self.rule, self.network
+        rule = self.rule
+        network = self.network
         rates = (rule.hidden_rate, rule.readout_rate)
         generator = np.random.default_rng([self.seed, int(self.tasks_learned)])
         # The implicit form of the penalty's step is stable at any strength.

@@ -45,7 +45,8 @@ class ClassMeans(ArrayLearner):
         means = self.arrays["sums"] / counts.clip(1)
         directions = self.directions(means)
         biases = np.where(counts[:, 0] > 0, -(means * directions.T).sum(axis=1) / 2, -np.inf)
-        levels, outputs = self.shape.as_vectors(samples), np.empty(len(samples), np.int64)
+        levels = self.shape.as_vectors(samples)
+        outputs = np.empty(len(samples), np.int64)
         for rows in chunks(len(levels), CHUNK):
             outputs[rows] = (levels[rows] @ directions + biases).argmax(axis=1)
         return outputs

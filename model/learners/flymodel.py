@@ -28,7 +28,8 @@ class FlyModel(ArrayLearner):
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
         assert isinstance(design.rule, FlyRule)
-        self.rule, cells = design.rule, design.network.hidden
+        self.rule = design.rule
+        cells = design.network.hidden
         connected = np.arange(shape.inputs) < min(self.rule.connections, -(-shape.inputs // 2))
         wiring = np.random.default_rng(design.seed).permuted(np.tile(connected, (cells, 1)), axis=1)
         self.arrays = {
@@ -48,7 +49,8 @@ class FlyModel(ArrayLearner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
-        levels, readout = self.shape.as_vectors(samples, targets), self.arrays["readout"]
+        levels = self.shape.as_vectors(samples, targets)
+        readout = self.arrays["readout"]
         for rows in chunks(len(levels), _CHUNK, advance):
             codes = self._encode(levels[rows])
             sample, cell = np.nonzero(codes)
@@ -56,7 +58,8 @@ class FlyModel(ArrayLearner):
             np.minimum(readout, 1, out=readout)
 
     def predict(self, samples: Array) -> Array:
-        levels, outputs = self.shape.as_vectors(samples), np.empty(len(samples), np.int64)
+        levels = self.shape.as_vectors(samples)
+        outputs = np.empty(len(samples), np.int64)
         for rows in chunks(len(levels), _CHUNK):
             outputs[rows] = sparse_product(
                 self._encode(levels[rows]), self.arrays["readout"]

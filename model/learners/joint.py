@@ -29,7 +29,8 @@ class Joint(PlainSnn):
 
     def load_state(self, state: dict[str, Array]) -> None:
         super().load_state(state)
-        self.samples, self.targets = state["samples"], state["targets"]
+        self.samples = state["samples"]
+        self.targets = state["targets"]
 
     @property
     def state_bytes(self) -> int:

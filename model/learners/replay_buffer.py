@@ -32,7 +32,8 @@ class ReplayBuffer(ArrayLearner):
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
         vectors = self.shape.as_vectors(samples, targets)
-        classes, seen = self.arrays["classes"], self.arrays["seen"]
+        classes = self.arrays["classes"]
+        seen = self.arrays["seen"]
         draws = scramble(scramble(self.design.seed, 0), seen.sum() + np.arange(len(targets)))
         sizes = np.bincount(classes[classes != _FREE], minlength=len(seen))
         for vector, target, draw in zip(vectors, targets.tolist(), draws.tolist(), strict=True):
@@ -46,20 +47,23 @@ class ReplayBuffer(ArrayLearner):
                     continue
                 slot = np.flatnonzero(classes == giver)[place]
                 sizes[giver] -= 1
-            self.arrays["samples"][slot], classes[slot] = vector, target
+            self.arrays["samples"][slot] = vector
+            classes[slot] = target
             sizes[target] += 1
         advance(1)
 
     def predict(self, samples: Array) -> Array:
         stored = self.arrays["samples"].T.astype(np.float64)
         lengths = np.linalg.norm(stored, axis=0).clip(1)
-        vectors, slots = self.shape.as_vectors(samples), np.empty(len(samples), np.int64)
+        vectors = self.shape.as_vectors(samples)
+        slots = np.empty(len(samples), np.int64)
         for rows in chunks(len(vectors), _CHUNK):
             slots[rows] = (vectors[rows] @ stored / lengths).argmax(axis=1)
         return self.arrays["classes"][slots].clip(0).astype(np.int64)
 
     def memories(self) -> list[Memory]:
-        size, outputs = self.design.network.hidden, self.shape.outputs
+        size = self.design.network.hidden
+        outputs = self.shape.outputs
         return [
             Memory("samples", size, self.shape.inputs, 8),
             Memory("classes", size, 1, outputs.bit_length()),

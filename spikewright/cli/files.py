@@ -30,7 +30,8 @@ def init(
 ) -> None:
     """Write a design file to start from, with every key explained."""
     if design and design.lower().endswith(".toml") and not Path(design).exists():
-        output, design = Path(design), None  # it names the file to write
+        output = Path(design)  # it names the file to write
+        design = None
     loaded = spikewright.load_design(design, overrides or [])
     spikewright.save_design(loaded, output, overwrite=overwrite)
     print(f"Wrote {output}. Edit it, and give it to `spikewright run`.")

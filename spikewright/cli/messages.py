@@ -117,7 +117,8 @@ def mutants(result: Result) -> None:
 
 
 def bitstream(result: Result, folder: Path) -> None:
-    lanes, resources = result["hardware"]["lanes"], result["resources"].items()
+    lanes = result["hardware"]["lanes"]
+    resources = result["resources"].items()
     used = [f"{use['used']:,} of {use['available']:,} {kind}" for kind, use in resources]
     print(f"{result['board']}, {lanes} lanes: {result['fmax_mhz']:.1f} MHz after routing")
     print(f"Used: {', '.join(used)}")

@@ -8,7 +8,8 @@ import typer
 if TYPE_CHECKING:
     from spikewright.flow import Flow
 
-FAILED_CHECK, BAD_INPUT = 1, 2
+FAILED_CHECK = 1
+BAD_INPUT = 2
 
 
 def _load_plugins(paths: list[Path] | None) -> None:

@@ -106,7 +106,8 @@ def find_board(name: str) -> Board:
 
 
 def _tiles(memory: Memory, lanes: int, shape: tuple[int, int], byte_bits: int) -> int:
-    (words, bits), byte = shape, min(byte_bits, shape[1])
+    (words, bits) = shape
+    byte = min(byte_bits, shape[1])
     width = memory.values_per_word(lanes) * math.ceil(memory.bits / byte) * byte
     return math.ceil(memory.depth(lanes) / words) * math.ceil(width / bits)
 
@@ -140,7 +141,8 @@ def receive_buffer_bytes(board: Board, schedule: Schedule) -> int:
 
 def find_misfit(board: Board, schedule: Schedule) -> str | None:
     """Why the core cannot fit, as far as that shows without synthesis."""
-    lanes, large = schedule.lanes, large_memory(board, schedule)
+    lanes = schedule.lanes
+    large = large_memory(board, schedule)
     shrink = "Use fewer neurons (network.hidden) or a narrower formats.weight"
     if large and (needed := _tiles(large, lanes, LARGE_RAM, byte_bits=4)) > board.large_rams:
         room = board.large_rams * math.prod(LARGE_RAM) // 8
@@ -168,7 +170,8 @@ def find_misfit(board: Board, schedule: Schedule) -> str | None:
 
 def fit_to(board: Board, design: Design, shape: Shape) -> Hardware:
     """The design's core, with the board's choice of each [hardware] key that it leaves out."""
-    given, misfits = design.hardware.model_dump(exclude_unset=True), []
+    given = design.hardware.model_dump(exclude_unset=True)
+    misfits = []
     for lanes in [given["lanes"]] if "lanes" in given else board.lanes:
         keys = board.hardware | given | {"lanes": lanes}
         chosen = revise_design(design, {f"hardware.{key}": value for key, value in keys.items()})

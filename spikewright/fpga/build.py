@@ -17,7 +17,8 @@ from spikewright.progress import show_progress
 
 # Synthesis options, nextpnr's option for its output, and the tool that packs that.
 _FAMILIES = {"ecp5": ("", "--textcfg", "ecppack"), "ice40": ("-dsp -dff", "--asc", "icepack")}
-_ATTEMPTS, _NEAR_MISS = 3, 0.85  # another placement often closes a small gap in timing
+_ATTEMPTS = 3
+_NEAR_MISS = 0.85  # another placement often closes a small gap in timing
 _SMALL_RAM = {"ecp5": "distributed", "ice40": "auto"}
 
 
@@ -50,7 +51,8 @@ def board_verilog(board: Board, hardware: Hardware, clock_mhz: int) -> str:
 
 
 def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
-    package, output = f"nextpnr_{board.family}", _FAMILIES[board.family][1]
+    package = f"nextpnr_{board.family}"
+    output = _FAMILIES[board.family][1]
     options = [*board.device, "pins.txt", "--json", "netlist.json", output, "routed.txt"]
     options += ["--freq", str(clock_mhz), "--seed", str(seed), "--report", "report.json"]
     result = run_tool(package, package, [*options, "--timing-allow-fail"], folder)
@@ -70,7 +72,8 @@ def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
 
 def build_bitstream(board: Board, hardware: Hardware, clock_mhz: int) -> Routed:
     options, _, packer = _FAMILIES[board.family]
-    verilog, script = board_verilog(board, hardware, clock_mhz), "read_verilog board.v; "
+    verilog = board_verilog(board, hardware, clock_mhz)
+    script = "read_verilog board.v; "
     schedule = hardware.schedule
     for memory in schedule.memories:
         style = "block" if ram_blocks(board, memory, schedule.lanes) else _SMALL_RAM[board.family]

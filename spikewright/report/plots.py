@@ -58,7 +58,8 @@ def plot_energy(items: list[dict[str, Any]]) -> Figure:
         parts: Counter[str] = Counter()
         for item in items:
             parts[item["part"]] += (item["phase"] == phase) * item["count"] * item["pj_each"]
-        ranked, total = (+parts).most_common(), parts.total()
+        ranked = (+parts).most_common()
+        total = parts.total()
         shown = dict(ranked[:_SHOWN_PARTS])
         if rest := ranked[_SHOWN_PARTS:]:
             shown[f"{len(rest)} more"] = sum(pj for _, pj in rest)
@@ -79,7 +80,8 @@ def _stack(
     """One bar for each label, of its pJ by kind."""
     largest = max(sum(each.values()) for each in totals) or 1
     unit, scale = next(row for row in _UNITS if largest >= row[1] or row[1] == 1)
-    starts, bar = np.zeros(len(labels)), plot.bar if upright else plot.barh
+    starts = np.zeros(len(labels))
+    bar = plot.bar if upright else plot.barh
     for kind, colour in zip(KINDS, COLOURS, strict=False):
         if (sizes := np.array([each.get(kind, 0) / scale for each in totals])).any():
             bar(labels, sizes, 0.7, starts, color=colour, label=kind)

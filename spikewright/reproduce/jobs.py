@@ -77,8 +77,10 @@ def estimate_runs(design: Design, runs: list[Result]) -> list[Result]:
 
 def _score_with_errors(learner: Learner, scenario: Scenario, rate: float) -> float:
     """Flip stored bits in a copy of the learner. The stored lengths stay as they were."""
-    state, design = learner.state(), learner.design
-    generator, weights = np.random.default_rng(design.seed), state["weights"]
+    state = learner.state()
+    design = learner.design
+    generator = np.random.default_rng(design.seed)
+    weights = state["weights"]
     for bit in range(design.formats.weight.bits):
         is_sign = bit == design.formats.weight.bits - 1  # a code is held with its sign extended
         weights[generator.random(weights.shape) < rate] ^= (-1 if is_sign else 1) << bit
@@ -110,7 +112,8 @@ def _run_job(job: Job, scenario: Scenario) -> Result:
     outcome = train(
         design, scenario, score_each_task=job.score_each_task, after_task=note_selectivity
     )
-    learner, classes = outcome.learner, scenario.shape.outputs
+    learner = outcome.learner
+    classes = scenario.shape.outputs
     confusion = np.bincount(scenario.test_targets * classes + outcome.outputs, minlength=classes**2)
     return {
         "design": without_folders(design).model_dump(mode="json"),

@@ -134,7 +134,8 @@ def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
         for name, column in COLUMNS.items()
         for changes in [[f"formats.weight={column.weight}", *column.changes.split()]]
     }
-    results, energies = run_jobs(jobs, folder), {}
+    results = run_jobs(jobs, folder)
+    energies = {}
     with show_progress("Counting cells") as advance:
         for name in PRICED:
             energies[name] = _price(jobs[name][0].design, results[name])

@@ -15,13 +15,16 @@ from spikewright.results import Result
 
 PLAN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
 STUDIED = "CIFAR-10"  # the data of the paper's figures
-_QUICK_SHARE, _PAPER_BATCHES, _PAPER_SPIKES = 1 / 20, 20_000, 2_000_000
+_QUICK_SHARE = 1 / 20
+_PAPER_BATCHES = 20_000
+_PAPER_SPIKES = 2_000_000
 _INSPECTED = ("SDMLP", "SA-SNN (rate)", "SA-SNN")
 
 
 def _schedule(design: Design, effort: Effort) -> list[str]:
     """Overrides that stretch a run. Counts of spikes scale with it, and long runs learn slower."""
-    rule, changes = design.rule, []
+    rule = design.rule
+    changes = []
     if effort == "quick":
         changes = [
             "data.train_per_task=500",
@@ -84,7 +87,8 @@ def _plan_jobs(
 
 
 def _main_table(results: dict[tuple[str, str], list[Result]]) -> Table:
-    columns, rows = ["Method"], []
+    columns = ["Method"]
+    rows = []
     for benchmark in PLAN["benchmarks"]:
         columns += [benchmark, f"{benchmark} paper"]
     for name, method in PLAN["methods"].items():
@@ -100,7 +104,8 @@ def _main_table(results: dict[tuple[str, str], list[Result]]) -> Table:
 
 
 def _cost_table(results: dict[tuple[str, str], list[Result]], benchmarks: list[str]) -> Table:
-    columns, rows = ["Method", "Needs task boundaries"], []
+    columns = ["Method", "Needs task boundaries"]
+    rows = []
     for benchmark in benchmarks:
         columns += [f"{benchmark} state bytes", f"{benchmark} passes"]
     for name in PLAN["methods"]:

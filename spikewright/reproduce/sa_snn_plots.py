@@ -72,7 +72,8 @@ def plot_selectivity(runs: dict[str, Result]) -> Figure:
     figure, axes = new_figure(len(runs), 3.0, sharey=True)
     for plot, (name, run) in zip(axes, runs.items(), strict=True):
         counts = np.array(run["selectivity"])
-        tasks, below = np.arange(1, len(counts) + 1), counts.cumsum(axis=1) - counts
+        tasks = np.arange(1, len(counts) + 1)
+        below = counts.cumsum(axis=1) - counts
         for label in range(counts.shape[1]):
             colour = matplotlib.colormaps["tab10"](label)
             plot.bar(

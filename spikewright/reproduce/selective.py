@@ -125,7 +125,8 @@ def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
     seeds = seeds or (1 if effort == "quick" else 5)
     groups = _plan_jobs(effort, seeds)
     results = run_jobs(groups, folder)
-    energies, costs = _energies(groups, results), ["Learning µJ", "Inference µJ"]
+    energies = _energies(groups, results)
+    costs = ["Learning µJ", "Inference µJ"]
     ablations: list[list[Cell]] = [
         [name, *(_accuracy(results, data, name) for data in ABLATED), *energies[BASE, name]]
         for name in PLAN["ablations"]

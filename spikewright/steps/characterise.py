@@ -55,7 +55,9 @@ def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]
 
 def _mean_cells(gates: GateLevel) -> tuple[dict[str, dict[str, float]], float]:
     """The mapped cells' figures, spread over Yosys's; and the pJ of one flip-flop's clock pulse."""
-    netlist, counted, cells = gates.netlist, Counter[str](), {}
+    netlist = gates.netlist
+    counted = Counter[str]()
+    cells = {}
     for part, own in count_parts(gates.hardware).items():
         copies = gates.hardware.copies()[part]
         counted.update(
@@ -113,7 +115,8 @@ def make_technology(
     overwrite: bool = False,
 ) -> Path:
     """Write a technology file, which prices any design at once. It is named after `output`."""
-    sources, path = load_sources(str(liberty), str(memory or "")), Path(output)
+    sources = load_sources(str(liberty), str(memory or ""))
+    path = Path(output)
     if not isinstance(sources.logic, LibraryFile):
         raise InputError(f"{liberty} is a table already. Give a Liberty file, or a folder of them.")
     if path.suffix.lower() != ".toml":

@@ -53,7 +53,8 @@ def _small_core(count: int, seed: int) -> _Target:
     busiest = np.sort(np.argsort(-pooled.sum(axis=0, dtype=int), kind="stable")[:63])
     scenario = build_scenario(design, Dataset(replace(digits, features=pooled[:, busiest]), None))
     hardware = Hardware(create_learner(design, scenario.shape))
-    plan, top = plan_core(hardware.learner, scenario, samples=200), hardware.module(CORE)
+    plan = plan_core(hardware.learner, scenario, samples=200)
+    top = hardware.module(CORE)
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
 
@@ -72,7 +73,8 @@ def _small_core(count: int, seed: int) -> _Target:
 
 
 def _block(hardware: Hardware, name: str, recorded: Array | None, count: int, seed: int) -> _Target:
-    block, top = hardware.build(name), hardware.module(name)
+    block = hardware.build(name)
+    top = hardware.module(name)
     plan = plan_block(hardware.learner.design, block, recorded)
     mutants = make_mutants(hardware.verilog(name), top, count, seed)
 

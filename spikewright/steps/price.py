@@ -26,7 +26,8 @@ from spikewright.steps.stimulus import find_stimulus
 
 
 def count_parts(hardware: Hardware) -> dict[str, Cells]:
-    parts, known = list(hardware.copies()), block_builders(hardware.learner)
+    parts = list(hardware.copies())
+    known = block_builders(hardware.learner)
     for name in () if hardware.has_rtl else parts:
         if name not in known:
             raise InputError(f"The learner's blocks name '{name}'. {suggest(name, known)}")
@@ -154,7 +155,8 @@ def estimate_energy(
             "with --technology."
         )
     else:
-        prices, figures = price_by_cells(hardware, sources.logic), {}
+        prices = price_by_cells(hardware, sources.logic)
+        figures = {}
     result = _summarise(hardware, prices, sources, trained) | figures
     result["warnings"][:0] = notes
     made_from = trained["made_from"] | {

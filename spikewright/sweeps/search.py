@@ -41,7 +41,8 @@ def search(
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_BATCH)
     study = optuna.create_study(directions=["minimize"] * 4, sampler=sampler)
-    generator, scored = np.random.default_rng(seed), dict[tuple[int, ...], Point]()
+    generator = np.random.default_rng(seed)
+    scored = dict[tuple[int, ...], Point]()
     trials = min(trials, math.prod(map(len, choices.values())))
 
     def suggest(trial: optuna.Trial, key: str) -> int:

@@ -20,7 +20,8 @@ def summarise(sources, *overrides):
     design = load_design("positcl", ["data.train_per_task=8", "data.test_per_task=4", *overrides])
     outcome = train(design, build_scenario(design), score_each_task=False)
     hardware = Hardware(outcome.learner)
-    cells, copies = dict.fromkeys(hardware.copies(), CELLS), hardware.copies()
+    cells = dict.fromkeys(hardware.copies(), CELLS)
+    copies = hardware.copies()
     prices = price_parts(sources.logic, design.formats, "positcl", cells, copies)
     return outcome, Estimate(hardware, prices, sources.memory).summarise(outcome.activity)
 
@@ -132,7 +133,8 @@ def test_a_memory_follows_its_capacity_and_width():
 
 
 def test_scaled_logic_names_its_source():
-    scaled, original = CACTI.logic.logic, IHP.logic.logic
+    scaled = CACTI.logic.logic
+    original = IHP.logic.logic
     assert scaled.cells["any"].toggle_pj == original.cells["any"].toggle_pj / 2
     assert "ihp-130nm" in price_block(CACTI, Formats(), "lif").source
 

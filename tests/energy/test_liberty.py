@@ -85,7 +85,8 @@ def test_functions_follow_the_standards_precedence(expression, expected):
 
 @pytest.mark.parametrize("expression", ["(A B)'", "A * B ^ C", "A A'", "1"])
 def test_a_function_keeps_its_meaning_when_respelled(expression):
-    plain, tables = functions.as_sum_of_products(expression), functions.columns(["A", "B", "C"])
+    plain = functions.as_sum_of_products(expression)
+    tables = functions.columns(["A", "B", "C"])
     assert not set(plain) & set("'^* ")
     assert (functions.evaluate(plain, tables) ^ functions.evaluate(expression, tables)) & 255 == 0
 
@@ -105,7 +106,8 @@ def test_any_function_is_read_or_refused(expression):
 
 
 def test_a_damaged_library_is_read_or_refused():
-    generator, tokens = random.Random(0), re.findall(r"[\w.]+|\s+|.", TEXT)
+    generator = random.Random(0)
+    tokens = re.findall(r"[\w.]+|\s+|.", TEXT)
     odd = ["", "{", "}", '"', "(", ")", "/*", "\\", "nan", "-1", "0", "1e999", "cell", "\0", ";"]
     outcomes = []
     for _ in range(1500):

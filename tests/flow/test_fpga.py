@@ -22,10 +22,8 @@ MNIST = Shape(784, 10)
     ],
 )
 def test_the_board_chooses_lanes_that_fit(board, preset, hidden, lanes):
-    design, shape = (
-        load_design(preset, {"network.hidden": hidden}),
-        Shape(784, 2) if preset == "positcl" else MNIST,
-    )
+    design = load_design(preset, {"network.hidden": hidden})
+    shape = Shape(784, 2) if preset == "positcl" else MNIST
     assert fit_to(BOARDS[board], design, shape).schedule.lanes == lanes
 
 

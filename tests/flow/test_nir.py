@@ -47,7 +47,8 @@ def test_what_snntorch_trained_keeps_its_accuracy(kind, command, tmp_path):
 
 
 def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
-    first, second = weights(12, 9), weights(9, 4)
+    first = weights(12, 9)
+    second = weights(9, 4)
     file = save(tmp_path / "if.nir", first, nir.IF(np.full(9, 0.5), np.linspace(1, 2, 9)), second)
     raster = tiny_flow("selective", frames=3).design.data
     keys = {"data.source": raster.source, "data.layout": "raster", "network.steps": 6, "rule.dt": 1}
@@ -62,7 +63,8 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
     for frame in flow.scenario.test_samples.repeat(2, axis=1).swapaxes(0, 1) / 255:
         voltage = voltage + 0.5 * (frame @ first.weight.T + first.bias)
         spikes = voltage >= np.linspace(1, 2, 9)
-        voltage, total = voltage * ~spikes, total + spikes @ second.weight.T + second.bias
+        voltage = voltage * ~spikes
+        total = total + spikes @ second.weight.T + second.bias
     assert np.mean(np.load(tmp_path / "run/predictions.npy") == total.argmax(axis=1)) > 0.95
     assert flow.sim(["core", "lif"])["passed"]
     assert flow.energy()["inference_pj_per_sample"] > 0

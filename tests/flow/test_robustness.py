@@ -40,7 +40,9 @@ def test_twenty_kills_give_twenty_identical_results(tmp_path, monkeypatch):
     for _ in range(2):  # the first loads the kernels
         began = time.monotonic()
         Flow(design, tmp_path / "whole").train()
-    seconds, moments, resumed = time.monotonic() - began, random.Random(0), 0
+    seconds = time.monotonic() - began
+    moments = random.Random(0)
+    resumed = 0
     for folder in (tmp_path / str(number) for number in range(20)):
         process = multiprocessing.get_context("fork").Process(target=Flow(design, folder).train)
         process.start()

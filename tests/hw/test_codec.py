@@ -60,11 +60,10 @@ class Sweep(wiring.Component):
 )
 def test_the_codec_is_exact(weight, compute, tmp_path):
     formats = Formats(weight=weight, compute=compute)
-    stochastic, nearest = (
-        build_codec(formats),
-        build_codec(formats.model_copy(update={"rounding": "nearest"})),
-    )
-    stored, wide = formats.weight.bits, formats.compute.bits
+    stochastic = build_codec(formats)
+    nearest = build_codec(formats.model_copy(update={"rounding": "nearest"}))
+    stored = formats.weight.bits
+    wide = formats.compute.bits
     counter = np.arange(1 << max(stored, wide))
     values = counter % (1 << wide)
     # On one side or the other of where the random bits tip the result.

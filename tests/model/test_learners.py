@@ -36,12 +36,12 @@ def test_it_learns_separable_classes(small, blobs):
 def test_predicting_changes_nothing_and_depends_on_nothing(small, blobs):
     design = small(blobs)
     scenario = build_scenario(design)
-    scored, unscored = train(design, scenario), train(design, scenario, score_each_task=False)
-    learner, samples = (
-        scored.learner,
-        np.random.default_rng(0).integers(0, 256, (30, 1, 24), np.uint8),
-    )
-    together, order = learner.predict(samples), np.random.default_rng(1).permutation(30)
+    scored = train(design, scenario)
+    unscored = train(design, scenario, score_each_task=False)
+    learner = scored.learner
+    samples = np.random.default_rng(0).integers(0, 256, (30, 1, 24), np.uint8)
+    together = learner.predict(samples)
+    order = np.random.default_rng(1).permutation(30)
     assert [learner.predict(sample[None])[0] for sample in samples] == together.tolist()
     assert (learner.predict(samples[order]) == together[order]).all()
     assert same_state(learner.state(), unscored.learner.state())
@@ -57,7 +57,8 @@ def test_test_labels_reach_neither_the_model_nor_its_predictions(small, blobs):
 def test_a_checkpoint_goes_on_to_the_same_bits(small, blobs, tmp_path):
     design = small(blobs)
     scenario = build_scenario(design)
-    learner, (first, second) = create_learner(design, scenario.shape), scenario.tasks
+    learner = create_learner(design, scenario.shape)
+    (first, second) = scenario.tasks
     learner.learn(first.samples, first.targets)
     save_checkpoint(learner, tmp_path / "half")
     restored = load_checkpoint(tmp_path / "half")
@@ -71,7 +72,8 @@ def test_a_checkpoint_goes_on_to_the_same_bits(small, blobs, tmp_path):
 def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
     design = small(blobs)
     scenario = build_scenario(design)
-    learner, task = create_learner(design, scenario.shape), scenario.tasks[0]
+    learner = create_learner(design, scenario.shape)
+    task = scenario.tasks[0]
     with pytest.raises(InputError, match="must be a uint8 array of shape"):
         learner.predict(task.samples[:, :, 1:])
     with pytest.raises(InputError, match="but are a list"):
@@ -90,7 +92,8 @@ def test_forgetting_is_the_fall_from_the_best():
 def test_class_means_and_lda_are_the_textbook_formulas():
     scenario = build_scenario(load_design("sa-snn"))
     x = np.concatenate([task.samples[:, 0] for task in scenario.tasks]).astype(float)
-    y, test = np.concatenate([task.targets for task in scenario.tasks]), scenario.test_samples[:, 0]
+    y = np.concatenate([task.targets for task in scenario.tasks])
+    test = scenario.test_samples[:, 0]
     means = np.array([x[y == digit].mean(axis=0) for digit in range(10)])
     covariance = np.cov((x - means[y]).T)
     shrunk = 0.7 * covariance + 0.3 * np.eye(784) * covariance.diagonal().mean()

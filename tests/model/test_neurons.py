@@ -107,11 +107,15 @@ def test_top_k_is_a_stable_sort(scores, data):
 
 def test_trace_and_threshold_follow_the_papers_equations():
     design = load_design("sa-snn", ["network.threshold_spikes=3000", "neuron.threshold=0.5"])
-    trace, rule = Trace.build(design), RisingThreshold.build(design)
-    level, exact, fine = 0, 0, rule.start
+    trace = Trace.build(design)
+    rule = RisingThreshold.build(design)
+    level = 0
+    exact = 0
+    fine = rule.start
     for count in range(1, 4000):
         spike = count % 3 == 0
-        level, exact = step_trace(trace, level, spike), exact - exact / 10 + spike
+        level = step_trace(trace, level, spike)
+        exact = exact - exact / 10 + spike
         fine = raise_threshold(rule, fine, 1)
         assert level / ONE == pytest.approx(exact, abs=0.02)
         assert current_threshold(rule, fine) / ONE == pytest.approx(

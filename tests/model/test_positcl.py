@@ -31,14 +31,17 @@ def test_the_papers_protocol(shared_data):
 
 def follow_equations(design, state, levels, target, number):
     """One sample of docs/model.md's equations in plain floats. Returns the changes in w and m."""
-    rule, names = design.rule, ("hidden", "output")
+    rule = design.rule
+    names = ("hidden", "output")
     weights = [state[f"{name}.weights"].astype(float) for name in names]
     feedback = [state["hidden.feedback"] / 65536 / rule.gradient_scale, None]
     feedback[1] = np.eye(2) * rule.error_gain * rule.output.learning_rate
     current, voltage, hold, error, trace = (
         [np.zeros(w.shape[1]) for w in weights] for _ in range(5)
     )
-    sums, input_trace, error_voltage = [np.zeros_like(w) for w in weights], 0, np.zeros((2, 2))
+    sums = [np.zeros_like(w) for w in weights]
+    input_trace = 0
+    error_voltage = np.zeros((2, 2))
     keep = 1 - 41 / 1024  # 1/25 to eight bits
     for step in range(design.network.steps):
         draws = random_bits(stream_key(design.seed, number, step, 0), np.arange(len(levels)))
@@ -78,7 +81,8 @@ def test_the_float_model_follows_the_equations():
         ["formats.weight=float32", "network.hidden=40", "rule.output_neuron.threshold=0.3"],
     )
     scenario = build_scenario(design)
-    learner, task = create_learner(design, scenario.shape), scenario.tasks[1]
+    learner = create_learner(design, scenario.shape)
+    task = scenario.tasks[1]
     for number in range(8):
         before = learner.state()
         learner.learn(task.samples[number : number + 1], task.targets[number : number + 1])
@@ -96,7 +100,8 @@ def test_consolidation_pulls_only_spiking_neurons_and_references_follow():
     keys = ["formats.weight=fixed16f12", "rule.consolidate_every=1", "rule.reference_tau=4"]
     learner = create_learner(load_design("positcl", [*keys, "network.hidden=2"]), Shape(3, 2))
     state = learner.state()
-    state["hidden.weights"][:], state["hidden.references"][:] = 2048, 0
+    state["hidden.weights"][:] = 2048
+    state["hidden.references"][:] = 0
     state["hidden.spike_counts"][:] = [0, 1000]  # times α is about a half
     learner.load_state(state)
     learner.learn(np.zeros((1, 1, 3), np.uint8), np.array([0]))

@@ -20,7 +20,11 @@ def spike(distance):
 def plain_forward(network, features, steps, top_k, mask, tau_membrane):
     """The paper's equations, a step at a time, under autograd and in float64."""
     currents = (network.prepare(features) @ network.hidden_weight).double()
-    thresholds, voltage, trace, trains, traces = network.thresholds.double(), 0, 0, [], []
+    thresholds = network.thresholds.double()
+    voltage = 0
+    trace = 0
+    trains = []
+    traces = []
     for _ in range(steps):
         charged = voltage - voltage / tau_membrane + currents
         trains.append(spike(charged / thresholds - 1))
@@ -82,7 +86,8 @@ def test_the_sparse_step_equals_a_torch_optimiser(constrained):
 @pytest.mark.parametrize("shape", [(0, 3, 70), (1, 1, 1), (5, 33, 63), (9, 100, 64), (4, 7, 201)])
 def test_sparse_product(shape):
     generator = np.random.default_rng(0)
-    left, right = generator.normal(size=shape[:2]).clip(0), generator.normal(size=shape[1:])
+    left = generator.normal(size=shape[:2]).clip(0)
+    right = generator.normal(size=shape[1:])
     np.testing.assert_allclose(sparse_product(left, right), left @ right, atol=1e-4)
 
 
@@ -91,9 +96,11 @@ def test_importances_equal_those_from_one_sample_at_a_time(regulariser, design_o
     keys = [f"rule.regulariser={regulariser}", "rule.batches_per_task=5", "network.hidden=20"]
     design = design_on(blobs, *keys, preset="sa-snn")
     scenario = build_scenario(design)
-    learner, task = create_learner(design, scenario.shape), scenario.tasks[0]
+    learner = create_learner(design, scenario.shape)
+    task = scenario.tasks[0]
     learner.learn(task.samples, task.targets)
-    network, sizes = learner.trainer.network, []
+    network = learner.trainer.network
+    sizes = []
     for sample in torch.from_numpy(task.samples):
         logits = network(sample)
         softened = torch.nn.functional.cross_entropy(

@@ -86,7 +86,8 @@ def same(first, second):
 
 def test_a_checkpoint_moves_among_model_simulator_and_board(flow, board, tmp_path):
     samples, targets = flow.scenario.train_excerpt(120)
-    whole, path = connect(flow.design), tmp_path / "moving.safetensors"
+    whole = connect(flow.design)
+    path = tmp_path / "moving.safetensors"
     whole.save(path)
     whole.learn(samples, targets)
     for part, place in enumerate(["model", board, "simulator", board]):
@@ -108,7 +109,8 @@ def test_the_bridge_survives_commands_that_stop_half_way(flow, board):
     samples, targets = flow.scenario.train_excerpt(20)
     with connect(flow.design, board) as chip:
         chip.learn(samples, targets)
-        state, packet = chip.state(), chip.packets(samples, targets)[0]
+        state = chip.state()
+        packet = chip.packets(samples, targets)[0]
         chip.link.port.write(b"S\0" + len(packet).to_bytes(3, "little") + packet[:-1])
         assert (
             int.from_bytes(chip.link.port.read(4), "little")

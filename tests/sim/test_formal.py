@@ -72,11 +72,10 @@ def test_a_queue_that_breaks_ties_wrongly_is_not_proved(monkeypatch):
 
 def test_injected_faults_are_real_and_caught(tiny_flow):
     flow = tiny_flow("selective", KEYS)
-    block, verilog = (
-        flow.hardware.build("posit_decoder"),
-        flow.hardware.verilog("posit_decoder", "m"),
-    )
-    mutants, plan = make_mutants(verilog, "m", 3, seed=1), plan_block(flow.design, block, None)
+    block = flow.hardware.build("posit_decoder")
+    verilog = flow.hardware.verilog("posit_decoder", "m")
+    mutants = make_mutants(verilog, "m", 3, seed=1)
+    plan = plan_block(flow.design, block, None)
     caught = [bool(simulate(with_fault(mutants, n), "m", plan, None).failure) for n in range(4)]
     assert caught == [not is_equivalent(mutants, "m", n, 1) for n in range(4)]
     assert not caught[0] and sum(caught) >= 2

@@ -32,7 +32,8 @@ class PositCLEngine(Engine):
         }
 
     def __init__(self, learner: PositCL, shell: Shell) -> None:
-        p, network = shell.program, Network(learner, shell)
+        p = shell.program
+        network = Network(learner, shell)
         learning = Learning(network)
         with network.steps.each() as step:
             network.fire(step)

@@ -17,9 +17,14 @@ ERROR_SPIKES = event("error_spikes")
 
 class Learning:
     def __init__(self, network: Network) -> None:
-        self.network, self.p, self.parts = network, network.p, network.shell.parts
-        learner, outputs, parts = network.learner, network.output.size, network.shell.parts
-        self.rule, self.timing = learner.rule, learner.network.timing
+        self.network = network
+        self.p = network.p
+        self.parts = network.shell.parts
+        learner = network.learner
+        outputs = network.output.size
+        parts = network.shell.parts
+        self.rule = learner.rule
+        self.timing = learner.network.timing
         self.layers = (network.hidden, network.output)
         self._bits = bits = learner.design.formats.compute.bits
         fields = {"excess": signed(bits), "lack": signed(bits), "spike": signed(2)}
@@ -36,7 +41,9 @@ class Learning:
             self._adders = [parts.unit("gradient_adder") for _ in network.lanes.enabled]
 
     def _fire_errors(self, step: Value) -> None:
-        p, network, ram = self.p, self.network, self._error_neurons
+        p = self.p
+        network = self.network
+        ram = self._error_neurons
         network.random.open(LABEL_STREAM, step)
         network.random.draw(p, 0)
         p.tick(network.random.latency)
@@ -64,7 +71,9 @@ class Learning:
 
     def _step_error(self, item: Item, layer: Layer) -> None:
         """From an item's `error`, the drive of U, to its neuron's gradient in this step."""
-        errors, neurons, network = layer.ram("errors"), layer.neurons.ram, self.network
+        errors = layer.ram("errors")
+        neurons = layer.neurons.ram
+        network = self.network
         item.read(neurons, item["neuron"])
         item["before"] = zero_if(network.steps.is_first, item.fetch(errors, item["neuron"]))
         item["spike"] = neurons.value.spike
@@ -85,7 +94,9 @@ class Learning:
                 item.write(layer.ram("spike_counts"), item["neuron"], count + 1)
 
     def _find_gradients(self, layer: Layer) -> None:
-        p, lanes, neurons = self.p, self.network.lanes, self.p.count * layer.size
+        p = self.p
+        lanes = self.network.lanes
+        neurons = self.p.count * layer.size
         p.set(self._learns.eq(0))
         with lanes.each_word(layer.ram("weights" if layer.is_output else "feedback")):
             if not layer.is_output:
@@ -103,9 +114,12 @@ class Learning:
                 self._step_error(item, layer)
 
     def _add_gradients(self, layer: Layer) -> None:
-        p, lanes = self.p, self.network.lanes
-        sums, fresh = layer.ram("gradients"), layer.ram("step_gradients")
-        rows, adds = layer.count("gradient_rows"), layer.count("gradient_adds")
+        p = self.p
+        lanes = self.network.lanes
+        sums = layer.ram("gradients")
+        fresh = layer.ram("step_gradients")
+        rows = layer.count("gradient_rows")
+        adds = layer.count("gradient_adds")
         with lanes.each_word(sums):
             p.read_word(fresh, lanes.word, values=layer.count("learning_steps") * layer.size)
             p.tick()
@@ -137,7 +151,8 @@ class Learning:
 
     def _is_due(self, name: str, every: int) -> Value:
         """Whether this sample ends a run of `every`. The remainder is found a bit at a time."""
-        number, p = self.network.shell.samples_learned, self.p
+        number = self.network.shell.samples_learned
+        p = self.p
         if every & (every - 1) == 0:
             return number[: every.bit_length() - 1].all()
         remainder: Signal = p.register(f"{name}_remainder", range(every))
@@ -149,7 +164,9 @@ class Learning:
 
     def _list_high_traces(self, layer: Layer | None) -> None:
         """Of a layer, or of the inputs."""
-        p, network, receiver = self.p, self.network, self.network.shell.receiver
+        p = self.p
+        network = self.network
+        receiver = self.network.shell.receiver
         listed = layer.spikes if layer else network.input_spikes
         listed.clear()
         if layer:
@@ -166,7 +183,8 @@ class Learning:
                 listed.append(item, row=receiver.rows.value)
 
     def finish_sample(self) -> None:
-        p, rule = self.p, self.rule
+        p = self.p
+        rule = self.rule
         if rule.accumulate_samples:
             due = self._is_due("apply", rule.accumulate_samples)
             with p.when(due, self.layers[0].count("applications")):
@@ -182,11 +200,14 @@ class Learning:
             self._raise_metas()
 
     def _raise_metas(self) -> None:
-        p, network, unit = self.p, self.network, self.parts.unit("metaplasticity")
+        p = self.p
+        network = self.network
+        unit = self.parts.unit("metaplasticity")
         rows = event("high_traces")
         for layer in self.layers:
             self._list_high_traces(layer)
-            metas, step = layer.ram("metas"), layer.model.synapses.meta_step
+            metas = layer.ram("metas")
+            step = layer.model.synapses.meta_step
             if step:
                 network.random.open(layer.model.first_stream + META_STREAM, network.steps.steps)
                 with p.repeat(f"{layer.name}_meta_row", layer.inputs.end, rows) as place:

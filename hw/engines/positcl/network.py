@@ -20,8 +20,11 @@ class Layer:
     """`inputs` lists the spikes that reach the layer, and `spikes` its own."""
 
     def __init__(self, learner: PositCL, shell: Shell, name: str, inputs: RowList) -> None:
-        self.name, self.inputs, self._parts = name, inputs, shell.parts
-        self.model, self.is_output = learner.network.layers[LAYERS.index(name)], name == "output"
+        self.name = name
+        self.inputs = inputs
+        self._parts = shell.parts
+        self.model = learner.network.layers[LAYERS.index(name)]
+        self.is_output = name == "output"
         self.rows, self.size = self.model.synapses.weights.shape
         votes = {"votes": range(learner.design.network.steps + 1)} if self.is_output else {}
         kind = "output_lif" if self.is_output else "lif"
@@ -42,12 +45,10 @@ class Layer:
 
 class Network:
     def __init__(self, learner: PositCL, shell: Shell) -> None:
-        self.learner, self.shell, self.p, inputs = (
-            learner,
-            shell,
-            shell.program,
-            learner.shape.inputs,
-        )
+        self.learner = learner
+        self.shell = shell
+        self.p = shell.program
+        inputs = learner.shape.inputs
         self.lanes = Lanes(self.p, shell.parts, "accumulator")
         self.steps = Steps(shell, learner.design.network.steps)
         self.random = RandomBits(shell, self.steps.steps)
@@ -55,11 +56,13 @@ class Network:
         self.hidden = Layer(learner, shell, "hidden", self.input_spikes)
         self.output = Layer(learner, shell, "output", self.hidden.spikes)
         if learner.rule.has_metaplasticity:
-            self.trace, bits = shell.parts.unit("trace"), learner.design.formats.compute.bits
+            self.trace = shell.parts.unit("trace")
+            bits = learner.design.formats.compute.bits
             self.input_traces = shell.parts.scratch("input.traces", inputs, bits)
 
     def _fire_inputs(self, step: Value) -> None:
-        receiver, steps = self.shell.receiver, self.steps
+        receiver = self.shell.receiver
+        steps = self.steps
         self.random.open(INPUT_STREAM, step)
         self.input_spikes.clear()
         traced = self.learner.rule.has_metaplasticity
@@ -83,7 +86,9 @@ class Network:
                     item.write(self.input_traces, item["index"], item["trace"])
 
     def _fire_layer(self, layer: Layer) -> None:
-        lanes, weights, neurons = self.lanes, layer.ram("weights"), self.p.count * layer.size
+        lanes = self.lanes
+        weights = layer.ram("weights")
+        neurons = self.p.count * layer.size
         if not layer.is_output:
             layer.spikes.clear()
         with lanes.each_word(weights):

@@ -20,11 +20,18 @@ from spikewright.model.learners.positcl.units import PLASTICITY_BITS, RATE_BITS
 
 class Synapses:
     def __init__(self, network: Network) -> None:
-        self.network, self.p, self.lanes = network, network.p, network.lanes
-        self._parts, learner, register = network.shell.parts, network.learner, network.p.register
-        self._rule, self._timing = learner.rule, learner.network.timing
-        self._layers, size = (network.hidden, network.output), len(network.lanes.enabled)
-        self._in_output, self._stream = register("in_output_layer"), register("pass_kind", 2)
+        self.network = network
+        self.p = network.p
+        self.lanes = network.lanes
+        self._parts = network.shell.parts
+        learner = network.learner
+        register = network.p.register
+        self._rule = learner.rule
+        self._timing = learner.network.timing
+        self._layers = (network.hidden, network.output)
+        size = len(network.lanes.enabled)
+        self._in_output = register("in_output_layer")
+        self._stream = register("pass_kind", 2)
         self._position = register(
             "row_position", range(max(e.rows * e.size for e in self._layers) + 1)
         )
@@ -51,7 +58,8 @@ class Synapses:
 
     def _consolidating_gradient(self, item: Item, follows: Value) -> None:
         """The pull of a weight toward its reference, or of a reference toward its weight."""
-        pulls, timing = self._stream == PULL_STREAM, self._timing
+        pulls = self._stream == PULL_STREAM
+        timing = self._timing
         spikes = self._either(lambda layer: layer.ram("spike_counts").value)
         for layer, chosen in zip(self._layers, (~self._in_output, self._in_output), strict=True):
             synapses = layer.count("consolidations") * (layer.rows * layer.size)
@@ -72,7 +80,8 @@ class Synapses:
         item["gradient"] = Mux(item["anchored"], pull.as_unsigned(), given)
 
     def _move_synapse(self, item: Item, follows: Value) -> None:
-        parts, random = self._parts, self.network.random
+        parts = self._parts
+        random = self.network.random
         item["weight"] = item.call(parts.unit("decoder"), value=item["code"])
         item["position"] = self._position + item["neuron"]
         item.tick()
@@ -105,7 +114,8 @@ class Synapses:
 
     def _update_word(self) -> None:
         """From the words that were just read, to `_codes` and `_changed`."""
-        p, lanes = self.p, self.lanes
+        p = self.p
+        lanes = self.lanes
         follows = named(p.m, "following", self._stream == FOLLOW_STREAM)
         synapses = self._total(
             lambda layer: (
@@ -125,7 +135,8 @@ class Synapses:
                 item["meta"] = self._lane_of("metas", item["lane"])
             item["anchored"] = 0
             if self._timing.pull_rate:
-                weight, reference = item["code"], self._lane_of("references", item["lane"])
+                weight = item["code"]
+                reference = self._lane_of("references", item["lane"])
                 item["code"] = Mux(follows, reference, weight)
                 item["anchor"] = Mux(follows, weight, reference)
                 self._consolidating_gradient(item, follows)
@@ -142,7 +153,9 @@ class Synapses:
         self, layer: Layer, row: Value, reads: dict[str, Count], target: Ram, writes: Count
     ) -> None:
         """`reads` names the memories to read, with the values that are wanted from each."""
-        p, lanes, synapses = self.p, self.lanes, self.p.count * layer.size
+        p = self.p
+        lanes = self.lanes
+        synapses = self.p.count * layer.size
         p.set(self._position.eq(times(row, layer.size)))
         with lanes.each_word(target):
             p.set(self._address.eq(lanes.base + row))
@@ -171,7 +184,8 @@ class Synapses:
             self._descend(layer, self.p.fetch(layer.inputs.ram, place).row, "step_gradients")
 
     def apply_gradients(self, layer: Layer) -> None:
-        p, pending = self.p, layer.ram("pending")
+        p = self.p
+        pending = layer.ram("pending")
         self._begin(layer, UPDATE_STREAM, self.network.steps.steps)
         with p.repeat(f"{layer.name}_pending_row", layer.rows) as row:
             is_pending: Signal = p.fetch(pending, row)
@@ -180,7 +194,8 @@ class Synapses:
                 self._descend(layer, row, "gradients")
 
     def consolidate(self, layer: Layer) -> None:
-        p, steps = self.p, self.network.steps.steps
+        p = self.p
+        steps = self.network.steps.steps
         every = p.count * (layer.rows * layer.size)
         both = {"weights": every, "references": every}
         self._begin(layer, PULL_STREAM, steps)
@@ -192,5 +207,6 @@ class Synapses:
             item.write(layer.ram("spike_counts"), item["index"], 0)
         self._begin(layer, FOLLOW_STREAM, steps)
         with p.repeat(f"{layer.name}_followed_row", layer.rows) as row:
-            references, writes = layer.ram("references"), layer.count("reference_writes")
+            references = layer.ram("references")
+            writes = layer.count("reference_writes")
             self._update_row(layer, row, both, references, writes)

@@ -20,12 +20,16 @@ from spikewright.model.unit_length import exponent_bits, total_bits
 
 
 class SelectiveEngine(Engine):
-    family, learns = "selective", True
+    family = "selective"
+    learns = True
 
     @staticmethod
     def builders(learner: Selective) -> Builders:
-        bits, inputs = learner.design.formats.compute.bits, learner.shape.inputs
-        rule, size, k = learner.constants, learner.design.network.hidden, learner.readout.top_k
+        bits = learner.design.formats.compute.bits
+        inputs = learner.shape.inputs
+        rule = learner.constants
+        size = learner.design.network.hidden
+        k = learner.readout.top_k
         weights = build_codec(learner.design.formats).values[: learner.highest_code + 1]
         return {
             "input_coder": selective.InputCoder,

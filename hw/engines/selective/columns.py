@@ -26,8 +26,11 @@ class Columns:
     """Each pass works on the neuron `target`."""
 
     def __init__(self, search: Search) -> None:
-        self.search, self.p, self._weights = search, search.p, search.rams["weights"]
-        self._parts, register = search.shell.parts, search.p.register
+        self.search = search
+        self.p = search.p
+        self._weights = search.rams["weights"]
+        self._parts = search.shell.parts
+        register = search.p.register
         self._decoder = self._parts.unit("decoder")
         self.target = register("target", len(search.recruit))
         self.shift = register("move_shift", RATE_BITS)
@@ -58,7 +61,9 @@ class Columns:
 
     def list_levels(self) -> None:
         """List the target's weights as the levels of a sample."""
-        p, search, shift = self.p, self.search, self.search.learner.constants.level_shift
+        p = self.p
+        search = self.search
+        shift = self.search.learner.constants.level_shift
         self._point(self._reader, self.target)
         p.set(self._writer.address.eq(0))  # nothing is written, so it can count the rows
         with p.each("recall", search.inputs) as item:
@@ -84,11 +89,11 @@ class Columns:
 
     def move(self) -> None:
         """Move the target 2**-shift of its way to the listed levels, and store its new length."""
-        p, search, parts = self.p, self.search, self._parts
-        random, place = (
-            RandomBits(search.shell, 0),
-            p.register("next_level", range(search.inputs + 2)),
-        )
+        p = self.p
+        search = self.search
+        parts = self._parts
+        random = RandomBits(search.shell, 0)
+        place = p.register("next_level", range(search.inputs + 2))
         random.open(Mux(search.merging, MERGE_STREAM, SAMPLE_STREAM))
         self._point(self._reader, self.target)
         self._point(self._writer, self.target)
@@ -121,7 +126,8 @@ class Columns:
         p.tick()
 
     def copy_from(self, source: Value) -> None:
-        p, search = self.p, self.search
+        p = self.p
+        search = self.search
         self._point(self._reader, source)
         self._point(self._writer, self.target)
         with p.each("copy", search.inputs, spacing=2) as item:

@@ -7,17 +7,23 @@ from spikewright.hw.engines.selective.columns import Columns
 from spikewright.hw.engines.selective.search import Search
 from spikewright.hw.logic import times
 
-RECRUITS, RETIREMENTS = event("recruits"), event("retirements")
+RECRUITS = event("recruits")
+RETIREMENTS = event("retirements")
 
 
 class Learning:
     def __init__(self, search: Search) -> None:
-        self.search, self.p, self.rams = search, search.p, search.rams
-        self.columns, register = Columns(search), search.p.register
+        self.search = search
+        self.p = search.p
+        self.rams = search.rams
+        self.columns = Columns(search)
+        register = search.p.register
         self._counter = search.shell.parts.unit("metaplasticity")
         self._merges = RETIREMENTS * search.learner.rule.merge
-        self._label, neuron = search.shell.receiver.label, len(search.recruit)
-        self._has_winner, self._winner = register("has_winner"), register("winner", neuron)
+        self._label = search.shell.receiver.label
+        neuron = len(search.recruit)
+        self._has_winner = register("has_winner")
+        self._winner = register("winner", neuron)
         self._distance = register("winner_distance", len(search.best_distance))
         self._recruits = register("recruits")
         self._donor = register("donor_class", range(search.learner.shape.outputs + 1))
@@ -31,7 +37,9 @@ class Learning:
         self.p.set(*(gain.eq(v) for gain, v in zip(self._gains.values(), values, strict=True)))
 
     def _credit(self) -> None:
-        p, target, (wins, spreads, loads) = self.p, self.columns.target, self._counts
+        p = self.p
+        target = self.columns.target
+        (wins, spreads, loads) = self._counts
         for ram in self._counts:
             p.read(ram, target)
         p.tick()
@@ -47,7 +55,9 @@ class Learning:
 
     def _choose_recruit(self) -> None:
         """Leaves the recruit's class in `_donor`, and that class's neurons in `low` to `high`."""
-        p, search, loads = self.p, self.search, self.rams["loads"]
+        p = self.p
+        search = self.search
+        loads = self.rams["loads"]
         ratio = search.learner.constants.split_ratio
         donates = search.largest_size > search.own_size + 1
         p.set(self._recruits.eq(search.used != search.size), search.recruit.eq(search.used))
@@ -73,7 +83,9 @@ class Learning:
         p.tick()
 
     def _merge(self) -> None:
-        p, search, columns = self.p, self.search, self.columns
+        p = self.p
+        search = self.search
+        columns = self.columns
         search.levels.clear()
         p.set(search.merging.eq(1), columns.target.eq(search.recruit))
         for ram in self._counts:
@@ -89,8 +101,11 @@ class Learning:
 
     def _pass_hole(self) -> None:
         """Leaves the recruit's new place in `target`."""
-        p, search, hole = self.p, self.search, self.columns.target
-        edge, at = search.best, p.register("hole_class", len(self._donor))  # `best` is free now
+        p = self.p
+        search = self.search
+        hole = self.columns.target
+        edge = search.best  # that register is free now
+        at = p.register("hole_class", len(self._donor))
         upward = self._donor < self._label
         p.set(edge.eq(Mux(upward, search.high - 1, search.low)))
         p.set(hole.eq(search.recruit), at.eq(self._donor))
@@ -109,8 +124,11 @@ class Learning:
         self.p.tick()
 
     def _recruit(self) -> None:
-        p, search, (wins, spreads, loads) = self.p, self.search, self._counts
-        retires, target = search.recruit != search.used, self.columns.target
+        p = self.p
+        search = self.search
+        (wins, spreads, loads) = self._counts
+        retires = search.recruit != search.used
+        target = self.columns.target
         if search.learner.rule.merge:
             with p.when(retires, RETIREMENTS):
                 self._merge()
@@ -120,7 +138,8 @@ class Learning:
         self._resize(self._label, 1)
         # With no winner, the load is zero, and both writes go to the recruit.
         sharer = Mux(self._has_winner, self._winner, target)
-        load, share = p.fetch(loads, sharer), self._gains["cost"]
+        load = p.fetch(loads, sharer)
+        share = self._gains["cost"]
         p.set(share.eq(Mux(self._has_winner, (load + self._distance + 1) >> 1, 0)))
         p.tick()
         p.write(loads, sharer, share)
@@ -131,7 +150,8 @@ class Learning:
         p.set(self.columns.shift.eq(0))
 
     def learn(self) -> None:
-        p, search = self.p, self.search
+        p = self.p
+        search = self.search
         with p.when(search.levels.end, event("moves") - self._merges):
             p.set(search.low.eq(search.own_first))
             p.set(search.high.eq(search.own_first + search.own_size))

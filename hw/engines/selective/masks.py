@@ -13,14 +13,17 @@ from spikewright.hw.core.ram import Ram
 from spikewright.hw.core.schedule import event
 from spikewright.model.learners.selective.learner import Selective
 
-GLANCES, GLANCED = event("glances"), event("glanced_neurons")
+GLANCES = event("glances")
+GLANCED = event("glanced_neurons")
 
 
 class QueueMask:
     """The `top_k` block takes each distance as it is found."""
 
     def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
-        self._p, self._used, self._kept = shell.program, used, kept
+        self._p = shell.program
+        self._used = used
+        self._kept = kept
         self._unit = shell.parts.unit("top_k")
         self._one = 1 << learner.constants.fraction
         self._second_look = learner.readout.second_look
@@ -31,7 +34,9 @@ class QueueMask:
         item.start(self._unit, trace=self._one - distance)
 
     def mark_kept(self) -> None:
-        p, block, winners = self._p, self._unit.block, self._unit.ports.winners
+        p = self._p
+        block = self._unit.block
+        winners = self._unit.ports.winners
         with p.each("pad", block.size, GLANCES * block.size - GLANCED, start=self._used) as item:
             item.call(self._unit, trace=0)  # a free neuron loses even a tie, by its index
         p.tick()
@@ -49,7 +54,10 @@ class SearchMask:
     """The distances wait in memory, and each pass over them settles a bit of the K-th least."""
 
     def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
-        self._p, self._used, self._kept, self._k = shell.program, used, kept, learner.readout.top_k
+        self._p = shell.program
+        self._used = used
+        self._kept = kept
+        self._k = learner.readout.top_k
         self._bits = learner.constants.fraction + 1
         self._distances = shell.parts.scratch("distances", kept.memory.columns, self._bits)
         self._second_look = learner.readout.second_look
@@ -63,7 +71,8 @@ class SearchMask:
         item.write(self._distances, item["neuron"], distance)
 
     def mark_kept(self) -> None:
-        p, distances = self._p, self._distances
+        p = self._p
+        distances = self._distances
         limit = self._limit
         bit = p.register("mask_bit", self._bits + 1)
         room = p.register("mask_room", range(self._k + 1))  # what those below `limit` leave of K

@@ -11,8 +11,12 @@ from spikewright.model.learners.selective.units import MARGIN_SHIFT
 
 
 def _vote(search: Search) -> None:
-    p, parts, readout = search.p, search.shell.parts, search.learner.readout
-    outputs, classes, ranks = search.learner.shape.outputs, search.rams["classes"], search.ranks
+    p = search.p
+    parts = search.shell.parts
+    readout = search.learner.readout
+    outputs = search.learner.shape.outputs
+    classes = search.rams["classes"]
+    ranks = search.ranks
     votes = parts.scratch("votes", outputs, bits_for(ranks.ram.depth * readout.steps))
     with p.each("clear", outputs) as item:
         item.write(votes, item["index"], 0)
@@ -20,7 +24,8 @@ def _vote(search: Search) -> None:
         entry = p.fetch(ranks.ram, place)
         window = p.call(parts.unit("inhibition"), own=entry.rank, best=search.best_rank)
         with p.when(window.drive, event("votes")):
-            label, lif = p.fetch(classes, entry.row), parts.unit("lif")
+            label = p.fetch(classes, entry.row)
+            lif = parts.unit("lif")
             spikes = p.register("class_spikes", votes.memory.bits)
             drive = p.register("voter_drive", lif.inputs["drive"].shape())
             p.set(drive.eq(synaptic_drive(search.shell.m, readout.neuron, window.drive)))
@@ -35,7 +40,8 @@ def _vote(search: Search) -> None:
                 item.set(spikes.eq(spikes + fired))
             p.write(votes, label, spikes)
             p.tick()
-    most, output = p.register("most_votes", votes.memory.bits), search.shell.output
+    most = p.register("most_votes", votes.memory.bits)
+    output = search.shell.output
     leading = p.fetch(votes, output)
     p.set(most.eq(leading))
     with p.each("elect", outputs) as item:
@@ -44,7 +50,8 @@ def _vote(search: Search) -> None:
 
 
 def predict(search: Search) -> None:
-    p, readout = search.p, search.learner.readout
+    p = search.p
+    readout = search.learner.readout
     with p.when(search.levels.end.any() & search.used.any(), event("inference:searches")):
         p.set(search.low.eq(0), search.high.eq(search.used))
         if search.masks:

@@ -20,11 +20,18 @@ UNMASKED = event("unmasked_neurons")
 
 class Search:
     def __init__(self, learner: Selective, shell: Shell) -> None:
-        self.learner, self.shell, self.p, parts = learner, shell, shell.program, shell.parts
-        self.rams, readout, register = parts.rams, learner.readout, shell.program.register
-        self.size, self.inputs = learner.design.network.hidden, learner.shape.inputs
+        self.learner = learner
+        self.shell = shell
+        self.p = shell.program
+        parts = shell.parts
+        self.rams = parts.rams
+        readout = learner.readout
+        register = shell.program.register
+        self.size = learner.design.network.hidden
+        self.inputs = learner.shape.inputs
         self.lanes = Lanes(self.p, parts, "weighted_sum")
-        self.square_sum, self.inverse_root = parts.unit("square_sum"), parts.unit("inverse_root")
+        self.square_sum = parts.unit("square_sum")
+        self.inverse_root = parts.unit("inverse_root")
         self._rank = parts.unit("variable_threshold")
         # Those of a sample or of a merging neuron, and one more entry to read ahead.
         self.levels = RowList(shell, "levels", self.inputs + 1, self.inputs, level=LEVEL_BITS)
@@ -32,14 +39,17 @@ class Search:
 
         neuron = range(self.size + 1)
         self.used = register("neurons_used", neuron)
-        self.own_first, self.own_size = register("own_first", neuron), register("own_size", neuron)
+        self.own_first = register("own_first", neuron)
+        self.own_size = register("own_size", neuron)
         self.largest = register("largest_class", len(shell.output))
         self.largest_first = register("largest_first", neuron)
         self.largest_size = register("largest_size", neuron)
         # `scan` looks at the neurons from `low` to `high`, less `recruit` while merging.
-        self.low, self.high = register("scan_low", neuron), register("scan_high", neuron)
+        self.low = register("scan_low", neuron)
+        self.high = register("scan_high", neuron)
         self.recruit = register("recruit", neuron)
-        self.found, self.best = register("found"), register("best_neuron", neuron)
+        self.found = register("found")
+        self.best = register("best_neuron", neuron)
         self.best_rank = register("best_rank", self._rank.output.rank.shape())
         self.best_distance = register("best_distance", learner.constants.fraction + 1)
 
@@ -59,8 +69,10 @@ class Search:
 
     def _track_range(self) -> tuple[Value, Value]:
         """The sample's background and its largest input."""
-        m, receiver = self.shell.m, self.shell.receiver
-        lowest, peak = Signal(8, init=255, name="lowest_input"), Signal(8, name="peak_input")
+        m = self.shell.m
+        receiver = self.shell.receiver
+        lowest = Signal(8, init=255, name="lowest_input")
+        peak = Signal(8, name="peak_input")
         for extreme, passed in ((lowest, receiver.byte < lowest), (peak, receiver.byte > peak)):
             with m.If(receiver.release):
                 m.d.sync += extreme.eq(extreme.init)
@@ -80,7 +92,9 @@ class Search:
         self.p.call(self.inverse_root, squares=self.square_sum.output.total)
 
     def code_sample(self) -> None:
-        p, receiver, (floor, peak) = self.p, self.shell.receiver, self._track_range()
+        p = self.p
+        receiver = self.shell.receiver
+        (floor, peak) = self._track_range()
         self.levels.clear()
         p.set(self.merging.eq(0))
         with p.each("code", receiver.listed, event("coded_inputs")) as item:
@@ -98,10 +112,13 @@ class Search:
 
     def count_classes(self) -> None:
         """Find the neurons in use, those of the label's class, and the largest class."""
-        p, used, outputs = self.p, self.used, self.learner.shape.outputs
+        p = self.p
+        used = self.used
+        outputs = self.learner.shape.outputs
         p.set(used.eq(0), self.largest_size.eq(0))
         with p.each("count", outputs, SAMPLES * outputs) as item:
-            size, label = item.fetch(self.rams["class_sizes"], item["index"]), item["index"]
+            size = item.fetch(self.rams["class_sizes"], item["index"])
+            label = item["index"]
             item.set(used.eq(used + size))
             own = label == self.shell.receiver.label
             item.set_if(own, self.own_first.eq(used), self.own_size.eq(size))
@@ -109,7 +126,9 @@ class Search:
             item.set_if(size > self.largest_size, *largest, self.largest_size.eq(size))
 
     def _enable_neurons(self) -> None:
-        p, lanes, m = self.p, self.lanes, self.shell.m
+        p = self.p
+        lanes = self.lanes
+        m = self.shell.m
         low, high, skipped = (
             named(m, f"{bound.name}_lane", bound - lanes.first)
             for bound in (self.low, self.high, self.recruit)
@@ -120,7 +139,8 @@ class Search:
         )
         p.set(lanes.enabled.eq(wanted), lanes.width.eq(len(lanes.enabled)))
         if self.masks:
-            words, values = GLANCES * self.kept.depth, GLANCES * self.size
+            words = GLANCES * self.kept.depth
+            values = GLANCES * self.size
             with p.when(self.glancing, words):
                 p.write_word(self.kept, lanes.word, 0, -1, values=values)
             with p.when(self.masked, words):
@@ -131,7 +151,9 @@ class Search:
 
     def _sum_levels(self) -> None:
         """A glance takes every stride-th level. The neurons that it keeps then take the others."""
-        start, step, end = 0, 1, self.levels.end
+        start = 0
+        step = 1
+        end = self.levels.end
         if self.masks:
             place = self.p.register("place_in_stride", len(self._stride))
             skips = named(self.shell.m, "skips_level", self.masked & (place == self._stride))
@@ -147,7 +169,8 @@ class Search:
             self.levels.fetch(item)
 
     def _match(self, item: Item) -> None:
-        rams, pattern = self.rams, self.inverse_root.output
+        rams = self.rams
+        pattern = self.inverse_root.output
         if self.masks:
             sums = self.shell.parts.scratch("sums", self.size, len(item["total"]))
             finished = GLANCES * self.learner.readout.top_k + UNMASKED * self.second_look
@@ -172,7 +195,8 @@ class Search:
         ).distance
 
     def _keep_best(self, item: Item) -> None:
-        rams, learning = self.rams, self.shell.receiver.learning
+        rams = self.rams
+        learning = self.shell.receiver.learning
         item.read(rams["wins"], item["neuron"])
         spread = item.fetch(rams["spreads"], item["neuron"])
         fields = {"wins": rams["wins"].value, "spread": spread, "learning": learning}
@@ -186,7 +210,9 @@ class Search:
 
     def scan(self) -> None:
         """Match the listed levels with some neurons. A word with none of them is not read."""
-        p, lanes, visited = self.p, self.lanes, event("words_visited")
+        p = self.p
+        lanes = self.lanes
+        visited = event("words_visited")
         p.set(self.found.eq(0), self.best_distance.eq(0))
         if self.learner.readout.steps:
             self.ranks.clear()

@@ -39,7 +39,8 @@ class PositCL(Learner):
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
         assert isinstance(design.rule, PositCLRule)
-        self.rule, formats = design.rule, design.formats
+        self.rule = design.rule
+        formats = design.formats
         shape.check_steps(design.network.steps)
         self.samples_learned = 0
         consolidates = self.rule.consolidate_every if self.rule.consolidation_rate else 1
@@ -70,7 +71,8 @@ class PositCL(Learner):
         )
 
     def _build_inputs(self) -> compiled.Inputs:
-        formats, size = self.design.formats, self.shape.inputs
+        formats = self.design.formats
+        size = self.shape.inputs
         peak = self.rule.input_rate * (1 << RANDOM_BITS)
         return compiled.Inputs(
             probability_of_level=np.rint(np.linspace(0, peak, 256)).astype(np.int32),
@@ -85,7 +87,8 @@ class PositCL(Learner):
         )
 
     def _build_timing(self, error_step: int) -> compiled.Timing:
-        rule, whole = self.rule, 1 << RATE_BITS
+        rule = self.rule
+        whole = 1 << RATE_BITS
         pull_rate = round(rule.consolidation_rate * whole)
         if rule.consolidation_rate and not pull_rate:
             raise InputError(f"rule.consolidation_rate is too small. The nearest is {1 / whole:g}.")
@@ -101,19 +104,19 @@ class PositCL(Learner):
         )
 
     def _build_layer(self, name: str, generator: np.random.Generator) -> compiled.Layer:
-        design, rule, formats, outputs = (
-            self.design,
-            self.rule,
-            self.design.formats,
-            self.shape.outputs,
-        )
+        design = self.design
+        rule = self.rule
+        formats = self.design.formats
+        outputs = self.shape.outputs
         keys = rule.hidden if name == "hidden" else rule.output
         if name == "hidden":
-            rows, size = self.shape.inputs, design.network.hidden
+            rows = self.shape.inputs
+            size = design.network.hidden
             neuron = Neuron.build(design.neuron, formats)
             feedback = generator.uniform(-rule.feedback_bound, rule.feedback_bound, (outputs, size))
         else:
-            rows, size = design.network.hidden, outputs
+            rows = design.network.hidden
+            size = outputs
             neuron = Neuron.build(rule.output_neuron, formats, "rule.output_neuron")
             feedback = np.eye(outputs)
         # The learning rate and the gradient scale are folded in here, which saves a multiplier.
@@ -177,7 +180,8 @@ class PositCL(Learner):
         hidden, output = self.network.layers
         layers = (hidden._replace(events=counts[0]), output._replace(events=counts[1]))
         network = self.network._replace(layers=layers, events=counts[2])
-        outputs, unlabelled = np.empty(len(samples), np.int64), np.full(len(samples), -1)
+        outputs = np.empty(len(samples), np.int64)
+        unlabelled = np.full(len(samples), -1)
         for rows in chunks(len(samples), 500):
             compiled.run_samples(network, samples[rows], unlabelled[rows], 0, outputs[rows])
         return outputs
@@ -210,8 +214,11 @@ class PositCL(Learner):
         self.samples_learned = int(state["samples_learned"][0])
 
     def memories(self) -> list[Memory]:
-        formats, rule, hidden = self.design.formats, self.rule, self.design.network.hidden
-        weight, compute = formats.weight.bits, formats.compute.bits
+        formats = self.design.formats
+        rule = self.rule
+        hidden = self.design.network.hidden
+        weight = formats.weight.bits
+        compute = formats.compute.bits
         count_bits = bits_for(self.design.network.steps * rule.consolidate_every)
         memories = [Memory("hidden.feedback", self.shape.outputs, hidden, compute, signed=True)]
         for name, layer in zip(LAYERS, self.network.layers, strict=True):

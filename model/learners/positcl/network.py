@@ -23,7 +23,10 @@ from spikewright.model.top_k import Trace, step_traces
 SAMPLE_EVENTS = ("nonzero_inputs", "high_traces", "error_spikes", "silent_samples")
 NONZERO_INPUTS, HIGH_TRACES, ERROR_SPIKES, SILENT_SAMPLES = range(len(SAMPLE_EVENTS))
 # Streams of random bits. The last four are offsets from a layer's `first_stream`.
-INPUT_STREAM, LABEL_STREAM, HIDDEN_STREAMS, OUTPUT_STREAMS = 0, 1, 2, 6
+INPUT_STREAM = 0
+LABEL_STREAM = 1
+HIDDEN_STREAMS = 2
+OUTPUT_STREAMS = 6
 UPDATE_STREAM, META_STREAM, PULL_STREAM, FOLLOW_STREAM = range(4)
 
 
@@ -89,7 +92,9 @@ def _list_live(inputs: Inputs, frames: Array) -> int:
 
 @routine
 def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
-    spiked, probabilities, spikes = inputs.spiked, inputs.probabilities, inputs.spikes
+    spiked = inputs.spiked
+    probabilities = inputs.probabilities
+    spikes = inputs.spikes
     for n in range(len(live)):
         spiked[n] = random_bits(key, live[n]) < probabilities[n]
     count = list_nonzero(spiked[: len(live)], spikes)
@@ -100,7 +105,8 @@ def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
 
 @routine
 def _fire_layer(layer: Layer, context: Context, rows: Array, unit: int, watched: int) -> int:
-    decoded, tape = layer.synapses.decoded, context.tape
+    decoded = layer.synapses.decoded
+    tape = context.tape
     sum_rows(decoded, rows, layer.population.weight_sum)
     if is_recording(tape):
         note_sum(tape, passes.ACCUMULATOR, decoded, rows, watched % len(layer.error))
@@ -115,16 +121,15 @@ def _fire_layer(layer: Layer, context: Context, rows: Array, unit: int, watched:
 @routine
 def _fire_errors(network: Network, label: int) -> None:
     """Compare the output spikes with the label line that fires, or with none if it is −1."""
-    neuron, tape = network.error_neuron, network.context.tape
+    neuron = network.error_neuron
+    tape = network.context.tape
     for k in range(len(network.error_spikes)):
         excess = int(network.layers[1].population.spiked[k]) - (k == label)
         network.error_spikes[k] = 0
         for side in range(2):
             sign = 1 - 2 * side
-            drive, voltage = (
-                sign * excess * network.timing.error_step,
-                network.error_voltages[k, side],
-            )
+            drive = sign * excess * network.timing.error_step
+            voltage = network.error_voltages[k, side]
             if is_recording(tape):
                 note(tape, passes.ERROR_NEURON, drive, 0, voltage, 0, 0)
             _, voltage, _, spike, _ = step_neuron(neuron, drive, 0, voltage, 0, neuron.threshold)
@@ -135,9 +140,14 @@ def _fire_errors(network: Network, label: int) -> None:
 
 @routine
 def _learn_step(network: Network, layer: Layer, rows: Array, sample: int, step: int) -> None:
-    context, timing, state = network.context, network.timing, layer.population
-    rule, drive = context.rule, state.weight_sum
-    error, gradient, traces = layer.error, layer.gradient, layer.trace
+    context = network.context
+    timing = network.timing
+    state = layer.population
+    rule = context.rule
+    drive = state.weight_sum
+    error = layer.error
+    gradient = layer.gradient
+    traces = layer.trace
     for i in range(len(drive)):
         drive[i] = 0
     for k in range(len(network.error_spikes)):
@@ -184,14 +194,19 @@ def _take_traces_above(trace: Array, threshold: int, indices: Array) -> int:
 
 @routine
 def _finish_sample(network: Network, sample: int) -> None:
-    context, timing, inputs = network.context, network.timing, network.inputs
+    context = network.context
+    timing = network.timing
+    inputs = network.inputs
     rows = inputs.spikes[: _take_traces_above(inputs.trace, inputs.trace_threshold, inputs.spikes)]
     for n in range(len(rows)):
         rows[n] = inputs.live[rows[n]]
     network.events[HIGH_TRACES] += len(rows)
     for layer in network.layers:
-        synapses, events = layer.synapses, layer.events
-        seed, step, streams = timing.seed, timing.steps, layer.first_stream
+        synapses = layer.synapses
+        events = layer.events
+        seed = timing.seed
+        step = timing.steps
+        streams = layer.first_stream
         if timing.accumulate_samples and (sample + 1) % timing.accumulate_samples == 0:
             key = stream_key(seed, sample, step, streams + UPDATE_STREAM)
             passes.apply_gradients(context, synapses, key, events)
@@ -215,13 +230,17 @@ def _finish_sample(network: Network, sample: int) -> None:
 
 @routine
 def _run_sample(network: Network, frames: Array, target: int, sample: int) -> int:
-    inputs, context, timing, votes = network.inputs, network.context, network.timing, network.votes
+    inputs = network.inputs
+    context = network.context
+    timing = network.timing
+    votes = network.votes
     hidden, output = network.layers
     restart(hidden.population)
     restart(output.population)
     for k in range(len(votes)):
         votes[k] = 0
-    frame, live = -1, inputs.live[: _list_live(inputs, frames)]
+    frame = -1
+    live = inputs.live[: _list_live(inputs, frames)]
     network.events[NONZERO_INPUTS] += len(live)
     for step in range(timing.steps):
         if frame != step * len(frames) // timing.steps:

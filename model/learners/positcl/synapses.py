@@ -143,12 +143,18 @@ def update_row(
 ) -> None:
     """Move the weights of input `j` against `gradient`, each as far as its plasticity lets it."""
     rule, codec, tape, columns, random, _ = context
-    codes, decoded, metas = synapses.weights[j], synapses.decoded[j], synapses.metas[j]
+    codes = synapses.weights[j]
+    decoded = synapses.decoded[j]
+    metas = synapses.metas[j]
     columns = columns[: list_nonzero(gradient, columns)]
     _draw(key, j * len(codes), columns, random)
-    bound, encodes, writes, recording = synapses.bound, 0, 0, is_recording(tape)
+    bound = synapses.bound
+    encodes = 0
+    writes = 0
+    recording = is_recording(tape)
     for n in range(len(columns)):
-        i, dither = columns[n], widen(random[n]) >> DITHER_BITS
+        i = columns[n]
+        dither = widen(random[n]) >> DITHER_BITS
         weight = widen(decoded[i])
         plasticity = exponential(widen(metas[i]), weight, rule)
         if recording and n == j % len(columns):
@@ -158,7 +164,8 @@ def update_row(
         code = recode(codec, codes[i], weight, moved, random[n])
         encodes += moved != weight
         writes += code != codes[i]
-        codes[i], decoded[i] = code, decode(code, codec)
+        codes[i] = code
+        decoded[i] = decode(code, codec)
     events[UPDATE_ROWS] += 1
     events[UPDATES] += len(columns)
     events[ENCODES] += encodes
@@ -198,10 +205,14 @@ def pull_weights(
     context: Context, synapses: Synapses, spike_rate: int, key: int, events: Array
 ) -> None:
     """Pull each neuron's weights toward their references, in proportion to its spikes."""
-    counts, rule, codec = synapses.spike_counts, context.rule, context.codec
-    gradient, updates = context.row_gradients[: len(counts)], events[UPDATES]
+    counts = synapses.spike_counts
+    rule = context.rule
+    codec = context.codec
+    gradient = context.row_gradients[: len(counts)]
+    updates = events[UPDATES]
     for j in range(len(synapses.weights)):
-        decoded, references = synapses.decoded[j], synapses.references[j]
+        decoded = synapses.decoded[j]
+        references = synapses.references[j]
         watched = j % len(counts) if is_recording(context.tape) else -1
         for i in range(len(counts)):
             rate = min(widen(counts[i]) * spike_rate, 1 << RATE_BITS)
@@ -225,18 +236,17 @@ def follow_weights(
     rule, codec, _, buffer, random, scratch = context
     differs = scratch[: len(synapses.spike_counts)]
     for j in range(len(synapses.weights)):
-        codes, decoded, references = (
-            synapses.weights[j],
-            synapses.decoded[j],
-            synapses.references[j],
-        )
+        codes = synapses.weights[j]
+        decoded = synapses.decoded[j]
+        references = synapses.references[j]
         for i in range(len(codes)):
             differs[i] = codes[i] != references[i]
         columns = buffer[: list_nonzero(differs, buffer)]
         _draw(key, j * len(codes), columns, random)
         encodes = writes = 0
         for n in range(len(columns)):
-            i, dither = columns[n], widen(random[n]) >> DITHER_BITS
+            i = columns[n]
+            dither = widen(random[n]) >> DITHER_BITS
             reference = decode(references[i], codec)
             gradient = pull_toward(rule, reference, widen(decoded[i]), rate)
             moved = update_synapse(

@@ -38,7 +38,9 @@ class Chip(NamedTuple):
 @routine
 def _set_drives(chip: Chip, levels: Array, watched: int) -> None:
     """The input is a constant current, so its weights are summed once for all steps."""
-    sums, tape, squares = chip.population.weight_sum, chip.tape, 0
+    sums = chip.population.weight_sum
+    tape = chip.tape
+    squares = 0
     for i in range(len(sums)):
         sums[i] = 0
     for j in range(len(levels)):
@@ -93,7 +95,8 @@ def _run_steps(chip: Chip, scores: Array, winners: Array, accepted: Array, watch
 @kernel
 def classify(chip: Chip, samples: Array, first: int, outputs: Array) -> None:
     size = chip.hidden.shape[1]
-    scores, accepted = np.zeros(size, np.int32), np.zeros(size, np.int32)
+    scores = np.zeros(size, np.int32)
+    accepted = np.zeros(size, np.int32)
     winners = np.arange(size if chip.mask == UNMASKED else chip.top_k)
     logits = np.zeros(chip.readout.shape[1], np.int64)
     for n in range(len(samples)):

@@ -67,7 +67,9 @@ class SaSnn(GradientLearner):
     def build_network(self, generator: "torch.Generator") -> "SASNN":
         from spikewright.model.gradient.sa_snn import SASNN
 
-        network, neuron, rule = self.design.network, self.design.neuron, self.rule
+        network = self.design.network
+        neuron = self.design.neuron
+        rule = self.rule
         return SASNN(
             self.shape.inputs,
             network.hidden,
@@ -87,7 +89,8 @@ class SaSnn(GradientLearner):
 
     def quantised(self) -> dict[str, Array]:
         """What is loaded into the chip. Scaling the readout changes no answer."""
-        formats, (hidden, readout) = self.design.formats, (w.numpy() for w in self.trainer.weights)
+        formats = self.design.formats
+        (hidden, readout) = (w.numpy() for w in self.trainer.weights)
         scale = _READOUT_PEAK / max(np.abs(readout).max(), 1e-30) / formats.weight_scale
         thresholds = np.asarray(self.trainer.network.thresholds)
         return {
@@ -97,7 +100,9 @@ class SaSnn(GradientLearner):
         }
 
     def _classify(self, samples: Array, tape: Tape) -> Array:
-        design, formats, stored = self.design, self.design.formats, self.quantised()
+        design = self.design
+        formats = self.design.formats
+        stored = self.quantised()
         neuron = self.neuron._replace(weight_shift=0)  # the scaler has taken it out already
         population = Population.at_rest(design.network.hidden, neuron, formats)
         chip = inference.Chip(
@@ -115,7 +120,8 @@ class SaSnn(GradientLearner):
             tape=tape,
             events=self._events,
         )
-        levels, outputs = self.shape.as_vectors(samples), np.empty(len(samples), np.int64)
+        levels = self.shape.as_vectors(samples)
+        outputs = np.empty(len(samples), np.int64)
         for rows in chunks(len(levels), 500):
             inference.classify(chip, levels[rows], rows.start, outputs[rows])
         return outputs
@@ -138,7 +144,9 @@ class SaSnn(GradientLearner):
         return super().state() | ({} if self.design.formats.is_float else self.quantised())
 
     def memories(self) -> list[Memory]:
-        formats, hidden, shape = self.design.formats, self.design.network.hidden, self.shape
+        formats = self.design.formats
+        hidden = self.design.network.hidden
+        shape = self.shape
         return [
             Memory("hidden.weights", shape.inputs, hidden, formats.weight.bits, signed=True),
             Memory("hidden.thresholds", hidden, 1, formats.compute.bits - 1),

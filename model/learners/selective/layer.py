@@ -134,9 +134,11 @@ def code_sample(
 ) -> tuple[int, int, int]:
     """Fill `levels`, and return what `measure` makes of them."""
     peak = lowest = sample[0]
-    tape, nonzero = layer.tape, np.int32(0)
+    tape = layer.tape
+    nonzero = np.int32(0)
     for j in range(len(sample)):
-        peak, lowest = max(peak, sample[j]), min(lowest, sample[j])
+        peak = max(peak, sample[j])
+        lowest = min(lowest, sample[j])
         nonzero = np.int32(nonzero + (sample[j] != 0))
     floor = widen(lowest) if len(sample) >= BACKGROUND_INPUTS else 0
     for j in range(len(sample)):
@@ -153,7 +155,8 @@ def code_sample(
 @routine
 def measure(tape: Tape, values: Array) -> tuple[int, int, int]:
     """A vector's inverse length as mantissa and exponent, and its number of nonzero values."""
-    squares, nonzero = 0, np.int32(0)
+    squares = 0
+    nonzero = np.int32(0)
     for j in range(len(values)):
         squares += widen(values[j]) * widen(values[j])
     for j in range(len(values)):
@@ -176,15 +179,16 @@ def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals:
     """Add each member's dot product with the levels from input `start`, four members at a time."""
     last = len(members) - 1
     for n in range(0, len(members), 4):
-        a, b = weights[members[n], start:], weights[members[min(n + 1, last)], start:]
-        c, d = (
-            weights[members[min(n + 2, last)], start:],
-            weights[members[min(n + 3, last)], start:],
-        )
+        a = weights[members[n], start:]
+        b = weights[members[min(n + 1, last)], start:]
+        c = weights[members[min(n + 2, last)], start:]
+        d = weights[members[min(n + 3, last)], start:]
         p = q = r = s = np.int32(0)
         for j in range(len(levels)):
-            p, q = _add_product(p, a[j], levels[j]), _add_product(q, b[j], levels[j])
-            r, s = _add_product(r, c[j], levels[j]), _add_product(s, d[j], levels[j])
+            p = _add_product(p, a[j], levels[j])
+            q = _add_product(q, b[j], levels[j])
+            r = _add_product(r, c[j], levels[j])
+            s = _add_product(s, d[j], levels[j])
         for offset, part in enumerate((p, q, r, s)):
             if n + offset <= last:
                 totals[n + offset] += part
@@ -193,13 +197,12 @@ def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals:
 @routine
 def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Array) -> None:
     """Fill the start of `distances` with each member's distance from the pattern."""
-    (levels, mantissa, exponent, _), tape = pattern, layer.tape
-    mantissas, exponents, start, stop = (
-        layer.neurons.mantissas,
-        layer.neurons.exponents,
-        0,
-        len(levels),
-    )
+    (levels, mantissa, exponent, _) = pattern
+    tape = layer.tape
+    mantissas = layer.neurons.mantissas
+    exponents = layer.neurons.exponents
+    start = 0
+    stop = len(levels)
     while start < stop and not levels[start]:
         start += 1
     while start < stop and not levels[stop - 1]:
@@ -226,7 +229,10 @@ def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Ar
 @routine
 def find_ranks(layer: Layer, members: Array, distances: Array, learning: bool, ranks: Array) -> int:
     """Fill the start of `ranks`, and return the place of the lowest. The earlier wins a tie."""
-    wins, spreads, best, lowest = layer.neurons.wins, layer.neurons.spreads, 0, 1 << 62
+    wins = layer.neurons.wins
+    spreads = layer.neurons.spreads
+    best = 0
+    lowest = 1 << 62
     for place, n in enumerate(members):
         own = rank(layer.rule, distances[place], widen(wins[n]), widen(spreads[n]), learning)
         ranks[place] = own

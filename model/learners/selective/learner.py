@@ -99,7 +99,9 @@ class Selective(ArrayLearner):
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
         assert isinstance(design.rule, SelectiveRule)
-        self.rule, formats, size = design.rule, design.formats, design.network.hidden
+        self.rule = design.rule
+        formats = design.formats
+        size = design.network.hidden
         self.constants = units.Constants(
             fraction=min(formats.fraction, ROOT_FRACTION),
             level_shift=_level_shift(formats),
@@ -157,8 +159,10 @@ class Selective(ArrayLearner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
-        vectors, layer = self.shape.as_vectors(samples, targets), self._layer("train")
-        learned, seed = self.arrays["samples_learned"], self.design.seed
+        vectors = self.shape.as_vectors(samples, targets)
+        layer = self._layer("train")
+        learned = self.arrays["samples_learned"]
+        seed = self.design.seed
         for rows in chunks(len(vectors), _CHUNK, advance):
             learn_samples(
                 layer, self.rule.merge, vectors[rows], targets[rows], seed, int(learned[0])
@@ -166,7 +170,8 @@ class Selective(ArrayLearner):
             learned += len(vectors[rows])
 
     def predict(self, samples: Array) -> Array:
-        vectors, layer = self.shape.as_vectors(samples), self._layer("inference")
+        vectors = self.shape.as_vectors(samples)
+        layer = self._layer("inference")
         outputs = np.empty(len(vectors), np.int64)
         for rows in chunks(len(vectors), _CHUNK):
             predict_samples(layer, self.readout, vectors[rows], outputs[rows])
@@ -177,16 +182,19 @@ class Selective(ArrayLearner):
         return max(1000, math.ceil(1.5 * self.design.network.hidden))  # past the free neurons
 
     def record(self, samples: Array, targets: Array) -> dict[str, Array]:
-        idle, self._tape = self._tape, Tape.blank(len(TAPED_BLOCKS), RECORDED_ROWS)
+        idle = self._tape
+        self._tape = Tape.blank(len(TAPED_BLOCKS), RECORDED_ROWS)
         self.learn(samples, targets)
         learning = self._tape.play(TAPED_BLOCKS)
         self._tape = Tape.blank(len(TAPED_BLOCKS), RECORDED_ROWS)
         self.predict(samples)
-        predicting, self._tape = self._tape.play(TAPED_BLOCKS), idle
+        predicting = self._tape.play(TAPED_BLOCKS)
+        self._tape = idle
         return {name: np.concatenate([learning[name], predicting[name]]) for name in TAPED_BLOCKS}
 
     def load_state(self, state: dict[str, Array]) -> None:
-        classes, sizes = state["classes"], state["class_sizes"]
+        classes = state["classes"]
+        sizes = state["class_sizes"]
         used = classes[: max(sizes.sum(), 0)]
         in_use = np.bincount(used.clip(0, len(sizes)), minlength=len(sizes))
         if not np.array_equal(in_use, sizes) or classes.min() < 0:
@@ -203,7 +211,9 @@ class Selective(ArrayLearner):
         return int(encode(top, build_codec(self.design.formats), DITHER_MASK))
 
     def memories(self) -> list[Memory]:
-        size, shape, fraction = self.design.network.hidden, self.shape, self.constants.fraction
+        size = self.design.network.hidden
+        shape = self.shape
+        fraction = self.constants.fraction
         bits = self.design.formats.weight.bits - 1  # no weight is negative
         return [
             Memory("weights", shape.inputs, size, bits, transposed=True, highest=self.highest_code),

@@ -53,7 +53,8 @@ def _first_of(neurons: Neurons, label: int) -> int:
 
 @routine
 def _list_class(work: Work, label: int, skipped: int) -> int:
-    neurons, count = work.layer.neurons, 0
+    neurons = work.layer.neurons
+    count = 0
     first = _first_of(neurons, label)
     for n in range(first, first + widen(neurons.class_sizes[label])):
         work.members[count] = n
@@ -78,7 +79,8 @@ def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
 
 @routine
 def _least_loaded(layer: Layer, members: Array) -> int:
-    weakest, loads = members[0], layer.neurons.loads
+    weakest = members[0]
+    loads = layer.neurons.loads
     for n in members:
         weakest = n if loads[n] < loads[weakest] else weakest
     layer.events[names.WEIGHINGS] += 1
@@ -88,9 +90,14 @@ def _least_loaded(layer: Layer, members: Array) -> int:
 
 @routine
 def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
-    layer, random, moved = work.layer, work.random, work.moved
-    rule, codec, tape = layer.rule, layer.codec, layer.tape
-    codes, decoded = layer.neurons.weights[n], layer.decoded[n]
+    layer = work.layer
+    random = work.random
+    moved = work.moved
+    rule = layer.rule
+    codec = layer.codec
+    tape = layer.tape
+    codes = layer.neurons.weights[n]
+    decoded = layer.decoded[n]
     for j in range(len(levels)):
         random[j] = random_bits(key, j)
     for j in range(len(levels) if is_recording(tape) else 0):
@@ -106,7 +113,8 @@ def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
     for j in range(len(levels)):
         code = recode(codec, codes[j], widen(decoded[j]), widen(moved[j]), widen(random[j]))
         writes += code != codes[j]
-        codes[j], decoded[j] = code, decode(code, codec)
+        codes[j] = code
+        decoded[j] = decode(code, codec)
     layer.neurons.mantissas[n], layer.neurons.exponents[n], _ = measure(tape, decoded)
     layer.events[names.MOVES] += 1
     layer.events[names.ENCODES] += encodes
@@ -117,7 +125,9 @@ def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
 def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
     """Count wins for a neuron, and return the shift of its move."""
     neurons = layer.neurons
-    wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
+    wins = widen(neurons.wins[n])
+    spread = widen(neurons.spreads[n])
+    load = widen(neurons.loads[n])
     if is_recording(layer.tape):
         note(layer.tape, names.METAPLASTICITY, wins, spread, load, gained, distance)
         note_more(layer.tape, names.METAPLASTICITY, cost)
@@ -134,8 +144,10 @@ def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
 @routine
 def _merge(work: Work, n: int, key: int) -> None:
     """A neuron's class learns its weights, as a sample that counts for its wins."""
-    layer, levels = work.layer, work.levels
-    neurons, shift = layer.neurons, layer.rule.level_shift
+    layer = work.layer
+    levels = work.levels
+    neurons = layer.neurons
+    shift = layer.rule.level_shift
     for j in range(len(levels)):
         nearest_level = (widen(layer.decoded[n, j]) + (1 << shift >> 1)) >> shift
         levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
@@ -144,7 +156,9 @@ def _merge(work: Work, n: int, key: int) -> None:
     layer.events[names.MERGED_INPUTS] += active
     others = work.members[: _list_class(work, widen(neurons.classes[n]), n)]
     heir, _ = _nearest(work, pattern, others)
-    wins, spread, load = widen(neurons.wins[n]), widen(neurons.spreads[n]), widen(neurons.loads[n])
+    wins = widen(neurons.wins[n])
+    spread = widen(neurons.spreads[n])
+    load = widen(neurons.loads[n])
     _move(work, heir, levels, _credit(layer, heir, wins, spread, load), key)
 
 
@@ -152,7 +166,8 @@ def _merge(work: Work, n: int, key: int) -> None:
 def _copy_neuron(layer: Layer, source: int, target: int) -> None:
     weights, classes, mantissas, exponents, wins, spreads, loads, _ = layer.neurons
     for j in range(weights.shape[1]):
-        weights[target, j], layer.decoded[target, j] = weights[source, j], layer.decoded[source, j]
+        weights[target, j] = weights[source, j]
+        layer.decoded[target, j] = layer.decoded[source, j]
     for values in (classes, mantissas, exponents, wins, spreads, loads):
         values[target] = values[source]
     layer.events[names.COPIES] += 1
@@ -161,12 +176,14 @@ def _copy_neuron(layer: Layer, source: int, target: int) -> None:
 @routine
 def _pass_hole(layer: Layer, hole: int, donor: int, label: int) -> int:
     """Bring a free place to the edge of a class. Each class on the way moves one neuron into it."""
-    sizes, upward = layer.neurons.class_sizes, donor < label
+    sizes = layer.neurons.class_sizes
+    upward = donor < label
     edge = _first_of(layer.neurons, donor + upward) - upward
     while donor != label:
         if edge != hole:
             _copy_neuron(layer, edge, hole)
-        hole, donor = edge, donor + (1 if upward else -1)
+        hole = edge
+        donor = donor + (1 if upward else -1)
         edge += widen(sizes[donor]) if upward else -widen(sizes[donor])
         layer.events[names.CLASS_STEPS] += 1
     return hole
@@ -176,7 +193,8 @@ def _pass_hole(layer: Layer, hole: int, donor: int, label: int) -> int:
 def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: int) -> int:
     """A free neuron; else one of a class with more than its share; else one that a split needs."""
     layer = work.layer
-    neurons, sizes = layer.neurons, layer.neurons.class_sizes
+    neurons = layer.neurons
+    sizes = layer.neurons.class_sizes
     if used < len(neurons.classes):
         return used
     largest = 0
@@ -193,8 +211,10 @@ def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: i
 
 @routine
 def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int) -> None:
-    layer, levels = work.layer, work.levels
-    neurons, key = layer.neurons, stream_key(seed, number, 0, SAMPLE_STREAM)
+    layer = work.layer
+    levels = work.levels
+    neurons = layer.neurons
+    key = stream_key(seed, number, 0, SAMPLE_STREAM)
     mantissa, exponent, active = code_sample(layer, sample, levels, True)
     if not active:
         return
@@ -216,8 +236,10 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
     load = distance
     if winner != _NONE:
         neurons.loads[winner] = load = (widen(neurons.loads[winner]) + distance + 1) >> 1
-    neurons.classes[place], neurons.wins[place] = label, 1
-    neurons.spreads[place], neurons.loads[place] = distance, load
+    neurons.classes[place] = label
+    neurons.wins[place] = 1
+    neurons.spreads[place] = distance
+    neurons.loads[place] = load
     neurons.class_sizes[label] += 1
     _move(work, place, levels, 0, key)
     layer.events[names.RECRUITS] += 1
@@ -229,10 +251,8 @@ def learn_samples(
 ) -> None:
     levels = np.empty(samples.shape[1], layer.decoded.dtype)
     words = np.empty((2, samples.shape[1]), np.int32)
-    members, scores = (
-        np.empty(len(layer.decoded), np.uint32),
-        np.empty((2, len(layer.decoded)), np.int64),
-    )
+    members = np.empty(len(layer.decoded), np.uint32)
+    scores = np.empty((2, len(layer.decoded)), np.int64)
     work = Work(layer, merges, levels, words[0], words[1], members, scores[0], scores[1])
     for n in range(len(samples)):
         _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

@@ -93,7 +93,8 @@ def _vote(
     layer: Layer, readout: Readout, kept: Array, distances: Array, ranks: Array, votes: Array
 ) -> int:
     """The class with most spikes. The best neuron's class wins a tie."""
-    classes, best = layer.neurons.classes, find_ranks(layer, kept, distances, False, ranks)
+    classes = layer.neurons.classes
+    best = find_ranks(layer, kept, distances, False, ranks)
     for label in range(len(votes)):
         votes[label] = 0
     for place in range(len(kept) if readout.steps else 0):

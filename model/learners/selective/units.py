@@ -66,7 +66,8 @@ def match(
     input_exponent: int,
 ) -> int:
     """The distance of a neuron from a sample, given their dot product and inverse lengths."""
-    one, mantissa = 1 << rule.fraction, (weight_mantissa * input_mantissa) >> ROOT_FRACTION
+    one = 1 << rule.fraction
+    mantissa = (weight_mantissa * input_mantissa) >> ROOT_FRACTION
     cosine = scale_sum(total, mantissa, weight_exponent + input_exponent, -rule.fraction, one)
     return one - max(cosine, 0)
 

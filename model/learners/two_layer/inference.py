@@ -45,7 +45,8 @@ class Network(NamedTuple):
 def _show_frame(network: Network, levels: Array) -> None:
     """A frame is a constant current, so its weights are summed once for all of its steps."""
     weights, biases, neuron, population = network.hidden
-    sums, (mantissa, exponent) = population.weight_sum, inverse_root(FULL_SCALE_SQUARED)
+    sums = population.weight_sum
+    (mantissa, exponent) = inverse_root(FULL_SCALE_SQUARED)
     for i in range(len(sums)):
         sums[i] = 0
     for j in range(len(levels)):
@@ -58,13 +59,12 @@ def _show_frame(network: Network, levels: Array) -> None:
 
 @routine
 def _step(network: Network, spikes: Array, votes: Array, watched: int) -> None:
-    hidden, (weights, biases, neuron, population), tape = (
-        network.hidden,
-        network.output,
-        network.tape,
-    )
+    hidden = network.hidden
+    (weights, biases, neuron, population) = network.output
+    tape = network.tape
     saturations = step_population(hidden.neuron, hidden.population, tape, LIF, watched)
-    count, sums = list_nonzero(hidden.population.spiked, spikes), population.weight_sum
+    count = list_nonzero(hidden.population.spiked, spikes)
+    sums = population.weight_sum
     sum_rows(weights, spikes[:count], sums)
     for k in range(len(sums)):
         exact = (sums[k] >> network.weight_shift) + widen(biases[k])
@@ -84,7 +84,8 @@ def classify(network: Network, samples: Array, outputs: Array) -> None:
     for n, frames in enumerate(samples):
         restart(network.hidden.population)
         restart(network.output.population)
-        votes[:], frame = 0, -1
+        votes[:] = 0
+        frame = -1
         for step in range(network.steps):
             if frame != step * len(frames) // network.steps:
                 frame = step * len(frames) // network.steps

@@ -52,7 +52,8 @@ class TwoLayer(ArrayLearner):
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
         assert isinstance(design.rule, TwoLayerRule)
-        self.rule, formats = design.rule, design.formats
+        self.rule = design.rule
+        formats = design.formats
         shape.check_steps(design.network.steps)
         if formats.is_float:
             raise InputError("An imported network runs quantised. The nearest is 'fixed16f12'.")
@@ -77,7 +78,8 @@ class TwoLayer(ArrayLearner):
         """Take the file's weights. The samples play no part."""
         from spikewright.model.nir_import import read_network
 
-        formats, rule = self.design.formats, self.rule
+        formats = self.design.formats
+        rule = self.rule
         network = read_network(Path(rule.file), rule.dt).with_inputs(
             rule.input_low, rule.input_high
         )
@@ -99,7 +101,8 @@ class TwoLayer(ArrayLearner):
 
     def _classify(self, samples: Array, tape: Tape) -> Array:
         self.shape.check(samples)
-        formats, layers = self.design.formats, []
+        formats = self.design.formats
+        layers = []
         for name, neuron in zip(LAYERS, self.neurons, strict=True):
             biases = self.arrays[f"{name}.biases"][:, 0]
             weights = decode_weights(self.arrays[f"{name}.weights"], formats)
@@ -129,7 +132,9 @@ class TwoLayer(ArrayLearner):
         return tape.play(inference.TAPED_BLOCKS)
 
     def memories(self) -> list[Memory]:
-        formats, shape, hidden = self.design.formats, self.shape, self.design.network.hidden
+        formats = self.design.formats
+        shape = self.shape
+        hidden = self.design.network.hidden
         return [
             memory
             for name, rows, size in zip(
