@@ -3,8 +3,8 @@
 from spikewright import load_design
 from spikewright.energy.cells import count_cells, count_part
 from spikewright.hw.hardware import Hardware
-from spikewright.model.learner import Shape
-from spikewright.model.training import create_learner
+from spikewright.model.stages.learner import Shape
+from spikewright.model.training.loop import create_learner
 
 NEAREST = "formats.rounding=nearest formats.weight=posit8e"
 # Preset, block, overrides, and the peer with its quoted cell count.

@@ -8,9 +8,9 @@ import numpy as np
 from spikewright import Flow, load_design
 from spikewright.hw.hardware import CORE
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.training import copy_learner
-from spikewright.sim.core_check import check_core
-from spikewright.sim.lockstep import CorePlan
+from spikewright.model.training.loop import copy_learner
+from spikewright.sim.core.check import check_core
+from spikewright.sim.core.lockstep import CorePlan
 
 SAMPLES = 40
 

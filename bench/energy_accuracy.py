@@ -8,7 +8,7 @@ import shlex
 import tempfile
 
 from spikewright import Flow, load_design
-from spikewright.model.activity import PHASES
+from spikewright.model.stages.activity import PHASES
 from spikewright.progress import quietly
 
 SHORT = "network.steps=50 rule.consolidate_every=4 data.train_per_task=200"

@@ -7,7 +7,7 @@ import numpy as np
 from _snntorch import train_and_export
 
 from spikewright import Flow, import_nir, load_design
-from spikewright.model.scenario import build_scenario
+from spikewright.model.training.scenario import build_scenario
 
 if __name__ == "__main__":
     scenario = build_scenario(load_design("two-layer", {"data.source": "mnist"}))

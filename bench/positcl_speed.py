@@ -17,9 +17,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spikewright.model.design_file import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner
+from spikewright.model.design.file import load_design
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import build_scenario
 
 PEER_SAMPLES = 160
 ROUNDS = 5

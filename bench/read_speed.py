@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data
+from spikewright.model.design.keys import Data
 
 FILE_BYTES = 200_000_000
 REPEATS = 3

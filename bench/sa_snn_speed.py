@@ -16,9 +16,9 @@ import numpy as np
 import torch
 from torch.nn import functional
 
-from spikewright.model.design_file import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner
+from spikewright.model.design.file import load_design
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import build_scenario
 
 BATCHES = 8
 OUR_BATCHES = 64

@@ -11,9 +11,9 @@ from concurrent.futures import ProcessPoolExecutor
 
 import numpy as np
 
-from spikewright.model.design_file import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner
+from spikewright.model.design.file import load_design
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import build_scenario
 
 ROUNDS = 3
 

@@ -5,8 +5,8 @@ import json
 import re
 from dataclasses import dataclass
 
+from spikewright.hw.export.yosys import YOSYS_VERSION, run_yosys, workspace
 from spikewright.hw.hardware import CONTROL, CORE, Hardware
-from spikewright.hw.yosys import YOSYS_VERSION, run_yosys, workspace
 from spikewright.model.cache import cached_text
 
 _BLOCK = (

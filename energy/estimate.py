@@ -9,7 +9,7 @@ from spikewright.energy.cells import Cells
 from spikewright.energy.memory_prices import MemoryTable
 from spikewright.energy.prices import PartPrice
 from spikewright.hw.hardware import CONTROL, Hardware
-from spikewright.model.activity import PHASES, Events, Phase, Workload
+from spikewright.model.stages.activity import PHASES, Events, Phase, Workload
 
 KINDS = ("memory", "logic", "clock", "leakage")
 _SYNAPTIC = ("accumulator", "weighted_sum")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spikewright.energy.technology import Macro, Sram, ValuePrice
-from spikewright.model.activity import Memory
+from spikewright.model.stages.activity import Memory
 
 _FIGURES = ("read_pj", "write_pj", "leakage_nw", "area_um2")
 

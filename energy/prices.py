@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from spikewright.energy.cells import Cells
 from spikewright.energy.technology import Cell, Technology
 from spikewright.hw.hardware import CONTROL
-from spikewright.model.activity import PHASES, Phase
-from spikewright.model.design import Formats
+from spikewright.model.design.keys import Formats
 from spikewright.model.errors import InputError
+from spikewright.model.stages.activity import PHASES, Phase
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from spikewright.energy.liberty.files import (
     LibraryFile,
-    blaming,
+    errors_naming,
     open_liberty,
     short_name,
     standard_cells,
@@ -38,7 +38,7 @@ def _macro_table(name: str, files: list[LibraryFile]) -> MemoryTable:
     macros = []
     homes: dict[str, Path] = {}
     for file in (each for each in files if each.has_macros):
-        with blaming(file.path):
+        with errors_naming(file.path):
             macros += (found := read_macros(file.library))
         for macro in found:
             if homes.setdefault(macro.name, file.path) != file.path:

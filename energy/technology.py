@@ -5,8 +5,8 @@ from typing import Annotated, Any, Self
 
 from pydantic import Field, model_validator
 
+from spikewright.model.design.settings import Settings, lower_case, read_toml, validate
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.settings import Settings, lower_case, read_toml, validate
 
 SHIPPED = {
     path.stem: path for path in sorted((Path(__file__).parent / "technologies").glob("*.toml"))

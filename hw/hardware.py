@@ -10,18 +10,24 @@ from pathlib import Path
 
 from amaranth.lib import wiring
 
-from spikewright.hw.blocks import block_builders, build_block, build_core
-from spikewright.hw.core.core import Core
-from spikewright.hw.core.ram import ram_name, ram_verilog
-from spikewright.hw.core.schedule import Schedule
-from spikewright.hw.engines import find_engine
-from spikewright.hw.verilog import PLACEHOLDER, comment_on, join_modules, to_rtlil, to_verilog
-from spikewright.hw.yosys import YOSYS_VERSION
-from spikewright.model.activity import Events, Memory, Phase, Workload
+from spikewright.hw.export.verilog import (
+    PLACEHOLDER,
+    comment_on,
+    join_modules,
+    to_rtlil,
+    to_verilog,
+)
+from spikewright.hw.export.yosys import YOSYS_VERSION
+from spikewright.hw.sequencer.ram import ram_name, ram_verilog
+from spikewright.hw.sequencer.schedule import Schedule
+from spikewright.hw.shell.core import Core
+from spikewright.hw.stages.rule_blocks import block_builders, build_block, build_core
 from spikewright.model.cache import cached_text, digest_sources
+from spikewright.model.design.registry import find_kind
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.jit import SOURCE_DIGEST
-from spikewright.model.learner import Learner
+from spikewright.model.numeric.jit import SOURCE_DIGEST
+from spikewright.model.stages.activity import Events, Memory, Phase, Workload
+from spikewright.model.stages.learner import Learner
 
 CORE = "core"
 CONTROL = "control"  # all of a core that is in no block: its program, buses and counters
@@ -44,7 +50,7 @@ class Hardware:
     def __init__(self, learner: Learner) -> None:
         self.learner = learner
         design = learner.design
-        self.engine = find_engine(learner)
+        self.engine = find_kind("rule", learner.design.rule.kind).hardware
         self.family = self.engine.family if self.engine else ""
         self.has_rtl = self.engine is not None and not design.formats.is_float
         keys = [_SOURCES, design.circuit, design.hardware.model_dump(), asdict(learner.shape)]

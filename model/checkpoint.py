@@ -8,16 +8,16 @@ import safetensors
 import safetensors.numpy
 import tomli_w
 
-from spikewright.model import format_1
-from spikewright.model.arithmetic import Array
-from spikewright.model.data.codebook import Codebook
-from spikewright.model.design import Design
-from spikewright.model.design_file import without_folders
+from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.design import format_1
+from spikewright.model.design.file import without_folders
+from spikewright.model.design.keys import Design
+from spikewright.model.design.settings import parse_toml, validate
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
-from spikewright.model.learner import Learner, Shape
-from spikewright.model.settings import parse_toml, validate
-from spikewright.model.training import create_learner
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.learner import Learner, Shape
+from spikewright.model.training.loop import create_learner
 
 FORMAT_VERSION = "2"
 

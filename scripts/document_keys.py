@@ -3,10 +3,10 @@
 import json
 from collections.abc import Sequence
 
-from spikewright.model.design import Design
-from spikewright.model.design_file import PRESETS, load_design
-from spikewright.model.learners import KINDS, find_learner
-from spikewright.model.settings import Settings, words_in
+from spikewright.model.design.file import PRESETS, load_design
+from spikewright.model.design.keys import Design
+from spikewright.model.design.registry import find_kind, known_kinds
+from spikewright.model.design.settings import Settings, words_in
 
 INTRODUCTION = """\
 # Design keys
@@ -48,15 +48,15 @@ def table(titles: list[str], lines: list[str]) -> str:
 
 def main() -> None:
     designs = [load_design(preset) for preset in PRESETS]
-    ignores = [find_learner(design.rule.kind).ignores for design in designs]
+    ignores = [find_kind("rule", design.rule.kind).model.ignores for design in designs]
     lines = rows(designs)
     for section in Design.model_fields:
         if section != "rule" and isinstance(getattr(designs[0], section), Settings):
             lines += rows([getattr(design, section) for design in designs], f"{section}.", ignores)
     print(INTRODUCTION, table(list(PRESETS), lines), sep="\n")
     families: dict[tuple[str, ...], list[str]] = {}
-    for kind in KINDS:
-        families.setdefault(tuple(find_learner(kind).Rule.model_fields), []).append(kind)
+    for kind in known_kinds("rule"):
+        families.setdefault(tuple(find_kind("rule", kind).model.Rule.model_fields), []).append(kind)
     for kinds in families.values():
         rules = [load_design(overrides=[f"rule.kind={kind}"]).rule for kind in kinds]
         print(f"\n## Rule: {', '.join(kinds)}\n\n{table(kinds, rows(rules, 'rule.'))}")

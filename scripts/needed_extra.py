@@ -4,7 +4,7 @@ import contextlib
 import sys
 
 from spikewright import InputError, load_design
-from spikewright.model.gradient_learner import GradientRule
+from spikewright.model.gradient.keys import GradientRule
 
 with contextlib.suppress(InputError, OSError):  # the command that follows reports it
     rule = load_design(sys.argv[1], sys.argv[2:]).rule

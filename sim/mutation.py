@@ -6,8 +6,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from typing import Any
 
-from spikewright.hw.yosys import run_yosys, workspace
-from spikewright.sim.verilator import MUTATION_BITS
+from spikewright.hw.export.yosys import run_yosys, workspace
+from spikewright.sim.simulators.verilator import MUTATION_BITS
 
 
 @dataclass(frozen=True)

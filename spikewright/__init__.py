@@ -4,50 +4,50 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from spikewright.embed import embed_images as embed_images
-    from spikewright.exchange import export_nir as export_nir
-    from spikewright.exchange import import_nir as import_nir
     from spikewright.flow import Flow as Flow
-    from spikewright.model.activity import Memory as Memory
-    from spikewright.model.activity import Workload as Workload
     from spikewright.model.checkpoint import load_checkpoint as load_checkpoint
-    from spikewright.model.design import Design as Design
-    from spikewright.model.design import Rule as Rule
-    from spikewright.model.design_file import load_design as load_design
-    from spikewright.model.design_file import save_design as save_design
+    from spikewright.model.design.file import load_design as load_design
+    from spikewright.model.design.file import save_design as save_design
+    from spikewright.model.design.keys import Design as Design
+    from spikewright.model.design.keys import Rule as Rule
+    from spikewright.model.design.registry import register_learner as register_learner
     from spikewright.model.errors import InputError as InputError
-    from spikewright.model.learner import ArrayLearner as ArrayLearner
-    from spikewright.model.learner import Learner as Learner
-    from spikewright.model.learner import Shape as Shape
-    from spikewright.model.learners import register_learner as register_learner
+    from spikewright.model.stages.activity import Memory as Memory
+    from spikewright.model.stages.activity import Workload as Workload
+    from spikewright.model.stages.learner import ArrayLearner as ArrayLearner
+    from spikewright.model.stages.learner import Learner as Learner
+    from spikewright.model.stages.learner import Shape as Shape
     from spikewright.report.page import compare_runs as compare_runs
     from spikewright.report.page import write_report as write_report
-    from spikewright.reproduce import reproduce_paper as reproduce_paper
     from spikewright.steps.characterise import make_technology as make_technology
+    from spikewright.steps.embed import embed_images as embed_images
+    from spikewright.steps.exchange import export_nir as export_nir
+    from spikewright.steps.exchange import import_nir as import_nir
     from spikewright.steps.mutate import mutate as mutate
     from spikewright.steps.predict import connect as connect
     from spikewright.steps.predict import predict as predict
     from spikewright.steps.price import estimate_energy as estimate_energy
-    from spikewright.sweeps.run import sweep as sweep
+    from spikewright.studies.papers import reproduce_paper as reproduce_paper
+    from spikewright.studies.sweeps.run import sweep as sweep
 
 _MODULES = {
-    "embed": ["embed_images"],
-    "exchange": ["export_nir", "import_nir"],
+    "steps.embed": ["embed_images"],
+    "steps.exchange": ["export_nir", "import_nir"],
     "flow": ["Flow"],
-    "model.activity": ["Memory", "Workload"],
+    "model.stages.activity": ["Memory", "Workload"],
     "model.checkpoint": ["load_checkpoint"],
-    "model.design": ["Design", "Rule"],
-    "model.design_file": ["load_design", "save_design"],
+    "model.design.keys": ["Design", "Rule"],
+    "model.design.file": ["load_design", "save_design"],
     "model.errors": ["InputError"],
-    "model.learner": ["ArrayLearner", "Learner", "Shape"],
-    "model.learners": ["register_learner"],
+    "model.stages.learner": ["ArrayLearner", "Learner", "Shape"],
+    "model.design.registry": ["register_learner"],
     "report.page": ["compare_runs", "write_report"],
-    "reproduce": ["reproduce_paper"],
+    "studies.papers": ["reproduce_paper"],
     "steps.characterise": ["make_technology"],
     "steps.mutate": ["mutate"],
     "steps.predict": ["connect", "predict"],
     "steps.price": ["estimate_energy"],
-    "sweeps.run": ["sweep"],
+    "studies.sweeps.run": ["sweep"],
 }
 
 

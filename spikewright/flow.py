@@ -14,17 +14,17 @@ from numpy.typing import ArrayLike
 from spikewright.energy.cells import count_part
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.model.arithmetic import Array
-from spikewright.model.design import Design
-from spikewright.model.design_file import load_design
+from spikewright.model.design.file import load_design
+from spikewright.model.design.keys import Design
+from spikewright.model.design.registry import REGISTERED
 from spikewright.model.errors import InputError
-from spikewright.model.learners import REGISTERED
-from spikewright.model.scenario import Scenario, build_scenario
-from spikewright.model.training import create_learner
-from spikewright.owned_files import OwnedFolder, digest_content, digest_file
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import Scenario, build_scenario
 from spikewright.progress import show_progress
-from spikewright.provenance import check_free_for, read_run_of
-from spikewright.results import CHECKPOINT, REPORT, Result, RunFolder, as_json
+from spikewright.runs.owned_files import OwnedFolder, digest_content, digest_file
+from spikewright.runs.provenance import check_free_for, read_run_of
+from spikewright.runs.results import CHECKPOINT, REPORT, Result, RunFolder, as_json
 from spikewright.steps import train
 from spikewright.steps.price import estimate_energy, is_priced_as_designed
 from spikewright.steps.verilog import write_verilog
@@ -80,7 +80,7 @@ class Flow:
     def __init__(self, design: Design, folder: str | Path, data: Arrays | None = None) -> None:
         self.folder = RunFolder(folder)
         self.design = design if data is None else with_data(design, data, self.folder)
-        self._trained_rule: type | None = None  # a user's rule is reused only if it is that class
+        self._trained_rule: object = None  # a user's rule is reused only if it is that class
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -185,8 +185,8 @@ class Flow:
         return predict(self.folder.path, samples, on)
 
     def _run_hardware(self, overwrite: bool) -> dict[str, Result]:
-        from spikewright.sim.icarus import require_icarus
-        from spikewright.sim.verilator import require_verilator
+        from spikewright.sim.simulators.icarus import require_icarus
+        from spikewright.sim.simulators.verilator import require_verilator
 
         hardware = self.hardware
         energy = self.design.energy

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array, widen
-from spikewright.model.jit import inline, kernel
+from spikewright.model.numeric.arithmetic import Array, widen
+from spikewright.model.numeric.jit import inline, kernel
 
 INPUTS = 6
 # The columns of `Circuit.rams`. Pins are places in `ram_nets`, and contents in `ram_bits`.
@@ -99,11 +99,11 @@ def _tick(circuit: Circuit) -> None:
 
 @kernel
 def transfer(
-    circuit: Circuit, inputs: Array, rows: Array, until: int, outputs: Array, patience: int
+    circuit: Circuit, inputs: Array, rows: Array, until: int, outputs: Array, timeout: int
 ) -> int:
     """For each row of bits, drive `inputs` and tick up to a cycle in which `until` is high.
 
-    Returns what `outputs` held in the last such cycle, or −1 if patience ran out.
+    Returns what `outputs` held in the last such cycle, or −1 if timeout ran out.
     """
     word = 0
     for row in rows:
@@ -112,7 +112,7 @@ def transfer(
                 _flip(circuit, net)
         _settle(circuit)
         while not circuit.values[until]:
-            if (patience := patience - 1) < 0:
+            if (timeout := timeout - 1) < 0:
                 return -1
             _tick(circuit)
         word = 0

@@ -12,8 +12,8 @@ from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.liberty.functions import as_sum_of_products, columns, evaluate, variables
 from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.syntax import Group
+from spikewright.hw.export.yosys import ToolCrash, run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.hw.yosys import ToolCrash, run_yosys, workspace
 from spikewright.model.cache import cached_text, digest_sources
 from spikewright.model.errors import InputError
 

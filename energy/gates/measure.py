@@ -15,14 +15,15 @@ from spikewright.energy.gates.netlist import Netlist
 from spikewright.energy.gates.simulator import GateLink
 from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.prices import PartPrice
-from spikewright.hw.core.schedule import CYCLES
 from spikewright.hw.hardware import CONTROL, Hardware
-from spikewright.model.activity import PHASES, Phase, Workload
-from spikewright.model.arithmetic import Array
+from spikewright.hw.sequencer.schedule import CYCLES
 from spikewright.model.cache import cached_text
-from spikewright.model.learner import Learner, ignore_progress
-from spikewright.model.training import copy_learner
-from spikewright.sim.lockstep import Lockstep, affordable_samples
+from spikewright.model.chunks import ignore_progress
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.activity import PHASES, Phase, Workload
+from spikewright.model.stages.learner import Learner
+from spikewright.model.training.loop import copy_learner
+from spikewright.sim.core.lockstep import Lockstep, affordable_samples
 
 _CYCLES = 400_000  # to simulate in each phase
 _PERIOD_LIMIT = 64

@@ -12,8 +12,8 @@ from spikewright.energy.gates.mapping import Mapped
 from spikewright.energy.liberty.cells import Cell, ClockGate, find_clock_gate
 from spikewright.energy.liberty.library import Library
 from spikewright.hw.hardware import CONTROL
-from spikewright.model.arithmetic import Array
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 # The nets of constants. Yosys numbers the others from 2.
 LOW = 0

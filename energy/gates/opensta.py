@@ -7,7 +7,7 @@ import subprocess
 
 from spikewright.energy.gates.mapping import TOP, Mapped
 from spikewright.energy.liberty.files import LibraryFile
-from spikewright.hw.yosys import workspace
+from spikewright.hw.export.yosys import workspace
 
 _PERIOD = 1000  # in the library's unit of time; the path is this less the worst slack
 # Leakage needs no real activity, and OpenSTA 2.0 can crash while it propagates one.

@@ -8,12 +8,12 @@ import numpy as np
 from spikewright.energy.gates import kernel
 from spikewright.energy.gates.netlist import HIGH, LOW, Instance, Netlist
 from spikewright.energy.liberty import functions
-from spikewright.hw.core import registers
-from spikewright.hw.core.ram import ram_name
-from spikewright.hw.core.schedule import Schedule
-from spikewright.model.arithmetic import Array
+from spikewright.hw.host.links import CoreError, Link
+from spikewright.hw.sequencer.ram import ram_name
+from spikewright.hw.sequencer.schedule import Schedule
+from spikewright.hw.shell import registers
 from spikewright.model.errors import InputError
-from spikewright.sim.links import CoreError, Link
+from spikewright.model.numeric.arithmetic import Array
 
 _RAM_PINS = ("enable", "write", "address", "mask", "write_data", "read_data")
 
@@ -112,7 +112,7 @@ class GateLink(Link):
         self._netlist = netlist
         self._circuit = _build(netlist, schedule)
         self._window = 0
-        self._patience = 1 << 40
+        self._timeout = 1 << 40
         self._transfer(None, rst=1, m_axis_tready=1, s_axil_bready=1, s_axil_rready=1)
         self._transfer(None, rst=0)
         self._toggles = np.zeros(netlist.size, np.int64)
@@ -129,7 +129,7 @@ class GateLink(Link):
             for names in (inputs, outputs)
         )
         flag = ports[until][0] if until else HIGH
-        word = kernel.transfer(self._circuit, driven, np.hstack(bits), flag, seen, self._patience)
+        word = kernel.transfer(self._circuit, driven, np.hstack(bits), flag, seen, self._timeout)
         if word < 0:
             raise CoreError("the mapped core hung")
         return word
@@ -178,8 +178,8 @@ class GateLink(Link):
         self._toggles += self._count_toggles() - before
         return result
 
-    def be_patient_for(self, cycles: int) -> None:
-        self._patience = cycles + 1000
+    def set_timeout(self, cycles: int) -> None:
+        self._timeout = cycles + 1000
 
     def take_toggles(self) -> Array:
         """Each net's edges while samples were at work, since the last call."""

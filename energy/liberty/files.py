@@ -16,7 +16,7 @@ _SUFFIXES = (".lib", ".lib.gz", ".liberty")
 
 
 @contextmanager
-def blaming(path: Path) -> Iterator[None]:
+def errors_naming(path: Path) -> Iterator[None]:
     """Name the library in an error about its content."""
     try:
         yield
@@ -42,7 +42,7 @@ class LibraryFile:
     @cached_property
     def library(self) -> Library:
         """The parsed text."""
-        with blaming(self.path):
+        with errors_naming(self.path):
             return Library(parse(self.text))
 
 
@@ -77,7 +77,7 @@ def standard_cells(source: Path, files: list[LibraryFile]) -> tuple[LibraryFile,
     ]
     if len(candidates) > 1:
         by_name = {file.path.relative_to(source).as_posix(): file for file in candidates}
-        with blaming(source):
+        with errors_naming(source):
             parts = choose_parts((name, file.library) for name, file in by_name.items())
             if len(parts) > 1:
                 return LibraryFile(source, merge(list(parts.values())).text()), list(parts)

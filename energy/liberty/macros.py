@@ -8,8 +8,8 @@ from typing import Any
 from spikewright.energy.liberty.library import Library, number
 from spikewright.energy.liberty.syntax import Group
 from spikewright.energy.technology import Macro
+from spikewright.model.design.settings import validate
 from spikewright.model.errors import InputError
-from spikewright.model.settings import validate
 
 _IDLE_SHARE = 0.2  # a clock edge that costs less than this share of the dearest is no access
 _WRITE_ENABLE = re.compile(r"(!?)\s*\b(\w*?(?:we|wr)\w*)('?)", re.IGNORECASE)

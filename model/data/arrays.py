@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.data.dataset import Dataset, Split, check_size, make_split
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 VALUES_LIMIT = 1 << 32
 CLASSES_LIMIT = 10_000

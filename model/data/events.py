@@ -4,10 +4,10 @@ from pathlib import Path
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.data.dataset import Dataset, Split, check_size, make_split
 from spikewright.model.data.folders import class_files, folder_labels
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 SENSOR = 34
 INPUTS = 2 * SENSOR * SENSOR

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
+from spikewright.model.numeric.arithmetic import Array
 
 
 def _visible(paths: Iterable[Path]) -> list[Path]:

@@ -11,7 +11,6 @@ from typing import IO
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.data.arrays import refuse_web_page
 from spikewright.model.data.dataset import (
     VALUES_LIMIT,
@@ -21,8 +20,9 @@ from spikewright.model.data.dataset import (
     check_size,
     make_split,
 )
-from spikewright.model.data.labels import check_label
+from spikewright.model.data.tables.labels import check_label
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 _KEYS = "x_train and y_train, and optionally x_test and y_test"
 _NAMES_KEY = "feature_names"

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.data.dataset import Columns, check_features
-from spikewright.model.data.matching import match_by_name
 from spikewright.model.data.npz import read_npy, read_npz_samples
-from spikewright.model.data.table import read_features
-from spikewright.model.data.text import table_suffix
+from spikewright.model.data.tables.matching import match_by_name
+from spikewright.model.data.tables.reader import read_features
+from spikewright.model.data.tables.text import table_suffix
 from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
 
 _IN_MEMORY = "The input"
 

@@ -7,9 +7,9 @@ from spikewright.model.data.catalogue import KNOWN_NAMES, locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.events import event_files, read_events
 from spikewright.model.data.npz import read_npz
-from spikewright.model.data.table import read_table, table_files
-from spikewright.model.data.text import table_suffix
-from spikewright.model.design import Data
+from spikewright.model.data.tables.reader import read_table, table_files
+from spikewright.model.data.tables.text import table_suffix
+from spikewright.model.design.keys import Data
 from spikewright.model.errors import InputError, suggest
 
 

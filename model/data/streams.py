@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
+from spikewright.model.numeric.arithmetic import Array
 
 
 def unbalance(

@@ -4,8 +4,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from spikewright.model.arithmetic import Array
-from spikewright.model.jit import kernel
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.jit import kernel
 
 
 @kernel

@@ -7,11 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spikewright.model.arithmetic import Array
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.gradient.network import TwoLayerNetwork
 from spikewright.model.gradient.spike_trains import STEPS_LIMIT, fire, list_trains
-from spikewright.model.sparse_product import sparse_product
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.sparse_product import sparse_product
 
 MASKS = ("trace", "rate", "none")
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor
 
 from spikewright.model.gradient.network import TwoLayerNetwork
-from spikewright.model.sparse_product import sparse_product
+from spikewright.model.numeric.sparse_product import sparse_product
 
 
 class SDMLP(TwoLayerNetwork):

@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from spikewright.model.arithmetic import Array
-from spikewright.model.jit import kernel, routine
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.jit import kernel, routine
 
 STEPS_LIMIT = 63  # a mask is one bit a step
 _GRID = 4096

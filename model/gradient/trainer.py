@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from spikewright.model.arithmetic import Array
+from spikewright.model.chunks import chunks
 from spikewright.model.errors import InputError
+from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.gradient.network import TwoLayerNetwork
-from spikewright.model.gradient_learner import GradientRule
-from spikewright.model.learner import chunks
-from spikewright.model.sparse_product import sparse_product
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.sparse_product import sparse_product
 
 _IMPORTANCE_SAMPLES = 4096
 _CHUNK = 512

@@ -7,7 +7,7 @@ from typing import Any
 import typer
 
 from spikewright.cli.options import FAILED_CHECK
-from spikewright.units import energy_text, with_prefix
+from spikewright.report.units import energy_text, with_prefix
 
 Result = dict[str, Any]
 _PHASES = {"train": "learning", "inference": "inference"}

@@ -13,7 +13,7 @@ BAD_INPUT = 2
 
 
 def _load_plugins(paths: list[Path] | None) -> None:
-    from spikewright.model.learners import run_plugin
+    from spikewright.model.design.registry import run_plugin
 
     for path in paths or []:
         run_plugin(path)
@@ -50,7 +50,7 @@ MemoryPrices = Annotated[
 
 def open_flow(design: str | None, output: Path | None, overrides: list[str] | None) -> "Flow":
     from spikewright.flow import Flow
-    from spikewright.model.design_file import load_design
+    from spikewright.model.design.file import load_design
 
     loaded = load_design(design, overrides or [])
     return Flow(loaded, output or Path("runs") / loaded.name)

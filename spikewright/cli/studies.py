@@ -20,7 +20,7 @@ from spikewright.cli.options import (
 from spikewright.model.errors import InputError
 
 if TYPE_CHECKING:
-    from spikewright.reproduce.jobs import Effort
+    from spikewright.studies.papers.jobs import Effort
 
 
 def sweep(
@@ -45,7 +45,7 @@ def sweep(
     plugin: Plugins = None,
 ) -> None:
     """Vary design keys, and find the Pareto front of accuracy, energy, area and memory."""
-    from spikewright.sweeps.space import parse_choices
+    from spikewright.studies.sweeps.space import parse_choices
 
     base = spikewright.load_design(design, overrides or [])
     folder = output or Path("runs") / f"sweep-{base.name}"
@@ -101,7 +101,7 @@ def reproduce(
     seeds: Annotated[int | None, typer.Option(min=1, max=100, help="Runs of each design.")] = None,
 ) -> None:
     """Regenerate a paper's tables and figures beside ours. It resumes if interrupted."""
-    from spikewright.reproduce import reproduce_paper
+    from spikewright.studies.papers import reproduce_paper
 
     if quick and full:
         raise InputError("--quick and --full exclude each other. Choose one.")
@@ -127,7 +127,7 @@ def embed(
     scale: Annotated[float, typer.Option(help="Features are stored times this, in 8 bits.")] = 8,
 ) -> None:
     """Turn images into frozen features that a design can learn from."""
-    from spikewright.embed import embed_images
+    from spikewright.steps.embed import embed_images
 
     arrays = embed_images(source, output, model, size, scale)
     print(f"{output}: " + ", ".join(f"{name} {array.shape}" for name, array in arrays.items()))
@@ -135,7 +135,7 @@ def embed(
 
 def doctor() -> None:
     """Say which tools were found."""
-    from spikewright.doctor import examine
+    from spikewright.steps.doctor import examine
 
     findings = examine()
     for finding in findings:

@@ -9,7 +9,7 @@ import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from spikewright.units import energy_text, with_prefix
+from spikewright.report.units import energy_text, with_prefix
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 COLOURS = ("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#666666", "#000000")

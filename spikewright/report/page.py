@@ -5,13 +5,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from spikewright.energy.estimate import KINDS
-from spikewright.model.design_file import design_to_toml, flatten_keys
+from spikewright.model.design.file import design_to_toml, flatten_keys
 from spikewright.model.errors import InputError
-from spikewright.owned_files import write_output
 from spikewright.report import plots
 from spikewright.report.html import render
 from spikewright.report.run import Run
-from spikewright.results import REPORT, RunFolder
+from spikewright.runs.owned_files import write_output
+from spikewright.runs.results import REPORT, RunFolder
 
 RUNS_LIMIT = 24
 

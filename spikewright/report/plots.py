@@ -12,7 +12,7 @@ from matplotlib.ticker import MaxNLocator
 
 from spikewright.energy.estimate import KINDS
 from spikewright.report.html import COLOURS, new_figure
-from spikewright.units import energy_text
+from spikewright.report.units import energy_text
 
 PHASE_TITLES = {"train": "Learning", "inference": "Inference"}
 _SHOWN_PARTS = 9

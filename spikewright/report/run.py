@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import Self
 
 from spikewright.hw.hardware import CORE
-from spikewright.model.design import Design
-from spikewright.model.design_file import without_folders
-from spikewright.owned_files import digest_content, digest_file
-from spikewright.results import CHECKPOINT, Result, RunFolder
+from spikewright.model.design.file import without_folders
+from spikewright.model.design.keys import Design
+from spikewright.runs.owned_files import digest_content, digest_file
+from spikewright.runs.results import CHECKPOINT, Result, RunFolder
 from spikewright.steps.price import is_priced_as_designed
 from spikewright.steps.verilog import read_verilog
 

@@ -4,7 +4,7 @@ import json
 
 from spikewright.report.html import COLOURS, render
 from spikewright.report.tables import Cell, Spread, Table
-from spikewright.results import Result
+from spikewright.runs.results import Result
 
 _FIGURES = {  # a column's title, and what a point's figure is multiplied by
     "train_pj": ("Learning nJ", 1e-3),

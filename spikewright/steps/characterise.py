@@ -12,15 +12,15 @@ import tomli_w
 
 from spikewright.energy.cells import FLIP_FLOP
 from spikewright.energy.gates.measure import GateLevel, Measured
-from spikewright.energy.liberty.files import LibraryFile, blaming
+from spikewright.energy.liberty.files import LibraryFile, errors_naming
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CONTROL, Hardware
-from spikewright.model.design_file import load_design
+from spikewright.model.design.file import load_design
 from spikewright.model.errors import InputError
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import train
-from spikewright.owned_files import check_output, write_output
+from spikewright.model.training.loop import train
+from spikewright.model.training.scenario import build_scenario
 from spikewright.progress import show_progress
+from spikewright.runs.owned_files import check_output, write_output
 from spikewright.steps.price import count_parts
 from spikewright.steps.stimulus import excerpt
 
@@ -47,7 +47,7 @@ def _rounded(value: Any) -> Any:
 def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]]:
     design = load_design(preset, REFERENCES[preset])
     scenario = build_scenario(design)
-    with blaming(file.path), show_progress(f"Characterising the {preset} core") as advance:
+    with errors_naming(file.path), show_progress(f"Characterising the {preset} core") as advance:
         learner = train(design, scenario, score_each_task=False).learner
         gates = GateLevel(Hardware(learner), file)
         return gates, list(gates.simulate(learner, excerpt(scenario).half(0), advance).values())

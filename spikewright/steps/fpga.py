@@ -2,16 +2,16 @@
 
 import logging
 
-from spikewright.fpga.boards import find_board, fit_to
-from spikewright.fpga.build import build_bitstream, check_buildable
-from spikewright.fpga.rates import rate_over_uart
-from spikewright.model import training
-from spikewright.model.activity import PHASES
-from spikewright.model.scenario import Scenario
-from spikewright.owned_files import Content, digest_content
+from spikewright.model.stages.activity import PHASES
+from spikewright.model.training import loop
+from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
-from spikewright.provenance import check_step_free, digest_data, read_run_of
-from spikewright.results import Result, RunFolder, stamp
+from spikewright.runs.owned_files import Content, digest_content
+from spikewright.runs.provenance import check_step_free, digest_data, read_run_of
+from spikewright.runs.results import Result, RunFolder, stamp
+from spikewright.targets.fpga.boards import find_board, fit_to
+from spikewright.targets.fpga.build import build_bitstream, check_buildable
+from spikewright.targets.fpga.rates import rate_over_uart
 
 
 def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None) -> Result:
@@ -27,7 +27,7 @@ def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int
         activity = trained["activity"]
     else:
         with show_progress("Training, to count cycles") as advance:
-            activity = training.train(design, scenario, advance, score_each_task=False).activity
+            activity = loop.train(design, scenario, advance, score_each_task=False).activity
     for clock in [clock_mhz] if clock_mhz else board.clocks_mhz:
         routed = build_bitstream(board, hardware, clock)
         if passed := routed.fmax_mhz >= clock:

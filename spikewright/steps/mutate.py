@@ -7,20 +7,20 @@ from pathlib import Path
 import numpy as np
 
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.model.arithmetic import Array
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design_file import load_design, revise_design
+from spikewright.model.design.file import load_design, revise_design
 from spikewright.model.errors import InputError
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import copy_learner, create_learner
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.training.loop import copy_learner, create_learner
+from spikewright.model.training.scenario import build_scenario
 from spikewright.progress import for_each
-from spikewright.results import Result, RunFolder, stamp
-from spikewright.sim.core_check import plan_core, run_compiled
-from spikewright.sim.icarus import require_icarus, simulate
+from spikewright.runs.results import Result, RunFolder, stamp
+from spikewright.sim.blocks.check import plan_block
+from spikewright.sim.core.check import plan_core, run_compiled
 from spikewright.sim.mutation import Mutants, is_equivalent, make_mutants, with_fault
-from spikewright.sim.verify import plan_block
-from spikewright.sim.verilator import Simulator, compile_core, require_verilator
+from spikewright.sim.simulators.icarus import require_icarus, simulate
+from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
 
 # Small enough that every counter wraps and every corner comes up within a short run.
 SMALL_CORE = {
@@ -58,10 +58,10 @@ def _small_core(count: int, seed: int) -> _Target:
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
 
-    def failure(number: int, odd_states: int = plan.odd_states) -> str | None:
+    def failure(number: int, random_states: int = plan.random_states) -> str | None:
         link = Simulator(program, MUTATION=str(number))
         link.stall(_STALL_PERCENT)
-        fresh = replace(plan, model=copy_learner(plan.model), odd_states=odd_states)
+        fresh = replace(plan, model=copy_learner(plan.model), random_states=random_states)
         return run_compiled(fresh, link).failure
 
     def explain(number: int) -> str:

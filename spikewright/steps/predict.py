@@ -8,20 +8,20 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.model.arithmetic import Array
+from spikewright.hw.host.driver import Chip
+from spikewright.hw.host.links import Link, open_serial
 from spikewright.model.checkpoint import load_checkpoint
-from spikewright.model.data.codebook import Codebook
-from spikewright.model.design import Design
+from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
-from spikewright.model.learner import Learner, Shape
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner
-from spikewright.owned_files import write_output
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.learner import Learner, Shape
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import build_scenario
 from spikewright.report.tables import Table
-from spikewright.results import CHECKPOINT, RunFolder
-from spikewright.sim.driver import Chip
-from spikewright.sim.links import Link, open_serial
-from spikewright.sim.verilator import Simulator, compile_core
+from spikewright.runs.owned_files import write_output
+from spikewright.runs.results import CHECKPOINT, RunFolder
+from spikewright.sim.simulators.verilator import Simulator, compile_core
 
 
 def _place(model: Learner, on: str, *, keep_running: bool = False) -> Learner:

@@ -8,20 +8,20 @@ from spikewright.energy.cells import Cells, count_part
 from spikewright.energy.estimate import Estimate
 from spikewright.energy.gates.measure import KINDS, GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
-from spikewright.energy.liberty.files import LibraryFile, blaming
+from spikewright.energy.liberty.files import LibraryFile, errors_naming
 from spikewright.energy.prices import PartPrice, price_parts
 from spikewright.energy.sources import Sources, digest_prices, load_sources
 from spikewright.energy.technology import Technology
-from spikewright.hw.blocks import block_builders
 from spikewright.hw.hardware import Hardware
+from spikewright.hw.stages.rule_blocks import block_builders
 from spikewright.model.checkpoint import load_checkpoint
-from spikewright.model.design import Design
-from spikewright.model.design_file import without_folders
+from spikewright.model.design.file import without_folders
+from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.learner import Learner, Shape
-from spikewright.model.training import create_learner
+from spikewright.model.stages.learner import Learner, Shape
+from spikewright.model.training.loop import create_learner
 from spikewright.progress import for_each, show_progress
-from spikewright.results import CHECKPOINT, Result, RunFolder, stamp
+from spikewright.runs.results import CHECKPOINT, Result, RunFolder, stamp
 from spikewright.steps.stimulus import find_stimulus
 
 
@@ -87,7 +87,7 @@ def _price_by_gates(
     learner = create_learner(hardware.learner.design, hardware.learner.shape)
     learner.load_state(load_checkpoint(run.path / CHECKPOINT).state())
     gates = GateLevel(hardware, file)
-    with blaming(file.path):
+    with errors_naming(file.path):
         with show_progress(f"Mapping to {file.path.name} and simulating (slow once)") as advance:
             prices, netlist = gates.characterise(learner, stimulus.half(0), advance)
         checked = _check(gates, prices, learner, stimulus.half(1)) if check else {}

@@ -1,11 +1,11 @@
 """Formal proofs of a design's hardware."""
 
 from spikewright.hw.hardware import Hardware
-from spikewright.model.scenario import Scenario
+from spikewright.model.training.scenario import Scenario
 from spikewright.progress import for_each
-from spikewright.provenance import check_step_free, digest_data
-from spikewright.results import Result, RunFolder, stamp
-from spikewright.sim import formal
+from spikewright.runs.provenance import check_step_free, digest_data
+from spikewright.runs.results import Result, RunFolder, stamp
+from spikewright.sim.formal import proofs as formal
 
 
 def prove(hardware: Hardware, scenario: Scenario, folder: RunFolder) -> Result:

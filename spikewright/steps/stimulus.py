@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from spikewright import results_format_1
 from spikewright.energy.gates.measure import Stimulus
 from spikewright.model.checkpoint import read_arrays
-from spikewright.model.design import Design
+from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
-from spikewright.model.learner import Shape
-from spikewright.model.scenario import Scenario, build_scenario
-from spikewright.provenance import is_of_data
-from spikewright.results import Result, RunFolder
+from spikewright.model.stages.learner import Shape
+from spikewright.model.training.scenario import Scenario, build_scenario
+from spikewright.runs import format_1
+from spikewright.runs.provenance import is_of_data
+from spikewright.runs.results import Result, RunFolder
 
 _SAMPLES = 256
 _BYTES = 1 << 22
@@ -43,7 +43,7 @@ def _made_up(trained: Result) -> Stimulus:
 
 def find_stimulus(run: RunFolder, design: Design, trained: Result) -> tuple[Stimulus, list[str]]:
     """Samples of the run's data, or else made-up ones with a note that says so."""
-    stored = run.path / results_format_1.SAMPLES
+    stored = run.path / format_1.SAMPLES
     if trained["format_version"] == 1 and stored.exists():
         return Stimulus(**read_arrays(stored)[0]), []
     try:

@@ -9,9 +9,6 @@ from dataclasses import asdict
 
 import numpy as np
 
-from spikewright import results_format_1
-from spikewright.model import training
-from spikewright.model.baselines import score_baselines
 from spikewright.model.checkpoint import (
     checkpoint_bytes,
     digest_state,
@@ -19,14 +16,17 @@ from spikewright.model.checkpoint import (
     read_arrays,
     save_checkpoint,
 )
+from spikewright.model.design.registry import REGISTERED
 from spikewright.model.errors import InputError
-from spikewright.model.jit import SOURCE_DIGEST
-from spikewright.model.learner import Learner
-from spikewright.model.learners import REGISTERED
-from spikewright.model.scenario import Scenario
+from spikewright.model.numeric.jit import SOURCE_DIGEST
+from spikewright.model.stages.learner import Learner
+from spikewright.model.training import loop
+from spikewright.model.training.references import score_baselines
+from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
-from spikewright.provenance import data_checksum, digest_data
-from spikewright.results import CHECKPOINT, PARTIAL, REPORT, Result, RunFolder, stamp
+from spikewright.runs import format_1
+from spikewright.runs.provenance import data_checksum, digest_data
+from spikewright.runs.results import CHECKPOINT, PARTIAL, REPORT, Result, RunFolder, stamp
 
 SAVE_SECONDS = 2.0
 _SAVING_SHARE = 0.05  # of the time, at most
@@ -34,7 +34,7 @@ PREDICTIONS = "predictions.npy"
 OUTPUTS = (CHECKPOINT, PREDICTIONS, "train.json")
 
 
-def _warnings(outcome: training.Outcome) -> Iterable[str]:
+def _warnings(outcome: loop.Outcome) -> Iterable[str]:
     silent = outcome.activity["inference"].get("silent_samples", 0)
     if silent > 0.2:
         yield (
@@ -52,7 +52,7 @@ class _Saver:
         self._run = f"{self._design.fingerprint} {digest_data(scenario)} {SOURCE_DIGEST}"
         self._due = time.monotonic() + SAVE_SECONDS
 
-    def find_start(self) -> tuple[Learner, training.Progress] | None:
+    def find_start(self) -> tuple[Learner, loop.Progress] | None:
         """A file of another run, or a damaged one, only costs the time that it would have saved."""
         try:
             notes = read_arrays(self._path)[1]
@@ -61,12 +61,12 @@ class _Saver:
         if notes.get("run") != self._run:
             return None
         learner = load_checkpoint(self._path)
-        progress = training.Progress(**json.loads(notes["progress"]))
+        progress = loop.Progress(**json.loads(notes["progress"]))
         learner.design = self._design  # whose [hardware] and [energy] may differ
         logging.getLogger(__name__).info("Resuming after %s samples.", f"{progress.learned:,}")
         return learner, progress
 
-    def __call__(self, learner: Learner, progress: training.Progress) -> None:
+    def __call__(self, learner: Learner, progress: loop.Progress) -> None:
         if (start := time.monotonic()) > self._due:
             save_checkpoint(
                 learner, self._path, run=self._run, progress=json.dumps(asdict(progress))
@@ -74,7 +74,7 @@ class _Saver:
             self._due = start + max(SAVE_SECONDS, (time.monotonic() - start) / _SAVING_SHARE)
 
 
-def _describe(outcome: training.Outcome, scenario: Scenario) -> Result:
+def _describe(outcome: loop.Outcome, scenario: Scenario) -> Result:
     matrix = outcome.accuracy_matrix
     return {
         "accuracy": outcome.accuracy,
@@ -102,7 +102,7 @@ def train(scenario: Scenario, folder: RunFolder) -> Result:
     # An edit to a user's rule cannot be seen, so its run always starts afresh.
     saver = None if design.rule.kind in REGISTERED else _Saver(scenario, folder)
     with show_progress(f"Training {design.name}") as advance:
-        outcome = training.train(
+        outcome = loop.train(
             design, scenario, advance, resume=saver.find_start() if saver else None, can_save=saver
         )
     predictions = io.BytesIO()
@@ -115,7 +115,7 @@ def train(scenario: Scenario, folder: RunFolder) -> Result:
         data=digest_data(scenario),
         checkpoint=digest_state(outcome.learner.state()),
     )
-    outdated = ("energy.json", REPORT, results_format_1.SAMPLES)
+    outdated = ("energy.json", REPORT, format_1.SAMPLES)
     folder.write("train", result, files | folder.design_file(design), outdated)
     for path in (folder.path / PARTIAL, *folder.path.glob(f".{PARTIAL}.*.partial")):
         path.unlink(missing_ok=True)

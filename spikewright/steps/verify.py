@@ -8,15 +8,15 @@ from pathlib import Path
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.errors import InputError
-from spikewright.model.learner import Learner
-from spikewright.model.scenario import Scenario
-from spikewright.model.training import create_learner
+from spikewright.model.stages.learner import Learner
+from spikewright.model.training.loop import create_learner
+from spikewright.model.training.scenario import Scenario
 from spikewright.progress import Advance, for_each, show_progress
-from spikewright.provenance import check_step_free, digest_data, read_run_of
-from spikewright.results import CHECKPOINT, REPORT, Result, RunFolder, stamp
-from spikewright.sim.core_check import SIMULATORS, check_core, plan_core, require_simulator
-from spikewright.sim.icarus import require_icarus
-from spikewright.sim.verify import check_block
+from spikewright.runs.provenance import check_step_free, digest_data, read_run_of
+from spikewright.runs.results import CHECKPOINT, REPORT, Result, RunFolder, stamp
+from spikewright.sim.blocks.check import check_block
+from spikewright.sim.core.check import SIMULATORS, check_core, plan_core, require_simulator
+from spikewright.sim.simulators.icarus import require_icarus
 from spikewright.steps.verilog import choose_verilog, read_verilog
 
 

@@ -3,14 +3,14 @@
 import logging
 from pathlib import Path
 
-from spikewright.hw.core.manual import c_header, register_page
 from spikewright.hw.hardware import CORE, Hardware
+from spikewright.hw.shell.manual import c_header, register_page
 from spikewright.model.errors import InputError
-from spikewright.model.scenario import Scenario
-from spikewright.owned_files import digest_content, digest_file
+from spikewright.model.training.scenario import Scenario
 from spikewright.progress import for_each
-from spikewright.provenance import check_free_for, read_run_of
-from spikewright.results import REPORT, RunFolder
+from spikewright.runs.owned_files import digest_content, digest_file
+from spikewright.runs.provenance import check_free_for, read_run_of
+from spikewright.runs.results import REPORT, RunFolder
 
 RTL_BYTES_LIMIT = 1 << 28
 log = logging.getLogger(__name__)

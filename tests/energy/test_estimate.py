@@ -7,10 +7,10 @@ from spikewright.energy.prices import price_parts
 from spikewright.energy.sources import load_sources
 from spikewright.energy.technology import SHIPPED
 from spikewright.hw.hardware import Hardware
-from spikewright.model.activity import PHASES, Memory
-from spikewright.model.design import Formats
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import train
+from spikewright.model.design.keys import Formats
+from spikewright.model.stages.activity import PHASES, Memory
+from spikewright.model.training.loop import train
+from spikewright.model.training.scenario import build_scenario
 
 PAPER, IHP, CACTI = map(load_sources, ("positcl-65nm", "ihp-130nm", "cacti-65nm"))
 CELLS = Cells({"nand": 100, "dff": 10}, depth=5)

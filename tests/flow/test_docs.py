@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import spikewright
-from spikewright.hw.core.manual import register_tables
+from spikewright.hw.shell.manual import register_tables
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from spikewright.embed import centre_square, embed_images, image_preparer
+from spikewright.steps.embed import centre_square, embed_images, image_preparer
 
 PROCESSORS = {
     "Bit": {"size": {"shortest_edge": 40}, "crop_size": {"height": 32, "width": 32}},

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from spikewright import InputError, Shape, load_design
-from spikewright.fpga.boards import BOARDS, fit_to, receive_buffer_bytes
-from spikewright.fpga.build import Routed, board_verilog
-from spikewright.fpga.rates import rate_over_uart
 from spikewright.steps import fpga
+from spikewright.targets.fpga.boards import BOARDS, fit_to, receive_buffer_bytes
+from spikewright.targets.fpga.build import Routed, board_verilog
+from spikewright.targets.fpga.rates import rate_over_uart
 
 MNIST = Shape(784, 10)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from spikewright import Flow, InputError, export_nir, import_nir, load_design
-from spikewright.model.scenario import build_scenario
+from spikewright.model.training.scenario import build_scenario
 
 nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
 

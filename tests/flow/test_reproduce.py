@@ -5,12 +5,12 @@ import pytest
 from PIL import Image
 
 from spikewright import InputError, load_design, reproduce_paper
-from spikewright.embed import embed_images, find_images
 from spikewright.model.cache import write_json_entry
-from spikewright.model.gradient_learner import GradientRule
+from spikewright.model.gradient.keys import GradientRule
 from spikewright.report.tables import Spread, Table
-from spikewright.reproduce import positcl, sa_snn, selective
-from spikewright.reproduce.jobs import Job, run_jobs
+from spikewright.steps.embed import embed_images, find_images
+from spikewright.studies.papers import positcl, sa_snn, selective
+from spikewright.studies.papers.jobs import Job, run_jobs
 
 
 def read_csv(path):

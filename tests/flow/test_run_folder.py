@@ -9,7 +9,7 @@ import pytest
 
 import spikewright
 from spikewright import Flow, InputError, load_design
-from spikewright.owned_files import OwnedFolder
+from spikewright.runs.owned_files import OwnedFolder
 
 ROOT = Path(__file__).parents[2]
 CORE = "selective_core.v"

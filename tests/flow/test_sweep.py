@@ -10,8 +10,8 @@ import numpy as np
 import pytest
 
 from spikewright import Flow, InputError, load_design, sweep
-from spikewright.sweeps.space import parse_choices
-from spikewright.workers import open_workers
+from spikewright.studies.sweeps.space import parse_choices
+from spikewright.studies.workers import open_workers
 
 SMALL = {"data.train_per_task": 150, "energy.technology": "cacti-65nm", "network.top_k": 4}
 VARY = {"network.hidden": [5, 12, 40], "data.label_noise": [0.0, 0.5], "energy.clock_mhz": [1, 50]}

@@ -7,13 +7,13 @@ import pytest
 from amaranth import Cat, Module
 from amaranth.lib import wiring
 
-from spikewright.hw.fixed_codec import FixedDecoder, FixedEncoder
-from spikewright.hw.posit_decoder import PositDecoder
-from spikewright.hw.posit_encoder import PositEncoder
-from spikewright.hw.verilog import to_verilog
-from spikewright.model.codec import DITHER_MASK, build_codec, encode
-from spikewright.model.design import Formats
-from spikewright.model.formats import Posit
+from spikewright.hw.blocks.fixed_codec import FixedDecoder, FixedEncoder
+from spikewright.hw.blocks.posit_decoder import PositDecoder
+from spikewright.hw.blocks.posit_encoder import PositEncoder
+from spikewright.hw.export.verilog import to_verilog
+from spikewright.model.blocks.codec import DITHER_MASK, build_codec, encode
+from spikewright.model.design.keys import Formats
+from spikewright.model.numeric.formats import Posit
 
 POSITS = [f"posit{bits}e{es}" for bits in range(4, 17) for es in range(4)]
 OTHERS = [

@@ -6,8 +6,8 @@ import pytest
 from spikewright import InputError, load_design
 from spikewright.energy.cells import count_part
 from spikewright.hw.hardware import Hardware
-from spikewright.model.learner import Shape
-from spikewright.model.training import create_learner
+from spikewright.model.stages.learner import Shape
+from spikewright.model.training.loop import create_learner
 
 
 def hardware_of(*overrides):

@@ -11,8 +11,8 @@ from spikewright import InputError, load_design
 from spikewright.model.data import catalogue
 from spikewright.model.data.events import read_recording
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data
-from spikewright.model.scenario import build_scenario
+from spikewright.model.design.keys import Data
+from spikewright.model.training.scenario import build_scenario
 
 NAMES = [f"{s}-{k}-ubyte.gz" for s in ("train", "t10k") for k in ("images-idx3", "labels-idx1")]
 
@@ -259,7 +259,7 @@ def test_an_overflow_marker_delays_later_events_and_is_no_spike(tmp_path):
 
 
 def test_real_events_can_be_learned(shared_data):
-    from spikewright.model.training import train
+    from spikewright.model.training.loop import train
 
     design = load_design("sa-snn", ["data.source=n-mnist", "rule.kind=class-means"])
     scenario = build_scenario(design)

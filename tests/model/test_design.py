@@ -2,9 +2,9 @@ import pytest
 import tomli_w
 
 from spikewright import InputError, load_design
-from spikewright.model.design_file import PRESETS, design_to_toml
-from spikewright.model.learner import Shape
-from spikewright.model.training import create_learner
+from spikewright.model.design.file import PRESETS, design_to_toml
+from spikewright.model.stages.learner import Shape
+from spikewright.model.training.loop import create_learner
 
 
 @pytest.mark.parametrize(

@@ -6,10 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sgposit import coder
 
-from spikewright.model.codec import build_codec, decode, encode
-from spikewright.model.design import Formats
+from spikewright.model.blocks.codec import build_codec, decode, encode
+from spikewright.model.design.keys import Formats
 from spikewright.model.errors import InputError
-from spikewright.model.formats import DITHER_BITS, Fixed, Posit, parse_format
+from spikewright.model.numeric.formats import DITHER_BITS, Fixed, Posit, parse_format
 
 POSITS = [Posit(bits, es) for bits in range(4, 17) for es in range(4)]
 

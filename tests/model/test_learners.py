@@ -5,19 +5,19 @@ import pytest
 
 from spikewright import InputError, load_checkpoint, load_design
 from spikewright.model.checkpoint import save_checkpoint
-from spikewright.model.design_file import revise_design, without_folders
-from spikewright.model.gradient_learner import GradientRule
-from spikewright.model.learners import KINDS, find_learner
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import Outcome, create_learner, train
+from spikewright.model.design.file import revise_design, without_folders
+from spikewright.model.design.registry import find_kind, known_kinds
+from spikewright.model.gradient.keys import GradientRule
+from spikewright.model.training.loop import Outcome, create_learner, train
+from spikewright.model.training.scenario import build_scenario
 
 
-@pytest.fixture(params=[kind for kind in KINDS if kind != "two-layer"])
+@pytest.fixture(params=[kind for kind in known_kinds("rule") if kind != "two-layer"])
 def small(request, design_on):
     kind = request.param
     keys = [f"rule.kind={kind}", "network.hidden=70", "data.scenario=class"]
     preset = "positcl" if kind == "positcl" else "selective"
-    if issubclass(find_learner(kind).Rule, GradientRule):
+    if issubclass(find_kind("rule", kind).model.Rule, GradientRule):
         preset = "sa-snn"
         keys += ["rule.batches_per_task=60", "rule.batch_size=16", "neuron.threshold=0.6"]
     return lambda arrays, *more: revise_design(design_on(arrays, preset=preset), [*keys, *more])

@@ -3,12 +3,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from spikewright.model.arithmetic import Leak, leaked
-from spikewright.model.design import Formats, NeuronSettings
-from spikewright.model.design_file import load_design
-from spikewright.model.neurons import Neuron, step_neuron, synaptic_drive
-from spikewright.model.random_source import random_bits, stream_key
-from spikewright.model.top_k import (
+from spikewright.model.blocks.neurons import Neuron, step_neuron, synaptic_drive
+from spikewright.model.blocks.top_k import (
     RisingThreshold,
     Trace,
     current_threshold,
@@ -16,7 +12,11 @@ from spikewright.model.top_k import (
     select_top_k,
     step_trace,
 )
-from spikewright.model.unit_length import ROOT_FRACTION, inverse_root
+from spikewright.model.design.file import load_design
+from spikewright.model.design.keys import Formats, NeuronSettings
+from spikewright.model.numeric.arithmetic import Leak, leaked
+from spikewright.model.numeric.random_source import random_bits, stream_key
+from spikewright.model.numeric.unit_length import ROOT_FRACTION, inverse_root
 
 ONE = 4096
 

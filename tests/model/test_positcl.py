@@ -7,11 +7,11 @@ import pytest
 import spikewright
 from spikewright import load_design
 from spikewright.hw.hardware import Hardware
-from spikewright.model.learner import Shape
-from spikewright.model.learners.positcl import units
-from spikewright.model.random_source import random_bits, stream_key
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner, train
+from spikewright.model.numeric.random_source import random_bits, stream_key
+from spikewright.model.stages.learner import Shape
+from spikewright.model.stages.positcl import units
+from spikewright.model.training.loop import create_learner, train
+from spikewright.model.training.scenario import build_scenario
 
 FORGETFUL = ["rule.hidden.meta_step=0", "rule.output.meta_step=0", "rule.consolidation_rate=0"]
 
@@ -155,8 +155,8 @@ def test_all_retained_state_counts_in_its_bytes():
 TINY_RUN = """
 import hashlib, sys
 from spikewright import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import train
+from spikewright.model.training.scenario import build_scenario
+from spikewright.model.training.loop import train
 keys = "network.hidden=5 network.steps=25 data.train_per_task=3 data.test_per_task=1"
 keys += " rule.consolidate_every=4"
 online = "rule.accumulate_samples=0 formats.weight=fixed16f12 formats.compute=fixed20f14"
@@ -176,8 +176,8 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
     shutil.copytree(Path(spikewright.__file__).parent, tmp_path / "spikewright")
     model = tmp_path / "spikewright" / "model"
     (model / "probe.py").write_text(
-        "from spikewright.model.jit import kernel\n"
-        "from spikewright.model.random_source import scramble\n"
+        "from spikewright.model.numeric.jit import kernel\n"
+        "from spikewright.model.numeric.random_source import scramble\n"
         "@kernel\ndef probe():\n    return scramble(1, 2)\n"
     )
     code = "from spikewright.model.probe import probe; print(probe(), len(probe.stats.cache_hits))"

@@ -6,9 +6,9 @@ import torch
 
 from spikewright import InputError, load_design
 from spikewright.model.gradient.sa_snn import SASNN
-from spikewright.model.scenario import build_scenario
-from spikewright.model.sparse_product import sparse_product
-from spikewright.model.training import create_learner, train
+from spikewright.model.numeric.sparse_product import sparse_product
+from spikewright.model.training.loop import create_learner, train
+from spikewright.model.training.scenario import build_scenario
 
 
 def spike(distance):

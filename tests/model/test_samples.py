@@ -13,7 +13,7 @@ from spikewright import InputError
 from spikewright.model.data.dataset import Columns
 from spikewright.model.data.samples import read_samples
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data
+from spikewright.model.design.keys import Data
 
 SAMPLES = [[1.5, 20], [2.5, 7]]
 NAMED = Columns(("Heat", "flow_rate"), "state", 3, ("time",), (0,), 4)

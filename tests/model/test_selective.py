@@ -3,10 +3,10 @@ import pytest
 
 from spikewright import InputError, load_design
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.learner import Shape
-from spikewright.model.learners.selective import units
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner, train
+from spikewright.model.stages.learner import Shape
+from spikewright.model.stages.selective import units
+from spikewright.model.training.loop import create_learner, train
+from spikewright.model.training.scenario import build_scenario
 
 
 def outcome_of(*overrides):
@@ -177,8 +177,8 @@ def test_what_the_rule_cannot_do_is_refused(override, message):
 
 TINY_RUN = """
 from spikewright import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import train
+from spikewright.model.training.scenario import build_scenario
+from spikewright.model.training.loop import train
 keys = "network.hidden=21 network.top_k=5 rule.split_ratio=2 data.train_per_task=20"
 design = load_design("selective", [*keys.split(), "data.test_per_task=2"])
 outcome = train(design, build_scenario(design), score_each_task=False)

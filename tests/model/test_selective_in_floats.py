@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from spikewright import load_design
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import train
+from spikewright.model.training.loop import train
+from spikewright.model.training.scenario import build_scenario
 
 
 def code(sample):

@@ -7,10 +7,10 @@ from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from spikewright import Shape, load_design
-from spikewright.model.baselines import score_baselines
-from spikewright.model.data.tuning_curves import ColumnCoding
-from spikewright.model.scenario import build_scenario
-from spikewright.model.training import create_learner, train
+from spikewright.model.data.coding.tuning_curves import ColumnCoding
+from spikewright.model.training.loop import create_learner, train
+from spikewright.model.training.references import score_baselines
+from spikewright.model.training.scenario import build_scenario
 
 
 def noise(labels, columns, size):

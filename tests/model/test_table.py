@@ -2,7 +2,7 @@ import pytest
 
 from spikewright import InputError
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data
+from spikewright.model.design.keys import Data
 
 FEATURES = [[1.5, 20], [0.25, 31], [3, 42], [4.5, 53]]
 CLEAN = "a,b,label\n1.5,20,7\n0.25,31,9\n3,42,7\n4.5,53,9\n"

@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 
 from spikewright import InputError
-from spikewright.model.data import blocks, text
 from spikewright.model.data.dataset import Columns
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design import Data
+from spikewright.model.data.tables import blocks, text
+from spikewright.model.design.keys import Data
 
 ROWS = 90
 ROW = np.arange(ROWS)

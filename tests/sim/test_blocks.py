@@ -3,13 +3,13 @@ import re
 import pytest
 
 from spikewright import Flow, InputError, load_design
-from spikewright.hw.blocks import build_block
-from spikewright.hw.verilog import to_verilog
-from spikewright.model.design_file import revise_design
-from spikewright.sim import icarus
-from spikewright.sim.expected import expected_items
-from spikewright.sim.plans import plan_stream
-from spikewright.sim.stimulus import make_stimulus
+from spikewright.hw.export.verilog import to_verilog
+from spikewright.hw.stages.rule_blocks import build_block
+from spikewright.model.design.file import revise_design
+from spikewright.sim.blocks.expected import expected_items
+from spikewright.sim.blocks.plans import plan_stream
+from spikewright.sim.blocks.stimulus import make_stimulus
+from spikewright.sim.simulators import icarus
 
 SMALL = ["network.hidden=12", "formats.rounding=nearest"]
 

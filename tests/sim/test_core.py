@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from spikewright import InputError
-from spikewright.hw.core.schedule import CYCLES
-from spikewright.model.training import copy_learner
-from spikewright.sim.lockstep import Lockstep
-from spikewright.sim.verilator import Simulator, compile_core, require_verilator
+from spikewright.hw.sequencer.schedule import CYCLES
+from spikewright.model.training.loop import copy_learner
+from spikewright.sim.core.lockstep import Lockstep
+from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
 
 SELECTIVE = "network.hidden=7 network.top_k=2 hardware.lanes=3"
 POSITCL = "network.hidden=5 network.steps=12 hardware.lanes=2 rule.consolidate_every=3"

@@ -10,11 +10,11 @@ import pytest
 import serial
 
 from spikewright import InputError, connect, load_design
-from spikewright.hw.bridge import Bridge
-from spikewright.hw.core import commands, registers
-from spikewright.hw.verilog import to_verilog
-from spikewright.sim.links import open_serial, samples_in_flight
-from spikewright.sim.verilator import compile_simulator
+from spikewright.hw.export.verilog import to_verilog
+from spikewright.hw.host.links import open_serial, samples_in_flight
+from spikewright.hw.shell import commands, registers
+from spikewright.hw.shell.bridge import Bridge
+from spikewright.sim.simulators.verilator import compile_simulator
 
 KEYS = "network.hidden=7 network.top_k=2 hardware.lanes=3"
 

@@ -3,11 +3,11 @@ from dataclasses import replace
 
 import pytest
 
-from spikewright.hw import top_k
-from spikewright.sim import formal
-from spikewright.sim.icarus import simulate
+from spikewright.hw.blocks import top_k
+from spikewright.sim.blocks.check import plan_block
+from spikewright.sim.formal import proofs as formal
 from spikewright.sim.mutation import is_equivalent, make_mutants, with_fault
-from spikewright.sim.verify import plan_block
+from spikewright.sim.simulators.icarus import simulate
 
 KEYS = "network.hidden=7 network.top_k=3 hardware.lanes=3"
 

@@ -6,8 +6,8 @@ import shutil
 import pytest
 
 from spikewright import InputError
-from spikewright.doctor import examine
-from spikewright.sim.verilator import compile_simulator, require_verilator
+from spikewright.sim.simulators.verilator import compile_simulator, require_verilator
+from spikewright.steps.doctor import examine
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""Arithmetic blocks. Each carries its own model, and is verified alone."""

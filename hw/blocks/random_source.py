@@ -1,0 +1,30 @@
+"""The hash that all random bits come from."""
+
+from amaranth import Cat, Module, Value
+from amaranth.lib import data
+
+from spikewright.hw.blocks.block import Block
+from spikewright.hw.blocks.logic import named
+from spikewright.model.numeric.random_source import ROUND_CONSTANTS
+
+
+class RandomSource(Block):
+    """Hashes a key with a word. Three calls make a step's key, and one more a position's bits."""
+
+    latency = 2
+
+    def __init__(self) -> None:
+        super().__init__({"key": 32, "word": 32}, {"bits": 32})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        mixed = item.key ^ item.word
+        low = mixed[:16]
+        high = mixed[16:]
+        for number, constant in enumerate(ROUND_CONSTANTS):
+            if number == len(ROUND_CONSTANTS) // 2:
+                held = self.cut(m, early_high=high, early_low=low)
+                high = held.early_high
+                low = held.early_low
+            high = named(m, f"high_{number}", (high.rotate_left(9) + low)[:16] ^ constant)
+            low = named(m, f"low_{number}", low.rotate_left(2) ^ high)
+        return {"bits": Cat(low, high)}

@@ -1,0 +1,158 @@
+"""The selective rule's units. Each mirrors a function in `model.stages.selective.units`."""
+
+from amaranth import Cat, Const, Module, Mux, Value, signed
+from amaranth.lib import data
+
+from spikewright.hw.blocks.block import Block
+from spikewright.hw.blocks.logic import look_up, named, times
+from spikewright.model.numeric.unit_length import MANTISSA_BITS, ROOT_FRACTION
+from spikewright.model.stages.selective import units
+from spikewright.model.stages.selective.units import LEVEL_BITS, WINS_BITS, Constants
+
+
+def _floor_log2(m: Module, name: str, value: Value) -> Value:
+    result = Const(0)
+    for bit in range(1, len(value)):
+        result = Mux(value[bit], bit, result)
+    return named(m, name, result)
+
+
+def _held_below(value: Value, bits: int) -> Value:
+    """An unsigned value, saturated to `bits` bits."""
+    return value[:bits] | value[bits:].any().replicate(bits)
+
+
+class InputCoder(Block):
+    """An 8-bit input as a 4-bit level, given its sample's background and its largest input."""
+
+    def __init__(self) -> None:
+        super().__init__({"raw": 8, "floor": 8, "peak": 8}, {"level": LEVEL_BITS})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        span = named(m, "span", (item.peak - item.floor)[:8])
+        lifted = Cat(Const(0, 7), (item.raw - item.floor)[:8]) >> _floor_log2(m, "top_bit", span)
+        index = named(m, "index", lifted[8 - units.CODER_INDEX_BITS : 8])
+        return {"level": look_up(m, "level", units.LEVEL_TABLE, index)}
+
+
+class Match(Block):
+    """1 - cosine, from a dot product and the two vectors' inverse lengths."""
+
+    latency = 3
+
+    def __init__(self, *, rule: Constants, total_bits: int, exponent_bits: int) -> None:
+        self.rule = rule
+        inputs = {"total": signed(total_bits)}
+        for side in ("weight", "input"):
+            inputs |= {f"{side}_mantissa": MANTISSA_BITS, f"{side}_exponent": exponent_bits}
+        super().__init__(inputs, {"distance": rule.fraction + 1})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        fraction = self.rule.fraction
+        held = self.cut(
+            m,
+            mantissa=(item.weight_mantissa * item.input_mantissa)[ROOT_FRACTION:],
+            total=Mux(item.total[-1], 0, item.total[:-1]),
+            exponent=item.weight_exponent + item.input_exponent,
+        )
+        product = (held.total * held.mantissa)[ROOT_FRACTION - fraction :]
+        held = self.cut(m, product=product, exponent=held.exponent)
+        cosine = named(m, "cosine", held.product >> held.exponent)
+        return {"distance": Mux(cosine[fraction:].any(), 0, (1 << fraction) - cosine[:fraction])}
+
+
+class VariableThreshold(Block):
+    """A neuron's rank: its distance, scaled by its wins and less its leeway. The lowest wins."""
+
+    latency = 2
+
+    def __init__(self, *, rule: Constants) -> None:
+        self.rule = rule
+        distance = rule.fraction + 1
+        inputs = {"distance": distance, "wins": WINS_BITS, "spread": distance, "learning": 1}
+        super().__init__(inputs, {"rank": signed(distance + 2)})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        rule = self.rule
+        age = _floor_log2(m, "age", item.wins)
+        leeway = item.spread[units.SPREAD_SHIFT :]
+        if rule.bounded_leeway:
+            bound = item.distance[units.SPREAD_SHIFT :]
+            leeway = Mux(leeway < bound, leeway, bound)
+        head_start = (leeway if rule.homeostasis else 0) + (age if rule.senior_wins_ties else 0)
+        held = self.cut(
+            m,
+            aged=sum(Mux(bit, item.distance, 0).shift_left(n) for n, bit in enumerate(age)),
+            start=item.distance - Mux(item.learning, 0, head_start),
+            learning=item.learning,
+        )
+        handicap, trust = (
+            times(held.aged, factor).shift_right(units.AGE_SHIFT)
+            for factor in (rule.learning_handicap, rule.seniority)
+        )
+        return {"rank": held.start + Mux(held.learning, handicap, -trust)}
+
+
+class Inhibition(Block):
+    """A neuron's drive and threshold, from its own rank and the best."""
+
+    def __init__(self, *, rule: Constants) -> None:
+        rank = signed(rule.fraction + 3)
+        window = rule.fraction
+        super().__init__({"own": rank, "best": rank}, {"drive": window, "threshold": window})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        share = item.best.shift_right(units.WINDOW_SHIFT)
+        window = named(m, "window", Mux(share > 0, share[:-1], 1))
+        behind = named(m, "behind", item.own - item.best)
+        left = named(m, "left", window - Mux(behind[-1], 0, behind))
+        return {"drive": Mux(left[-1], 0, left), "threshold": window}
+
+
+class WinCounter(Block):
+    """Metaplasticity: a neuron's counters after `gained` more wins, and the shift of its move."""
+
+    latency = 2
+
+    def __init__(self, *, rule: Constants) -> None:
+        self.rule = rule
+        distance = rule.fraction + 1
+        load = rule.fraction + units.LOAD_EXTRA_BITS
+        state = {"wins": WINS_BITS, "spread": distance, "load": load}
+        inputs = state | {"gained": WINS_BITS, "distance": distance, "cost": load}
+        super().__init__(inputs, state | {"shift": units.RATE_BITS})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        fastest = self.rule.fastest_shift
+        slowest = self.rule.slowest_shift
+        held = self.cut(
+            m,
+            wins=_held_below(item.wins + item.gained, WINS_BITS),
+            gained_age=_floor_log2(m, "gained_age", item.gained),
+            load=_held_below(item.load + item.cost, len(item.load)),
+            spread=item.spread,
+            gap=item.distance - item.spread,
+        )
+        doublings = _floor_log2(m, "age", held.wins) - held.gained_age
+        shift = Mux(doublings < fastest, fastest, Mux(doublings > slowest, slowest, doublings))
+        shift = named(m, "shift", shift[: units.RATE_BITS])
+        halves = named(m, "halves", held.gap.shift_left(1) >> shift)
+        spread = held.spread + halves.shift_right(1) + halves[0]
+        return {"wins": held.wins, "spread": spread, "load": held.load, "shift": shift}
+
+
+class PrototypeUpdate(Block):
+    """Moves a weight 2**-shift of its way to an input level."""
+
+    def __init__(self, *, rule: Constants, value_bits: int) -> None:
+        self.rule = rule
+        inputs = {"weight": signed(value_bits), "level": LEVEL_BITS, "shift": units.RATE_BITS}
+        if rule.stochastic:
+            inputs["dither"] = units.MOVE_DITHER_BITS
+        super().__init__(inputs, {"weight": signed(value_bits)})
+
+    def compute(self, m: Module, item: data.View) -> dict[str, Value]:
+        bits = units.MOVE_DITHER_BITS
+        odd = Cat(1, item.dither) if self.rule.stochastic else Const(1 << bits)
+        gap = named(m, "gap", item.level.shift_left(self.rule.level_shift) - item.weight)
+        return {"weight": item.weight + ((gap + (odd << item.shift)[bits + 1 :]) >> item.shift)}

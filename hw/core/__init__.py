@@ -1,1 +1,0 @@
-"""The parts that every core shares: buses, memories, lanes and the sequencer."""

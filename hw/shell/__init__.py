@@ -1,0 +1,1 @@
+"""What every core has around its stages: streams, registers, counters, and a UART bridge."""

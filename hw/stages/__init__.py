@@ -1,0 +1,1 @@
+"""The hardware of the stages that a network is a chain of."""

@@ -1,0 +1,80 @@
+"""A first layer whose inputs are constant currents, so that a frame's weights are summed once."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+
+from amaranth import Value
+
+from spikewright.hw.blocks.unit_length import InverseRoot, Scaler, SquareSum
+from spikewright.hw.sequencer.lanes import Lanes
+from spikewright.hw.sequencer.parts import Builders
+from spikewright.hw.sequencer.pipeline import Item
+from spikewright.hw.sequencer.ram import zero_if
+from spikewright.hw.stages.sample_buffer import NONZERO_INPUTS
+from spikewright.hw.stages.stage import Shell
+from spikewright.model.numeric.unit_length import (
+    FULL_SCALE_SQUARED,
+    inverse_root,
+    squares_bits,
+    total_bits,
+)
+from spikewright.model.stages.learner import Learner
+
+_LEVEL_BITS = 8
+
+
+def current_builders(learner: Learner) -> Builders:
+    formats = learner.design.formats
+    inputs = learner.shape.inputs
+    bits = formats.compute.bits
+    squares = squares_bits(1 << _LEVEL_BITS, inputs)
+    return {
+        "square_sum": partial(SquareSum, value_bits=_LEVEL_BITS + 1, fan_in=inputs),
+        "inverse_root": partial(InverseRoot, squares_bits=squares),
+        "scaler": partial(
+            Scaler,
+            total_bits=total_bits(bits, _LEVEL_BITS, inputs),
+            squares_bits=squares,
+            shift=formats.weight_shift,
+            value_bits=bits,
+        ),
+    }
+
+
+def _inverse_length(shell: Shell) -> tuple[Value, Value]:
+    p = shell.program
+    receiver = shell.receiver
+    squares = shell.parts.unit("square_sum")
+    with p.each("measure", receiver.listed, NONZERO_INPUTS) as item:
+        level = item.fetch(receiver.levels, item["index"])
+        item.call(squares, weight=level, last=item["last"])
+    total = zero_if(receiver.listed == 0, squares.output.total)
+    root = p.call(shell.parts.unit("inverse_root"), squares=total)
+    return root.mantissa, root.exponent
+
+
+@contextmanager
+def each_current(
+    shell: Shell, lanes: Lanes, frame: Value | int = 0, *, normalise: bool = False
+) -> Iterator[Item]:
+    """A loop whose items have a hidden `neuron` and its `current` in the frame."""
+    weights = shell.parts.rams["hidden.weights"]
+    receiver = shell.receiver
+    size = weights.memory.columns
+    rows = NONZERO_INPUTS * receiver.shape.frames
+    root = _inverse_length(shell) if normalise else map(int, inverse_root(FULL_SCALE_SQUARED))
+    (mantissa, exponent) = root
+    neurons = shell.program.count * size
+    with lanes.each_word(weights):
+        with lanes.sum_rows(weights, receiver.listed, rows) as item:
+            receiver.fetch(item, frame)
+        with lanes.drain("scale", neurons) as item:
+            item.tick()
+            fields = {
+                "total": lanes.widen(item["total"]),
+                "mantissa": mantissa,
+                "exponent": exponent,
+            }
+            item["current"] = item.call(shell.parts.unit("scaler"), **fields).scaled
+            yield item

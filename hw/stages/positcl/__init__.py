@@ -1,0 +1,1 @@
+"""PositCL in a core."""

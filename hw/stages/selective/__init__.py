@@ -1,0 +1,1 @@
+"""The selective rule in a core."""

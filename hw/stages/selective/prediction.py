@@ -1,0 +1,70 @@
+"""Predicting one sample in a core. It mirrors `model.stages.selective.prediction`."""
+
+from amaranth import Mux
+
+from spikewright.hw.blocks.neuron import synaptic_drive
+from spikewright.hw.sequencer.schedule import event
+from spikewright.hw.stages.selective.masks import GLANCES
+from spikewright.hw.stages.selective.search import Search
+from spikewright.model.stages.activity import bits_for
+from spikewright.model.stages.selective.units import MARGIN_SHIFT
+
+
+def _vote(search: Search) -> None:
+    p = search.p
+    parts = search.shell.parts
+    readout = search.learner.readout
+    outputs = search.learner.shape.outputs
+    classes = search.rams["classes"]
+    ranks = search.ranks
+    votes = parts.scratch("votes", outputs, bits_for(ranks.ram.depth * readout.steps))
+    with p.each("clear", outputs) as item:
+        item.write(votes, item["index"], 0)
+    with p.repeat("voter", ranks.end, event("inference:ranks")) as place:
+        entry = p.fetch(ranks.ram, place)
+        window = p.call(parts.unit("inhibition"), own=entry.rank, best=search.best_rank)
+        with p.when(window.drive, event("votes")):
+            label = p.fetch(classes, entry.row)
+            lif = parts.unit("lif")
+            spikes = p.register("class_spikes", votes.memory.bits)
+            drive = p.register("voter_drive", lif.inputs["drive"].shape())
+            p.set(drive.eq(synaptic_drive(search.shell.m, readout.neuron, window.drive)))
+            so_far = p.fetch(votes, label)
+            p.set(spikes.eq(so_far))
+            with p.each("vote", readout.steps) as item:  # a step's state is the last one's output
+                state = {
+                    name: Mux(item["index"] == 0, 0, lif.output[name])
+                    for name, _ in lif.output.shape()
+                }
+                fired = item.call(lif, drive=drive, threshold=window.threshold, **state).spike
+                item.set(spikes.eq(spikes + fired))
+            p.write(votes, label, spikes)
+            p.tick()
+    most = p.register("most_votes", votes.memory.bits)
+    output = search.shell.output
+    leading = p.fetch(votes, output)
+    p.set(most.eq(leading))
+    with p.each("elect", outputs) as item:
+        own = item.fetch(votes, item["index"])
+        item.set_if(own > most, most.eq(own), output.eq(item["index"]))
+
+
+def predict(search: Search) -> None:
+    p = search.p
+    readout = search.learner.readout
+    with p.when(search.levels.end.any() & search.used.any(), event("inference:searches")):
+        p.set(search.low.eq(0), search.high.eq(search.used))
+        if search.masks:
+            with p.when(search.used > readout.top_k, GLANCES):
+                p.set(search.glancing.eq(1))
+                p.run(search.scan)
+                search.mask.mark_kept()
+                if search.second_look:
+                    best = search.mask.best
+                    p.set(search.crowded.eq(best - search.mask.last < best[MARGIN_SHIFT:]))
+                p.set(search.glancing.eq(0), search.masked.eq(1))
+        p.run(search.scan)
+        label = p.fetch(search.rams["classes"], search.best)
+        p.set(search.shell.output.eq(label))
+        if readout.steps:
+            _vote(search)

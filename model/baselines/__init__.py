@@ -1,0 +1,1 @@
+"""The rules that ours and the papers' are compared with."""

@@ -1,0 +1,1 @@
+"""The models of the blocks that several stages share: codecs, neurons and the top-K mask."""

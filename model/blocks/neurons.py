@@ -1,0 +1,82 @@
+"""IF, LIF and current-based LIF neurons. docs/model.md gives the equations."""
+
+from typing import NamedTuple
+
+from spikewright.model.design.keys import Formats, NeuronSettings
+from spikewright.model.numeric.arithmetic import Leak, Value, clamp, leaked, shift_down
+from spikewright.model.numeric.jit import inline
+
+
+class Neuron(NamedTuple):
+    """A neuron's constants in the compute format."""
+
+    current_based: bool
+    synapse_leak: Leak
+    membrane_leak: Leak
+    resistance: int
+    threshold: int
+    floor: int
+    low: int
+    high: int
+    bias: int
+    weight_shift: int
+    reset_to_zero: bool
+    reset_by_subtraction: bool
+    delayed_reset: bool
+    refractory: int
+
+    @classmethod
+    def build(cls, settings: NeuronSettings, formats: Formats, where: str = "neuron") -> "Neuron":
+        leakless = settings.kind == "if"
+        return cls(
+            current_based=settings.kind == "cuba",
+            synapse_leak=Leak.from_time_constant(settings.tau_synapse),
+            membrane_leak=Leak.from_time_constant(
+                float("inf") if leakless else settings.tau_membrane
+            ),
+            resistance=settings.resistance,
+            threshold=formats.constant(settings.threshold, f"{where}.threshold"),
+            floor=formats.low
+            if settings.floor == "none"
+            else formats.constant(settings.floor, f"{where}.floor"),
+            low=formats.low,
+            high=formats.high,
+            bias=formats.constant(settings.bias, f"{where}.bias"),
+            weight_shift=formats.weight_shift,
+            reset_to_zero=settings.reset == "zero",
+            reset_by_subtraction=settings.reset == "subtract",
+            delayed_reset=settings.reset_timing == "delayed",
+            refractory=settings.refractory,
+        )
+
+
+@inline
+def synaptic_drive(neuron: Neuron, weight_sum: Value) -> tuple[Value, bool]:
+    """A step's input from the exact sum of its weights, and whether that saturated."""
+    exact = shift_down(weight_sum, neuron.weight_shift, 0) + neuron.bias
+    drive = clamp(exact, neuron.low, neuron.high)
+    return drive, drive != exact
+
+
+@inline
+def step_neuron(
+    neuron: Neuron, drive: Value, current: Value, voltage: Value, hold: int, threshold: Value
+) -> tuple[Value, Value, int, bool, bool]:
+    """One step. Returns the new current, voltage and hold, the spike, and whether it saturated."""
+    owes_reset = neuron.delayed_reset & (voltage >= threshold)
+    start = 0 if owes_reset & neuron.reset_to_zero else voltage
+    if neuron.current_based:
+        current = current - leaked(current - drive, neuron.synapse_leak)
+        exact = start - leaked(start - neuron.resistance * current, neuron.membrane_leak)
+    else:
+        exact = start - leaked(start, neuron.membrane_leak) + drive
+    exact -= threshold if owes_reset & neuron.reset_by_subtraction else 0
+    awake = hold == 0
+    saturated = awake & ((exact > neuron.high) | (max(exact, neuron.floor) == neuron.low))
+    charged = clamp(exact, neuron.floor, neuron.high) if awake else voltage
+    spike = awake & (charged >= threshold)
+    resets = spike & (not neuron.delayed_reset)
+    charged -= threshold if resets & neuron.reset_by_subtraction else 0
+    charged = 0 if (resets | (not awake)) & neuron.reset_to_zero else charged
+    hold = neuron.refractory if spike else max(hold - 1, 0)
+    return current, charged, hold, spike, saturated

@@ -1,0 +1,104 @@
+"""A layer of neurons behind a weight matrix, driven by lists of spikes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.blocks.neurons import Neuron, step_neuron, synaptic_drive
+from spikewright.model.blocks.tape import Tape, is_recording, note
+from spikewright.model.design.keys import Formats
+from spikewright.model.numeric.arithmetic import Array, widen
+from spikewright.model.numeric.jit import routine
+
+
+def value_type(formats: Formats) -> type:
+    return np.float32 if formats.is_float else np.int32
+
+
+class Population(NamedTuple):
+    """The state of a layer's neurons within one sample."""
+
+    weight_sum: Array
+    threshold: Array
+    current: Array
+    voltage: Array
+    hold: Array
+    spiked: Array
+
+    @classmethod
+    def at_rest(cls, size: int, neuron: Neuron, formats: Formats) -> "Population":
+        values = value_type(formats)
+        return cls(
+            weight_sum=np.zeros(size, np.float32 if formats.is_float else np.int64),
+            threshold=np.full(size, neuron.threshold, values),
+            current=np.zeros(size, values),
+            voltage=np.zeros(size, values),
+            hold=np.zeros(size, np.int32),
+            spiked=np.zeros(size, np.int32),
+        )
+
+
+@routine
+def restart(population: Population) -> None:
+    for i in range(len(population.hold)):
+        population.current[i] = population.voltage[i] = population.hold[i] = 0
+
+
+@routine
+def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
+    """The exact sum of the chosen rows, taken four at a time to save passes over `sums`."""
+    for i in range(len(sums)):
+        sums[i] = 0
+    whole = len(rows) - len(rows) % 4
+    for n in range(0, whole, 4):
+        a = weights[rows[n]]
+        b = weights[rows[n + 1]]
+        c = weights[rows[n + 2]]
+        d = weights[rows[n + 3]]
+        for i in range(len(sums)):
+            sums[i] += (widen(a[i]) + b[i]) + (widen(c[i]) + d[i])
+    for n in range(whole, len(rows)):
+        a = weights[rows[n]]
+        for i in range(len(sums)):
+            sums[i] += a[i]
+
+
+@routine
+def add_scaled_row(weights: Array, level: int, sums: Array) -> None:
+    factor = np.int32(level)  # a 32-bit multiplication vectorises, and a 64-bit one does not
+    for i in range(len(sums)):
+        sums[i] += np.int32(weights[i] * factor)
+
+
+@routine
+def note_sum(tape: Tape, unit: int, weights: Array, rows: Array, column: int) -> None:
+    for n in range(len(rows)):
+        note(tape, unit, weights[rows[n], column], n == len(rows) - 1, 0, 0, 0)
+
+
+@routine
+def step_population(neuron: Neuron, state: Population, tape: Tape, unit: int, watched: int) -> int:
+    """Step every neuron on its weight sum, and return how many values saturated."""
+    sums, threshold, current, voltage, hold, spiked = state
+    if is_recording(tape):
+        i = watched % len(sums)
+        drive, _ = synaptic_drive(neuron, widen(sums[i]))
+        note(tape, unit, drive, current[i], voltage[i], hold[i], threshold[i])
+    saturations = 0
+    for i in range(len(sums)):
+        drive, clipped = synaptic_drive(neuron, widen(sums[i]))
+        current[i], voltage[i], hold[i], spiked[i], saturated = step_neuron(
+            neuron, drive, widen(current[i]), widen(voltage[i]), hold[i], widen(threshold[i])
+        )
+        saturations += clipped | saturated
+    return saturations
+
+
+@routine
+def list_nonzero(flags: Array, indices: Array) -> int:
+    """Put the indices of the nonzero flags at the start of `indices`, and return their number."""
+    count = np.uint64(0)  # an unsigned index needs no check for counting from the end
+    for i in range(len(flags)):
+        indices[count] = i
+        count += np.uint64(flags[i] != 0)
+    return int(np.int64(count))

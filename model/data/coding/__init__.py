@@ -1,0 +1,1 @@
+"""Between a user's features and labels, and a network's levels and outputs."""

@@ -1,0 +1,92 @@
+"""Between a user's samples and labels, and a learner's levels and outputs."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from spikewright.model.data.coding.front_end import InputCoding
+from spikewright.model.data.coding.levels import ScaledCoding, sample_peaks
+from spikewright.model.data.coding.tuning_curves import ColumnCoding
+from spikewright.model.data.dataset import Columns
+from spikewright.model.data.samples import read_samples
+from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
+
+_FAINT = 8  # samples this many times fainter than any in training are in other units
+
+
+@dataclass(frozen=True)
+class Codebook:
+    """All that a trained learner needs to take samples in the user's units.
+
+    Attributes:
+        labels: The answer that each output gives.
+        meanings: The classes that each output stands for. Tasks may share an output.
+        feature_shape: The shape of a sample as the user gives it.
+        columns: The layout of the training table, if the data was one.
+        coding: How features become levels.
+        faintest: The least peak of a training sample that is not blank.
+    """
+
+    labels: list[Any]
+    meanings: list[list[Any]]
+    feature_shape: tuple[int, ...]
+    columns: Columns | None
+    coding: InputCoding
+    faintest: float
+
+    def encode(self, samples: ArrayLike | str | Path) -> Array:
+        """The levels of samples in an array, a DataFrame or a file: samples × frames × inputs."""
+        features = read_samples(samples, self.feature_shape, self.columns)
+        self._check_range(features)
+        return self.coding.apply(features)
+
+    def decode(self, outputs: Array) -> Array:
+        """The label of each output."""
+        return np.asarray(np.array(self.labels)[outputs])
+
+    def _check_range(self, features: Array) -> None:
+        advice = "Give them in the units of the training data."
+        peaks = sample_peaks(features)
+        if peaks.any() and (usual := np.median(peaks[peaks > 0])) < self.faintest / _FAINT:
+            raise InputError(
+                f"The samples' range is not that of training: they peak at about {usual:.3g}, and "
+                f"training samples at {self.faintest:.3g} or more. {advice}"
+            )
+        if stray := self.coding.find_stray_column(features):
+            column, low, high = stray
+            names = self.columns.names if self.columns else ()
+            name = f"'{names[column]}'" if names else f"feature {column + 1}"
+            usual = np.median(features.reshape(len(features), -1)[:, column])
+            raise InputError(
+                f"The samples' range is not that of training: {name} is about {usual:.4g}, and "
+                f"ran from {low:.4g} to {high:.4g}. {advice}"
+            )
+
+    def as_keys(self) -> dict[str, Any]:
+        """Plain values, as `train.json` and a checkpoint hold them."""
+        return {
+            "labels": self.labels,
+            "label_meanings": self.meanings,
+            "feature_shape": list(self.feature_shape),
+            "feature_names": list(self.columns.names) if self.columns else [],
+            "columns": self.columns and asdict(self.columns),
+            "input_coding": asdict(self.coding),
+            "faintest_sample": self.faintest,
+        }
+
+    @classmethod
+    def from_keys(cls, keys: dict[str, Any]) -> Self:
+        """The inverse of `as_keys`."""
+        coding = keys["input_coding"]
+        return cls(
+            labels=keys["labels"],
+            meanings=keys["label_meanings"],
+            feature_shape=tuple(keys["feature_shape"]),
+            columns=Columns(**keys["columns"]) if keys["columns"] else None,
+            coding=ColumnCoding(**coding) if "knots" in coding else ScaledCoding(**coding),
+            faintest=keys["faintest_sample"],
+        )

@@ -1,0 +1,160 @@
+"""Splitting a table's rows into cells with pyarrow, a block at a time to bound the memory."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow
+import pyarrow.compute
+import pyarrow.csv
+
+from spikewright.model.data.tables.layout import Layout
+from spikewright.model.data.tables.text import open_text, read_line
+from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
+
+BLOCK_CHARACTERS = 1 << 20  # for each 256 columns, since each column of a block costs some calls
+_CELL_LINES_LIMIT = 1000
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some rows of a table.
+
+    `columns` holds a pyarrow array of text for each column, and `lines` each row's line number.
+    `empty_lines` are rows that have cells, all of them empty. They are left out of `columns`.
+    """
+
+    columns: list[Any]
+    lines: Array
+    empty_lines: list[int]
+
+
+def _tidy_spaces(text: str, layout: Layout) -> str:
+    """pyarrow takes each space for a separator, and a quote only at the very start of a cell."""
+    if layout.separator == " ":
+        text = text.replace("\t", " ")
+        while "  " in text:
+            text = text.replace("  ", " ")
+        return text.replace("\n ", "\n").replace(" \n", "\n")
+    if layout.quote in text:
+        return text.replace(f"{layout.separator} {layout.quote}", layout.separator + layout.quote)
+    return text
+
+
+def _remove_blanks(text: str, lines: Array, layout: Layout) -> tuple[str, Array, list[int]]:
+    """The text without comments and blank lines, the `lines` that remain, and those of empty rows.
+
+    `text` starts and ends with a line break.
+    """
+    filler = re.escape(f' \t"{layout.separator}')
+    blank = re.compile(rf"\n(?:([{filler}]*)|(?:{re.escape(layout.comment)}|```).*)(?=\n)")
+    kept = np.ones(len(lines), bool)
+    empty_lines = []
+    row = 0
+    position = 0
+    for match in blank.finditer(text):
+        row += text.count("\n", position, match.start())
+        position = match.start()
+        kept[row] = False
+        if match[1] is not None and (layout.width == 1 or layout.separator in match[1]):
+            empty_lines.append(int(lines[row]))
+    text = text if kept.all() else blank.sub("", text)
+    return text[1:], lines[kept], empty_lines
+
+
+def _parse(text: str, layout: Layout) -> tuple[Any, list[Any]]:
+    """The rows of the right width as a pyarrow table of text, and the other rows."""
+    ragged = []
+
+    def set_aside(row: Any) -> str:
+        ragged.append(row)
+        return "skip"
+
+    content = text.encode()
+    names = [str(column) for column in range(layout.width)]
+    table = pyarrow.csv.read_csv(
+        pyarrow.BufferReader(content),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=len(content) + 1),
+        pyarrow.csv.ParseOptions(
+            delimiter=layout.separator,
+            quote_char=layout.quote,
+            escape_char=layout.escape or False,
+            invalid_row_handler=set_aside,
+        ),
+        pyarrow.csv.ConvertOptions(
+            column_types=dict.fromkeys(names, pyarrow.string()), check_utf8=False
+        ),
+    )
+    return table, ragged
+
+
+def _even_out(text: str, ragged: list[Any], lines: Array, layout: Layout) -> str:
+    """Add or remove empty cells at the ends of rows. Any other ragged row is an error."""
+    rows = text.split("\n")
+    evened = {}
+    for row in ragged:
+        bare = row.text.rstrip(layout.separator + " ")
+        filled = row.actual_columns - row.text.count(layout.separator, len(bare))
+        if filled > layout.width or row.actual_columns < layout.filled_width or "\n" in bare:
+            start = row.text.partition("\n")[0]
+            line = lines[rows.index(start) if start in rows else row.number - 1]
+            raise InputError(
+                f"{layout.path}, line {line} has {row.actual_columns} cells, and the other rows "
+                f"{layout.filled_width}. Correct or remove it."
+            )
+        evened[row.text] = bare + layout.separator * (layout.width - filled)
+    return "\n".join(evened.get(row, row) for row in rows)
+
+
+def _split_cells(text: str, lines: Array, layout: Layout) -> tuple[list[Any], Array]:
+    """The columns of `text`, and those of its `lines` that start a row."""
+    table, ragged = _parse(text, layout)
+    if ragged:
+        table, ragged = _parse(_even_out(text, ragged, lines, layout), layout)
+    if not len(table):
+        raise InputError(f"{layout.path}, line {lines[0]} opens a quote that never ends. Close it.")
+    columns = [column.chunk(0) for column in table.columns]  # one block was parsed
+    if len(table) == len(lines):
+        return columns, lines
+    breaks = (np.from_dlpack(pyarrow.compute.count_substring(each, "\n")) for each in columns)
+    spans = sum(breaks, np.ones(len(table), int))  # a quoted cell may hold line breaks
+    starts = np.cumsum(spans) - spans
+    if ragged or spans.sum() != len(lines):
+        line = lines[starts[-1]]
+        raise InputError(f"{layout.path}, line {line} opens a quote that never ends. Close it.")
+    return columns, lines[starts]
+
+
+def _parse_blocks(layout: Layout) -> Iterator[Block]:
+    line = layout.first_line
+    with open_text(layout.path) as file:
+        for _ in itertools.islice(file, line - 1):
+            pass
+        while text := file.read(BLOCK_CHARACTERS * min(1 + layout.width // 256, 16)):
+            parts = ["\n", text, read_line(file, layout.path)]
+            quotes = sum(part.count(layout.quote) for part in parts if layout.quote in part)
+            while quotes % 2 and len(parts) < _CELL_LINES_LIMIT:  # end outside a quoted cell
+                parts.append(read_line(file, layout.path))
+                quotes += parts[-1].count(layout.quote)
+            text = "".join(parts)
+            text = _tidy_spaces(text if text.endswith("\n") else text + "\n", layout)
+            lines = np.arange(line, line + text.count("\n") - 1)
+            line += len(lines)
+            rows, lines, empty_lines = _remove_blanks(text, lines, layout)
+            columns, lines = _split_cells(rows, lines, layout) if rows else ([], lines)
+            yield Block(columns, lines, empty_lines)
+
+
+def read_blocks(layout: Layout) -> Iterator[Block]:
+    """The rows of a table in order. The next block is parsed while the caller works on this one."""
+    blocks = _parse_blocks(layout)
+    with ThreadPoolExecutor(1) as parser:
+        coming = parser.submit(next, blocks, None)
+        while block := coming.result():
+            coming = parser.submit(next, blocks, None)
+            yield block

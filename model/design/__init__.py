@@ -1,0 +1,1 @@
+"""A design: its keys, its file, and the kinds of stage that it can name."""

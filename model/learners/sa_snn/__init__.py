@@ -1,5 +1,0 @@
-"""SA-SNN: trained by gradients off the chip, and quantised to run on it."""
-
-from spikewright.model.learners.sa_snn.learner import SaSnn
-
-LEARNER = SaSnn

@@ -1,0 +1,1 @@
+"""Number formats and integer arithmetic, which know nothing of a design."""

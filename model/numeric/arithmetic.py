@@ -1,0 +1,73 @@
+"""The few primitives that every rule is written in.
+
+A value is a count of the compute format's least significant bit. A `float32` design keeps the same
+scale, but nothing is rounded.
+"""
+
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from spikewright.model.numeric.jit import inline, with_float_version
+
+Array: TypeAlias = NDArray[Any]
+Value: TypeAlias = Any  # an int, or a float in a float32 design
+
+
+def _widen_float(value: Value) -> Value:
+    return float(value)
+
+
+@with_float_version(_widen_float)
+def widen(value: Value) -> Value:
+    """An array element as a 64-bit number, so that NumPy and Numba compute alike."""
+    return np.int64(value)
+
+
+def _narrow_float(value: Value) -> Value:
+    return np.float32(value)
+
+
+@with_float_version(_narrow_float)
+def narrow(value: Value) -> Value:
+    """A value known to fit 32 bits. It changes nothing, but doubles the lanes of a vector loop."""
+    return np.int32(value)
+
+
+def _shift_down_float(value: Value, bits: int, offset: int) -> Value:
+    return value * (1.0 / (1 << bits))
+
+
+@with_float_version(_shift_down_float)
+def shift_down(value: Value, bits: int, offset: int) -> Value:
+    """`value / 2**bits`, rounded down after adding `offset`: 0, a half, or random bits."""
+    return (value + offset) >> bits
+
+
+@inline
+def clamp(value: Value, low: int, high: int) -> Value:
+    return min(max(value, low), high)
+
+
+class Leak(NamedTuple):
+    """The share `multiplier / 2**shift` that a state loses in a step."""
+
+    multiplier: int
+    shift: int
+
+    @classmethod
+    def from_time_constant(cls, tau: float) -> "Leak":
+        """1/tau to eight significant bits. A power of two becomes a plain shift."""
+        if tau == float("inf"):
+            return cls(0, 0)
+        shift = 7 + int(np.ceil(np.log2(tau)))
+        multiplier = round((1 << shift) / tau)
+        spare = (multiplier & -multiplier).bit_length() - 1
+        return cls(multiplier >> spare, shift - spare)
+
+
+@inline
+def leaked(value: Value, leak: Leak) -> Value:
+    """The leak's share of `value`, rounded down."""
+    return shift_down(value * leak.multiplier, leak.shift, 0)

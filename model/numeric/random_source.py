@@ -1,0 +1,44 @@
+"""Random bits as a hash of seed, sample, step and position, so that no order of work changes them.
+
+The hash is a few add-rotate-xor rounds on two 16-bit halves (the round function of the Speck
+cipher), which needs no multiplier. It is not for cryptography.
+"""
+
+import numpy as np
+
+from spikewright.model.numeric.arithmetic import Value
+from spikewright.model.numeric.jit import inline
+
+ROUND_CONSTANTS = (0x243F, 0x6A88, 0x85A3, 0x08D3, 0x1319)  # digits of pi
+RANDOM_BITS = 16
+PREDICTION_SAMPLE = 0xFFFFFFFF  # stands for the sample's number in every prediction
+STREAM_BITS = 4
+
+
+@inline
+def _rotate(half: Value, left: int) -> Value:
+    wide = np.int64(half)
+    return np.uint16(((wide << left) | (wide >> (16 - left))) & 0xFFFF)
+
+
+@inline
+def scramble(key: int, word: int) -> Value:
+    """A 32-bit hash of two 32-bit words."""
+    mixed = np.int64(key) ^ np.int64(word)
+    high = np.uint16((mixed >> 16) & 0xFFFF)
+    low = np.uint16(mixed & 0xFFFF)
+    for constant in ROUND_CONSTANTS:
+        high = np.uint16(((np.int64(_rotate(high, 9)) + low) & 0xFFFF) ^ constant)
+        low = np.uint16(_rotate(low, 2) ^ high)
+    return (np.int64(high) << 16) | np.int64(low)
+
+
+@inline
+def stream_key(seed: int, sample: int, step: int, stream: int) -> Value:
+    """The key of one use of random bits in one step. `stream` tells the uses apart."""
+    return scramble(scramble(scramble(seed, 0), sample), (step << STREAM_BITS) | stream)
+
+
+@inline
+def random_bits(key: int, position: int) -> Value:
+    return scramble(key, position) & 0xFFFF

@@ -1,0 +1,1 @@
+"""The models of the stages that a network is a chain of."""

@@ -1,0 +1,1 @@
+"""PositCL: event-driven random backpropagation with metaplasticity and consolidation."""

@@ -1,0 +1,108 @@
+"""PositCL's arithmetic on single values. Each function is the model of one hardware block."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.design.keys import Formats
+from spikewright.model.numeric.arithmetic import Leak, Value, clamp, leaked, narrow, shift_down
+from spikewright.model.numeric.formats import DITHER_BITS
+from spikewright.model.numeric.jit import inline, with_float_version
+from spikewright.model.numeric.random_source import RANDOM_BITS
+from spikewright.model.stages.positcl.rule import PositCLRule
+
+PLASTICITY_BITS = 10  # exp(−|mw|) is a fraction of 2**10
+EXP_INDEX_BITS = 5
+EXP_TABLE = np.rint(
+    2.0 ** (PLASTICITY_BITS - np.arange(1 << EXP_INDEX_BITS) / (1 << EXP_INDEX_BITS))
+).astype(np.int64)
+LOG2_E = Leak(23, 4)  # 1.4375
+RATE_BITS = 16  # consolidation's rates are fractions of 2**16
+UPDATE_DITHER_BITS = RANDOM_BITS - DITHER_BITS  # what the encoder leaves of a random word
+EXP_INPUT_BITS = 8
+
+
+class Plasticity(NamedTuple):
+    """The constants that both layers share."""
+
+    low: int
+    high: int
+    error_leak: Leak
+    current_window: int
+    meta_high: int
+    product_fraction: int  # fraction bits of m × stored w
+    gradient_shift: int
+    stochastic: bool
+
+    @classmethod
+    def build(cls, rule: PositCLRule, formats: Formats) -> "Plasticity":
+        meta_fraction = meta_bits(formats) - (rule.meta_max.bit_length() - 1)
+        return cls(
+            low=formats.low,
+            high=formats.high,
+            error_leak=Leak.from_time_constant(rule.error_tau),
+            current_window=formats.constant(rule.current_window, "rule.current_window"),
+            meta_high=(1 << meta_bits(formats)) - 1,
+            product_fraction=meta_fraction + formats.fraction + formats.weight_shift,
+            gradient_shift=rule.gradient_scale.bit_length() - 1,
+            stochastic=formats.rounding == "stochastic",
+        )
+
+
+def meta_bits(formats: Formats) -> int:
+    """m takes one byte beside weights of up to a byte, and two beside wider ones."""
+    return 8 if formats.weight.bits <= 8 else 16
+
+
+@inline
+def step_error(rule: Plasticity, level: Value, error: Value, current: Value) -> tuple[Value, Value]:
+    """U's next level, and the gradient that it gives: U inside the current window, else 0."""
+    gap = error - level
+    # Rounding the step away from zero lets U reach exactly 0, which ends the writes.
+    size = -leaked(-abs(gap), rule.error_leak)
+    level += size if gap > 0 else -size
+    return level, level if abs(current) < rule.current_window else 0
+
+
+@inline
+def add_gradient(rule: Plasticity, total: Value, gradient: Value) -> Value:
+    zero = gradient * 0  # gives the limits the type of the values
+    return clamp(narrow(total + gradient), narrow(zero + rule.low), narrow(zero + rule.high))
+
+
+def _exponential_float(meta: Value, weight: Value, rule: Plasticity) -> Value:
+    exponent = meta * abs(weight) / (1 << rule.product_fraction)
+    return np.exp(np.float32(-exponent)) * (1 << PLASTICITY_BITS)
+
+
+@with_float_version(_exponential_float)
+def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
+    """exp(−|mw|) as a power of two: a table for the fraction and a shift for the rest."""
+    product = (meta * abs(weight) << EXP_INPUT_BITS) >> rule.product_fraction
+    power = leaked(product, LOG2_E) >> (EXP_INPUT_BITS - EXP_INDEX_BITS)
+    whole = min(power >> EXP_INDEX_BITS, PLASTICITY_BITS + 1)
+    return EXP_TABLE[power & ((1 << EXP_INDEX_BITS) - 1)] >> whole
+
+
+@inline
+def update_synapse(
+    rule: Plasticity, weight: Value, gradient: Value, plasticity: Value, bound: int, dither: int
+) -> Value:
+    """The weight after one step against the scaled gradient."""
+    shift = PLASTICITY_BITS + rule.gradient_shift
+    odd = 2 * dither + 1 if rule.stochastic else 1 << UPDATE_DITHER_BITS
+    change = shift_down(gradient * plasticity, shift, odd << (shift - UPDATE_DITHER_BITS - 1))
+    return clamp(weight - change, -bound, bound)
+
+
+@inline
+def pull_toward(rule: Plasticity, value: Value, anchor: Value, rate: int) -> Value:
+    """The scaled gradient that moves `value` the share `rate` of its way to `anchor`."""
+    shift = RATE_BITS - rule.gradient_shift
+    return clamp(shift_down((value - anchor) * rate, shift, 1 << (shift - 1)), rule.low, rule.high)
+
+
+@inline
+def raise_meta(rule: Plasticity, meta: Value, step: int, random: int) -> Value:
+    """m + Δm. `step` has 16 bits below m's last, so the sum is always rounded stochastically."""
+    return min(shift_down(meta * (1 << RANDOM_BITS) + step, RANDOM_BITS, random), rule.meta_high)

@@ -1,0 +1,1 @@
+"""SA-SNN: trained by gradients off the chip, and quantised to run on it."""

@@ -1,0 +1,1 @@
+"""The selective rule: prototypes with a top-K mask, rising thresholds and metaplasticity."""

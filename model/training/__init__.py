@@ -1,0 +1,1 @@
+"""Cutting data into tasks, and training and scoring a network on them."""

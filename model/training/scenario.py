@@ -1,0 +1,284 @@
+"""Splitting a data set into the tasks of a class, domain or joint scenario."""
+
+import hashlib
+import json
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from spikewright.model.data import streams
+from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.data.coding.front_end import calibrate, choose_front_end
+from spikewright.model.data.coding.levels import sample_peaks
+from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
+from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.keys import TABLE_KEYS, Data, Design
+from spikewright.model.design.registry import find_kind
+from spikewright.model.errors import InputError, suggest
+from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.learner import Shape
+
+_HELD_OUT_SHARE = 6
+# Each use has its own generator, so that the test set cannot move what training draws.
+_TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(6)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A stretch of the training stream: its classes, and its samples' levels and outputs."""
+
+    classes: Array
+    samples: Array
+    targets: Array
+    rows: Array  # of each sample in the scenario's `train_features`
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """A design's data, ready to learn and to score.
+
+    Attributes:
+        design: The design, with every choice that the data settled written into its keys.
+        notes: A sentence for each of those choices.
+        dataset: The data as it was read.
+        codebook: From the user's units and labels to levels and outputs.
+        tasks: The training stream.
+        train_features: The training split, in the user's units.
+        test_features: The test samples in use, in the data's order and the user's units.
+        test_samples: Their levels.
+        test_targets: Their right outputs.
+        test_tasks: The task of each.
+    """
+
+    design: Design
+    notes: list[str]
+    dataset: Dataset
+    codebook: Codebook
+    tasks: list[Task]
+    train_features: Array
+    test_features: Array
+    test_samples: Array
+    test_targets: Array
+    test_tasks: Array
+
+    @property
+    def shape(self) -> Shape:
+        """The sizes that a learner needs for this data."""
+        _, frames, inputs = self.test_samples.shape
+        return Shape(inputs, len(self.codebook.labels), frames)
+
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of the data as given: every feature, label and name of a column."""
+        names = list(self.dataset.columns.names) if self.dataset.columns else []
+        digest = hashlib.sha256(json.dumps(names).encode())
+        for split in filter(None, (self.dataset.train, self.dataset.test)):
+            for array in (split.features, split.labels):
+                digest.update(f"{array.dtype.str}{array.shape}".encode())
+                digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()
+
+    @cached_property
+    def checksum(self) -> str:
+        """A CRC of the levels and outputs in use."""
+        arrays = [array for task in self.tasks for array in (task.samples, task.targets)]
+        total = 0
+        for array in (*arrays, self.test_samples, self.test_targets):
+            total = zlib.crc32(np.ascontiguousarray(array).data, total)
+        return f"{total:08x}"
+
+    def train_excerpt(self, count: int) -> tuple[Array, Array]:
+        """Samples and targets: up to `count` of the stream, from the start of every task."""
+        ends = np.cumsum([0, *(len(task.targets) for task in self.tasks)])
+        shares = np.diff(ends * min(count, ends[-1]) // ends[-1])
+        parts = [(t.samples[:n], t.targets[:n]) for t, n in zip(self.tasks, shares, strict=True)]
+        return np.concatenate([s for s, _ in parts]), np.concatenate([t for _, t in parts])
+
+    def test_excerpt(self, count: int) -> Array:
+        """Up to `count` test samples, evenly spaced."""
+        total = len(self.test_samples)
+        return self.test_samples[np.arange(min(count, total)) * total // min(count, total)]
+
+
+def _hold_out(split: Split, purpose: int) -> tuple[Split, Split]:
+    """A sixth of each class. The design's seed plays no part, so all runs are scored alike."""
+    generator = np.random.default_rng(purpose)
+    held = np.zeros(len(split), bool)
+    for label in np.unique(split.labels):
+        rows = generator.permutation(np.flatnonzero(split.labels == label))
+        held[rows[: min(-(-len(rows) // _HELD_OUT_SHARE), len(rows) - 1)]] = True
+    return split.take(~held), split.take(held)
+
+
+def _choose_splits(dataset: Dataset, settings: Data) -> tuple[Split, Split]:
+    train = dataset.train
+    test = dataset.test
+    count = len(np.unique(train.labels))
+    if not 2 <= count <= CLASSES_LIMIT:
+        raise InputError(
+            f"{settings.source} has {count} different labels, and 2 to {CLASSES_LIMIT:,} classes "
+            "are supported. Check that the labels name classes."
+        )
+    if test is None:
+        train, test = _hold_out(train, _TEST_SPLIT)
+    if settings.evaluate_on == "validation":
+        return _hold_out(train, _VALIDATION_SPLIT)
+    if test.features.shape[1:] != train.features.shape[1:]:
+        raise InputError(
+            f"Training samples have shape {train.features.shape[1:]}, and test samples "
+            f"{test.features.shape[1:]}. Save both alike."
+        )
+    unknown = set(np.unique(test.labels).tolist()) - set(np.unique(train.labels).tolist())
+    if unknown:
+        raise InputError(
+            f"The test label {min(unknown)!r} is not among the training labels. Spell both sets "
+            "alike, or remove those test samples."
+        )
+    return train, test
+
+
+def _order_classes(labels: Array, design: Design) -> Array:
+    classes = np.unique(labels)
+    order = design.data.class_order
+    if order == "ascending":
+        return classes
+    if order == "shuffled":
+        return np.random.default_rng([design.seed, _CLASS_ORDER]).permutation(classes)
+    by_name = {str(label): label for label in classes}
+    names = [str(label) for label in order]
+    for name in names:
+        if name not in by_name:
+            raise InputError(f"data.class_order: no class is '{name}'. {suggest(name, by_name)}")
+    if len(set(names)) < max(len(names), 2):
+        raise InputError("data.class_order must list two or more labels, and each only once.")
+    return np.array([by_name[name] for name in names])
+
+
+def _group_classes(classes: Array, settings: Data) -> list[Array]:
+    size = settings.classes_per_task
+    if settings.scenario == "domain" and (size == 1 or len(classes) % size):
+        sizes = [n for n in range(2, len(classes) + 1) if len(classes) % n == 0]
+        raise InputError(
+            f"data.classes_per_task = {size}: a domain scenario needs {len(classes)} classes in "
+            f"equal tasks of two or more. The nearest valid value is "
+            f"{min(sizes, key=lambda n: abs(n - size))}; or set data.scenario = 'class'."
+        )
+    return [classes[start : start + size] for start in range(0, len(classes), size)]
+
+
+def _refuse_unused_keys(settings: Data, dataset: Dataset) -> None:
+    """Which of the keys for reading apply shows only once the data is found."""
+    unused = {key: "a table" for key in TABLE_KEYS if not dataset.choices}
+    unused |= {} if dataset.is_raster else {"frames": "event files"}
+    for key, form in unused.items():
+        if getattr(settings, key) != Data.model_fields[key].default:
+            raise InputError(
+                f"data.{key} is for {form}, and has no effect on this data. Remove it."
+            )
+
+
+def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, list[str]]:
+    """The design with the choices that its data settles, and a sentence for each."""
+    notes = list(dataset.notes)
+    if design.data.evaluate_on == "validation":
+        notes.append("A sixth of each class's training samples is held out for validation.")
+    elif dataset.test is None:
+        notes.append("The data has no test set, so a sixth of each class is held out.")
+    kind: str = design.front_end.kind
+    if kind == "auto":
+        is_raster = dataset.is_raster or design.data.layout == "raster"
+        if is_raster or not find_kind("rule", design.rule.kind).model.compares_directions:
+            kind = "none"
+        else:
+            kind, reason = choose_front_end(train)
+            notes.append(f"The front end is '{kind}': {reason}.")
+    keys: dict[str, Any] = design.model_dump(mode="json", exclude_unset=True)
+    keys |= {"data": keys.get("data", {}) | dataset.choices, "front_end": {"kind": kind}}
+    return Design.model_validate(keys), notes
+
+
+def _draw_tasks(
+    split: Split, groups: list[Array], limit: int | str, seed: list[int]
+) -> list[Array]:
+    """The rows of each task, shuffled, and at most `limit` of them."""
+    tasks = []
+    for number, group in enumerate(groups):
+        rows = np.flatnonzero(np.isin(split.labels, group))
+        shuffled = np.random.default_rng([*seed, number]).permutation(rows)
+        tasks.append(shuffled[: limit if isinstance(limit, int) else None])
+    return tasks
+
+
+def _assign_outputs(groups: list[Array], settings: Data) -> tuple[list[Any], list[list[Any]]]:
+    """Each output's label, and the classes that it stands for."""
+    if settings.scenario != "domain":
+        labels = np.sort(np.concatenate(groups)).tolist()
+        return labels, [[label] for label in labels]
+    meanings = np.stack(groups, axis=1).tolist()
+    labels = groups[0].tolist() if len(groups) == 1 else list(range(len(meanings)))
+    return labels, meanings
+
+
+def _outputs_of(labels: Array, meanings: list[list[Any]]) -> Array:
+    classes = np.ravel(meanings)
+    order = np.argsort(classes)
+    return np.asarray(order[np.searchsorted(classes[order], labels)] // len(meanings[0]))
+
+
+def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
+    """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
+    settings = design.data
+    dataset = dataset or load_dataset(settings)
+    _refuse_unused_keys(settings, dataset)
+    train, test = _choose_splits(dataset, settings)
+    design, notes = _resolve(design, dataset, train)
+    groups = _group_classes(_order_classes(train.labels, design), settings)
+    train_rows = _draw_tasks(train, groups, settings.train_per_task, [design.seed, _TRAIN_DRAW])
+    test_rows = _draw_tasks(test, groups, settings.test_per_task, [design.seed, _TEST_DRAW])
+    hardship = np.random.default_rng([design.seed, _HARDSHIP])
+    train_rows = streams.unbalance(train_rows, train.labels, settings.imbalance, hardship)
+    train_rows = streams.reorder(train_rows, settings.visits, settings.blur, hardship)
+    if settings.scenario == "joint":
+        mixer = np.random.default_rng([design.seed, _TRAIN_DRAW, len(groups)])
+        train_rows = [mixer.permutation(np.concatenate(train_rows))]
+        test_rows = [np.concatenate(test_rows)]
+        groups = [np.concatenate(groups)]
+    task_of_row = np.full(len(test), -1)
+    for number, rows in enumerate(test_rows):
+        task_of_row[rows] = number
+        if not len(rows):
+            notes.append(
+                f"No test sample is of {groups[number].tolist()}, so that task has no score."
+            )
+    used = task_of_row >= 0
+    if not used.any():
+        raise InputError("No test sample is of a class that is learned. Add some.")
+
+    labels, meanings = _assign_outputs(groups, settings)
+    raster = dataset.is_raster or settings.layout == "raster"
+    coding = calibrate(design.front_end.kind, train.features, raster=raster)
+    peaks = sample_peaks(train.features)
+    faintest = float(peaks[peaks > 0].min()) if peaks.any() else 0.0
+    tasks = []
+    for group, rows in zip(groups, train_rows, strict=True):
+        targets = _outputs_of(train.labels[rows], meanings)
+        targets = streams.mislabel(targets, len(labels), settings.label_noise, hardship)
+        tasks.append(Task(group, coding.apply(train.features[rows]), targets, rows))
+    test_features = test.features[used]
+    return Scenario(
+        design=design,
+        notes=notes,
+        dataset=dataset,
+        codebook=Codebook(
+            labels, meanings, train.features.shape[1:], dataset.columns, coding, faintest
+        ),
+        tasks=tasks,
+        train_features=train.features,
+        test_features=test_features,
+        test_samples=coding.apply(test_features),
+        test_targets=_outputs_of(test.labels[used], meanings),
+        test_tasks=task_of_row[used],
+    )

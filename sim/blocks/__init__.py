@@ -1,0 +1,1 @@
+"""Checking one block's Verilog against its model."""

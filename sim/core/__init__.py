@@ -1,0 +1,1 @@
+"""Checking a whole core's Verilog against the golden model."""

@@ -1,0 +1,1 @@
+"""Proofs of blocks and handshakes."""

@@ -1,0 +1,1 @@
+"""Running Icarus Verilog and Verilator."""

@@ -1,0 +1,128 @@
+"""A run's folder, and the versioned result files in it."""
+
+import json
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from typing import Any
+
+from spikewright.model.checkpoint import digest_state, read_arrays
+from spikewright.model.design.file import design_to_toml, load_design
+from spikewright.model.design.keys import Design
+from spikewright.model.errors import InputError
+from spikewright.runs import format_1
+from spikewright.runs.owned_files import Content, OwnedFolder
+
+FORMAT_VERSION = 2
+CHECKPOINT = "checkpoint.safetensors"
+PARTIAL = "partial.safetensors"
+DESIGN = "design.toml"
+REPORT = "report.html"
+_RESOLVED = "# Resolved by Spikewright: every key that this run uses.\n"
+_REQUIRED = {  # what a file must hold for any later step to use it
+    "train": (
+        "accuracy",
+        "accuracy_matrix",
+        "forgetting",
+        "shape",
+        "activity",
+        "state_bytes",
+        "data_checksum",
+    ),
+    "sim": ("passed", "comparisons", "blocks"),
+    "energy": ("items", "train_pj_per_sample", "inference_pj_per_sample", "memories"),
+}
+Result = dict[str, Any]
+
+
+def stamp(step: str, design: Design, result: Result, **made_from: Any) -> Result:
+    """A step's result as its file holds it. `made_from` names its other inputs, mostly by hash."""
+    stamped = {"format_version": FORMAT_VERSION, "design": design.fingerprint}
+    if step != "train":
+        stamped["hardware"] = design.hardware.model_dump()
+    return stamped | {"made_from": made_from} | result
+
+
+def as_json(result: Result) -> str:
+    """The text of a result file."""
+    return json.dumps(result, indent=1) + "\n"
+
+
+class RunFolder(OwnedFolder):
+    """The folder of one design's results: `train.json`, `sim.json` and so on, and their files."""
+
+    def inherit(self) -> dict[str, str | None]:
+        """Format version 1 kept no manifest."""
+        return format_1.list_files(self.path)
+
+    def write(
+        self,
+        step: str,
+        stamped: Result,
+        files: Mapping[str, Content] | None = None,
+        remove: Iterable[str] = (),
+    ) -> Result:
+        """Write a step's result together with its `files`, and return it."""
+        self.put({**(files or {}), f"{step}.json": as_json(stamped)}, remove)
+        return stamped
+
+    def read_any(self, step: str) -> Result | None:
+        """The step's result, whatever design it is of."""
+        path = self.path / f"{step}.json"
+        if not path.exists():
+            return None
+        damaged = InputError(f"{path} is damaged. Delete it, and run `{step}` again.")
+        try:
+            result: Result = json.loads(path.read_bytes())
+            version = result["format_version"]
+        except (ValueError, KeyError, TypeError, RecursionError):
+            raise damaged from None
+        if version not in (1, FORMAT_VERSION):
+            raise InputError(
+                f"{path} has format version {version}. Upgrade Spikewright to read it."
+            )
+        if not result.keys() >= {"design", *_REQUIRED.get(step, ())}:
+            raise damaged
+        return result if version > 1 else format_1.upgrade(step, result, self._filed_design())
+
+    def _filed_design(self) -> Design | None:
+        with suppress(InputError):
+            return load_design(self.path / DESIGN)
+        return None
+
+    def read(self, step: str, design: Design, *, any_hardware: bool = False) -> Result | None:
+        """The step's result, if it is there and belongs to this design."""
+        result = self.read_any(step)
+        hardware = design.hardware.model_dump()
+        if not result or result["design"] != design.fingerprint:
+            return None
+        return result if any_hardware or result.get("hardware", hardware) == hardware else None
+
+    def read_training(self) -> tuple[Design, Result]:
+        """The design and `train.json` of the finished run in the folder."""
+        if self.read_any("train") is None:
+            raise InputError(
+                f"{self.path} holds no trained run. First run: spikewright train -o {self.path}"
+            )
+        design = load_design(self.path / DESIGN)
+        result = self.read("train", design)
+        if result is None:
+            raise InputError(
+                f"{self.path / DESIGN} was changed after training. Train it again; only "
+                "[hardware] and [energy] can change without that."
+            )
+        return design, result
+
+    def holds_trained_state(self, trained: Result) -> bool:
+        """Whether the checkpoint is still the one that `trained` describes."""
+        state, _ = read_arrays(self.path / CHECKPOINT)
+        if "checkpoint" in trained["made_from"]:
+            return bool(digest_state(state) == trained["made_from"]["checkpoint"])
+        return format_1.may_be_trained_state(state, trained)
+
+    def design_file(self, design: Design) -> dict[str, Content]:
+        """The folder's `design.toml`, to write. An edited one that says the same stays."""
+        keys = design_to_toml(design, self.path)
+        edited = self._filed_design() if self.status(DESIGN) == "changed" else None
+        if edited and design_to_toml(edited, self.path) == keys:
+            return {}
+        return {DESIGN: _RESOLVED + keys}

@@ -1,0 +1,1 @@
+"""Work on many designs at once: sweeps, and the papers' results."""

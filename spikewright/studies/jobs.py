@@ -1,0 +1,114 @@
+"""Many training runs on many cores, each kept when it finishes so that a restart skips it."""
+
+import json
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from spikewright.model.cache import read_json_entry, write_json_entry
+from spikewright.model.data.catalogue import KNOWN_NAMES, locate
+from spikewright.model.data.dataset import Dataset
+from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.keys import READING_KEYS, Data, Design
+from spikewright.model.design.registry import REGISTERED
+from spikewright.model.numeric.jit import SOURCE_DIGEST
+from spikewright.model.training.loop import train
+from spikewright.model.training.scenario import Scenario, build_scenario
+from spikewright.progress import show_progress
+from spikewright.runs.owned_files import digest_content, digest_file
+from spikewright.runs.provenance import digest_network
+from spikewright.runs.results import Result
+from spikewright.studies.workers import Outcome, Workers
+
+
+@lru_cache(maxsize=1)
+def _read(reading: Data, digest: str) -> Dataset:
+    """A worker reads the data once for all its jobs. `digest` makes it read changed files again."""
+    return load_dataset(reading)
+
+
+def _reading(design: Design) -> dict[str, Any]:
+    return design.data.model_dump(include=set(READING_KEYS))
+
+
+@dataclass(frozen=True)
+class Job:
+    """One training run. A subclass may have more fields, which become part of its identity."""
+
+    design: Design
+
+    def run(self, scenario: Scenario) -> Result:
+        """Train, and return plain values: the accuracy, the activity and the shape."""
+        outcome = train(scenario.design, scenario, score_each_task=False)
+        return {
+            "accuracy": outcome.accuracy,
+            "activity": outcome.activity,
+            "shape": asdict(scenario.shape),
+        }
+
+
+def _run(order: tuple[Job, str]) -> Result:
+    job, digest = order
+    return job.run(build_scenario(job.design, _read(Data(**_reading(job.design)), digest)))
+
+
+def _digest_source(source: str) -> str:
+    """Changes with the content or the name of any file of the data."""
+    path = locate(source) if source in KNOWN_NAMES else Path(source)
+    files = [each for each in (path, *sorted(path.rglob("*"))) if each.is_file()]
+    return digest_content(ascii([(each.relative_to(path), digest_file(each)) for each in files]))
+
+
+class JobCache:
+    """Runs jobs on `workers`, and keeps each result in `folder`.
+
+    A result is reused only for the same job, design, data and model code, and only if it is whole.
+    """
+
+    def __init__(self, folder: Path, workers: Workers) -> None:
+        self._folder = folder
+        self._workers = workers
+        self._digest_source = lru_cache(_digest_source)
+        self._token = uuid.uuid4().hex  # stands for a user's rule, whose edits cannot be seen
+
+    def _path(self, job: Job) -> Path:
+        design = job.design
+        key = [
+            design.fingerprint,
+            _reading(design) | {"source": self._digest_source(design.data.source)},
+            digest_network(design),
+            self._token if design.rule.kind in REGISTERED else SOURCE_DIGEST,
+            {name: value for name, value in vars(job).items() if name != "design"},
+        ]
+        return self._folder / f"{design.rule.kind}-{digest_content(json.dumps(key))[:20]}.json"
+
+    def map(self, title: str, work: Callable[[Any], Any], jobs: list[Any]) -> list[Outcome]:
+        """The outcome of `work` for each job, in order, with none kept."""
+        outcomes: list[Outcome] = [(None, None)] * len(jobs)
+        if jobs:
+            with show_progress(title) as advance:
+                for place, outcome in self._workers.run(work, jobs):
+                    outcomes[place] = outcome
+                    advance(1 / len(jobs))
+        return outcomes
+
+    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+        """Each job's result or why it failed, in order. Equal jobs run once."""
+        self._folder.mkdir(parents=True, exist_ok=True)
+        paths = [self._path(job) for job in jobs]
+        missing = {p: job for p, job in zip(paths, jobs, strict=True) if not read_json_entry(p)}
+        orders = [(job, self._digest_source(job.design.data.source)) for job in missing.values()]
+        missing_paths = list(missing)
+        failures = {}
+        if orders:
+            with show_progress(f"Training {len(orders)} runs") as advance:
+                for place, (result, failure) in self._workers.run(_run, orders):
+                    if failure:
+                        failures[missing_paths[place]] = failure
+                    else:
+                        write_json_entry(missing_paths[place], result)
+                    advance(1 / len(orders))
+        return [(read_json_entry(path), failures.get(path)) for path in paths]

@@ -1,0 +1,139 @@
+"""Running jobs in other processes, so that a job that fails or is killed loses no other."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
+from queue import SimpleQueue
+from typing import Any, Protocol
+
+import cloudpickle
+import loky
+from threadpoolctl import threadpool_limits
+
+from spikewright.model.design import registry
+from spikewright.model.errors import InputError
+
+_ATTEMPTS = 2
+_KILLED = "Its worker was killed, perhaps for memory."
+Outcome = tuple[Any, str | None]  # a job's result, or why it failed
+
+
+class Workers(Protocol):
+    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+        """Each job's place and outcome, as they finish."""
+
+
+def _attempt(work: Callable[[Any], Any], job: bytes, registered: dict[str, Any]) -> Outcome:
+    registry.REGISTERED.update(registered)  # before the job, whose design may name one
+    try:
+        with threadpool_limits(1):
+            return work(cloudpickle.loads(job)), None
+    except (InputError, OSError) as error:
+        return None, str(error)
+    except Exception as error:
+        return None, repr(error)
+
+
+def _pack(work: Callable[[Any], Any], job: Any) -> tuple[Any, ...]:
+    return _attempt, work, cloudpickle.dumps(job), registry.REGISTERED
+
+
+def _start_worker(parent: int) -> None:
+    def follow_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+class _Local:
+    """One pool for each core, since a worker that dies takes down all jobs of its pool."""
+
+    def __init__(self) -> None:
+        self._size = loky.cpu_count()
+        self._idle = SimpleQueue[Any]()
+        self._all = list[Any]()
+        for _ in range(self._size):
+            self._idle.put(None)
+
+    def _start(self) -> Any:
+        one_thread = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS"), "1")  # for torch
+        self._all.append(
+            loky.ProcessPoolExecutor(
+                1, initializer=_start_worker, initargs=(os.getpid(),), env=one_thread
+            )
+        )
+        return self._all[-1]
+
+    def _run_one(self, call: tuple[Any, ...]) -> Outcome:
+        pool = self._idle.get()
+        try:
+            for _ in range(_ATTEMPTS):
+                try:
+                    pool = pool or self._start()
+                    outcome: Outcome = pool.submit(*call).result()
+                    return outcome
+                except BrokenExecutor:
+                    pool = None
+                    if not self._size:
+                        break
+            return None, _KILLED
+        finally:
+            self._idle.put(pool)
+
+    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+        threads = ThreadPoolExecutor(self._size)
+        try:
+            places = {
+                threads.submit(self._run_one, _pack(work, job)): n for n, job in enumerate(jobs)
+            }
+            yield from ((places[future], future.result()) for future in as_completed(places))
+        finally:
+            threads.shutdown(wait=False, cancel_futures=True)
+
+    def close(self) -> None:
+        self._size = 0
+        for pool in self._all:
+            pool.shutdown(wait=False, kill_workers=True)
+
+
+class _Cluster:
+    def __init__(self, address: str) -> None:
+        try:
+            import distributed
+        except ImportError:
+            raise InputError("--scheduler needs Dask. Run `pip install '.[sweep]'`.") from None
+        try:
+            self._client = distributed.Client(address, timeout=10, set_as_default=False)
+        except (OSError, ValueError, TimeoutError) as error:
+            raise InputError(
+                f"No Dask scheduler answers at '{address}' ({error}). Check the address."
+            ) from None
+        self._dask = distributed
+
+    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+        places = {
+            self._client.submit(*_pack(work, job), pure=False): n for n, job in enumerate(jobs)
+        }
+        for future in self._dask.as_completed(places, loop=self._client.loop):
+            outcome = future.result() if future.status == "finished" else (None, _KILLED)
+            yield places[future], outcome
+
+    def close(self) -> None:
+        self._client.close()
+
+
+@contextmanager
+def open_workers(scheduler: str | None = None) -> Iterator[Workers]:
+    """Every local core, or the Dask cluster at an address."""
+    workers = _Cluster(scheduler) if scheduler else _Local()
+    try:
+        yield workers
+    finally:
+        workers.close()

@@ -1,0 +1,1 @@
+"""What a core can be built for."""
