@@ -24,8 +24,10 @@ SPIKEWRIGHT := $(FILL) $(VENV)/bin/spikewright
 PIP := $(VENV)/bin/python -m pip install --quiet --no-compile --constraint constraints.txt
 ARGUMENTS := {DESIGN} -o {OUT} --set={SET}
 REPLACE = $(if $(OVERWRITE),--overwrite)
+PARTS := energy hw model sim
+JOINED := $(VENV)/joined
 
-.PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test lint bench
+.PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test check lint bench
 .PHONY: doctor clean help packages trained simulators yosys opensta
 
 run: packages simulators ## Train, write Verilog, check it, estimate energy, and report
@@ -67,11 +69,20 @@ test: $(VENV)/.base ## Lint, check types, and run the tests
 	@$(MAKE) --no-print-directory --jobs 3 lint yosys opensta
 	$(VENV)/bin/pytest --numprocesses auto --dist worksteal
 
+check: $(VENV)/.base ## The same with only the quick tests, in a few minutes
+	@$(MAKE) --no-print-directory --jobs 3 lint yosys simulators
+	$(VENV)/bin/pytest --numprocesses auto --dist worksteal -m 'not slow'
+
+# mypy and import-linter need the package in one folder, and a zip download lacks the links that
+# make it so. They read a copy.
 lint: $(VENV)/.test ## Only lint and check types
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
-	$(VENV)/bin/mypy
-	$(VENV)/bin/lint-imports
+	@rm -rf $(JOINED)/spikewright && mkdir -p $(JOINED)
+	@cp -RPp pyproject.toml spikewright $(JOINED)
+	@rm $(addprefix $(JOINED)/spikewright/,$(PARTS)) && cp -Rp $(PARTS) $(JOINED)/spikewright
+	cd $(JOINED) && ../bin/mypy
+	cd $(JOINED) && ../bin/lint-imports
 
 bench: $(VENV)/.bench $(VENV)/brian2 simulators opensta ## Measure speed, size and energy beside the peers (LIBERTY=files, ALL=1)
 	@$(PIP) --no-deps spikingjelly # its full set-up would replace torch with a CUDA build

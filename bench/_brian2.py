@@ -37,6 +37,11 @@ inputs.run_regularly("trace = 0", sample_time, order=-1)
 
 
 def add_layer(source, size, neuron, keys, source_threshold):
+    """A layer of `size` neurons, and its plastic synapses from the group `source`.
+
+    `neuron` and `keys` are the design's sections for the layer, and `source_threshold` is the trace
+    threshold of `source`.
+    """
     names = ("drive", "current", "v", "hold", "error", "u", "slope", "trace", "votes", "count")
     layer = b.NeuronGroup(
         size,

@@ -7,6 +7,8 @@ from snntorch.export_nir import export_to_nir
 
 
 def build(kind, inputs, hidden, outputs):
+    """An untrained network of two layers, whose neurons are of the `kind` `lif` or `cuba`."""
+
     def neurons(size):
         keys = {"threshold": torch.ones(size), "init_hidden": True}
         if kind == "cuba":
@@ -22,6 +24,7 @@ def build(kind, inputs, hidden, outputs):
 
 
 def count_spikes(network, samples, steps):
+    """Each output's spikes, when 8-bit `samples` are a constant current for `steps` steps."""
     for neurons in network[1::2]:
         neurons.reset_mem()
     currents = network[0](torch.from_numpy(samples.reshape(len(samples), -1)) / 255)
@@ -29,7 +32,10 @@ def count_spikes(network, samples, steps):
 
 
 def train_and_export(kind, scenario, path, hidden, steps, batches):
-    """Returns snnTorch's own predictions for the test samples."""
+    """Train a network on a scenario of one task, and write it to `path` as NIR.
+
+    Returns snnTorch's own predictions for the test samples.
+    """
     (task,) = scenario.tasks
     shape = scenario.shape
     network = build(kind, shape.inputs, hidden, shape.outputs)

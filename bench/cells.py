@@ -3,8 +3,8 @@
 from spikewright import load_design
 from spikewright.energy.cells import count_cells, count_part
 from spikewright.hw.hardware import Hardware
-from spikewright.model.stages.learner import Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
+from spikewright.model.stages.shapes import Shape
 
 NEAREST = "formats.rounding=nearest formats.weight=posit8e"
 # Preset, block, overrides, and the peer with its quoted cell count.
@@ -22,14 +22,14 @@ ROWS = [
 if __name__ == "__main__":
     for preset, block, overrides, peer, theirs in ROWS:
         design = load_design(preset, overrides.split())
-        cells = count_part(Hardware(create_learner(design, Shape(784, 10))), block)
+        cells = count_part(Hardware(Network(design, Shape(784, 10))), block)
         print(
             f"{block:14} {design.formats.weight!s:9}{cells.total:5} cells, depth {cells.depth:3}"
             f"   {cells.total / theirs:.2f} of {peer} ({theirs})"
         )
     for keys in ("", "formats.weight=fixed5f3 hardware.lanes=1 hardware.top_k=search"):
         design = load_design("selective", [*keys.split(), "hardware.counter_bits=0"])
-        hardware = Hardware(create_learner(design, Shape(784, 10)))
+        hardware = Hardware(Network(design, Shape(784, 10)))
         stubs = hardware.memory_modules("core")
         logic = hardware.verilog("core", "core").replace(
             stubs, stubs.replace("\nmodule ", "\n(* blackbox *) module ")

@@ -56,7 +56,7 @@ print(time.perf_counter() - start)
 
 
 def measure(folder, *arguments):
-    """Seconds, megabytes and the output."""
+    """Run Python with `arguments` in `folder`. Returns its seconds, its peak MB and its output."""
     start = time.perf_counter()
     with subprocess.Popen(
         [sys.executable, *arguments], cwd=folder, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
@@ -69,13 +69,13 @@ def measure(folder, *arguments):
 
 
 def prepare(folder, hidden, source, samples):
+    """Write the files that `STEPS` read: a design, `samples` random images, and a NIR network."""
     generator = np.random.default_rng(0)
     ones = np.ones(hidden)
     (folder / "design.toml").write_text(f'data.source = "{source}"\nnetwork.hidden = {hidden}')
     np.save(folder / "new.npy", generator.integers(256, size=(samples, 784), dtype=np.uint8))
-    first, second = (
-        nir.Linear(generator.normal(0, 0.05, s)) for s in ((hidden, 784), (10, hidden))
-    )
+    first = nir.Linear(generator.normal(0, 0.05, (hidden, 784)))
+    second = nir.Linear(generator.normal(0, 0.05, (10, hidden)))
     nir.write(folder / "net.nir", nir.NIRGraph.from_list(first, nir.IF(1e4 * ones, ones), second))
 
 

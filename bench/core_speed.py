@@ -8,7 +8,6 @@ import numpy as np
 from spikewright import Flow, load_design
 from spikewright.hw.hardware import CORE
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.training.loop import copy_learner
 from spikewright.sim.core.check import check_core
 from spikewright.sim.core.lockstep import CorePlan
 
@@ -25,7 +24,7 @@ if __name__ == "__main__":
         hardware = flow.hardware
         scenario = flow.scenario
         for simulator in ("compiled", "compiled", "icarus"):  # the first builds the program
-            model = copy_learner(hardware.learner)
+            model = hardware.network.copy()
             start = time.perf_counter()
             plan = CorePlan(model, *scenario.train_excerpt(SAMPLES), scenario.test_excerpt(SAMPLES))
             assert check_core(plan, hardware.verilog(CORE), hardware.module(CORE), simulator).passed

@@ -26,7 +26,11 @@ DESIGNS = [
 
 
 def errors_of(result):
-    """In percent: logic without and with the clock in each phase; area, leakage and path."""
+    """The errors of a checked energy `result`, in percent.
+
+    They are of logic without and with the clock in each phase, and of area. If OpenSTA ran, those
+    of leakage and the critical path follow.
+    """
     check = result["check"]
     pairs = []
     for phase in PHASES:
@@ -43,11 +47,13 @@ def errors_of(result):
 
 
 def logic_and_clock_pj(result, phase):
+    """One sample's energy in `phase`, without memory and leakage."""
     items = (i for i in result["items"] if i["phase"] == phase and i["kind"] in ("logic", "clock"))
     return sum(item["count"] * item["pj_each"] for item in items)
 
 
 def table_errors(table, result):
+    """For each phase, the percent by which the result under a `table` is above the library's."""
     ratios = (logic_and_clock_pj(table, p) / logic_and_clock_pj(result, p) for p in PHASES)
     return [100 * (ratio - 1) for ratio in ratios]
 

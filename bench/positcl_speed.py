@@ -18,7 +18,7 @@ from pathlib import Path
 import numpy as np
 
 from spikewright.model.design.file import load_design
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
 from spikewright.model.training.scenario import build_scenario
 
 PEER_SAMPLES = 160
@@ -26,6 +26,7 @@ ROUNDS = 5
 
 
 def build_peer(design, shape):
+    """PositCL in snnTorch, as a function that learns samples and returns the share it got right."""
     import snntorch
     import torch
 
@@ -35,7 +36,7 @@ def build_peer(design, shape):
     rule = design.rule
     steps = design.network.steps
 
-    class Layer:
+    class SnnTorchLayer:
         def __init__(self, rows, size, neuron, keys, feedback):
             self.neuron = neuron
             self.keys = keys
@@ -94,8 +95,8 @@ def build_peer(design, shape):
     size = design.network.hidden
     outputs = shape.outputs
     feedback = torch.empty(outputs, size).uniform_(-rule.feedback_bound, rule.feedback_bound)
-    hidden = Layer(shape.inputs, size, design.neuron, rule.hidden, feedback)
-    output = Layer(size, outputs, rule.output_neuron, rule.output, torch.eye(outputs))
+    hidden = SnnTorchLayer(shape.inputs, size, design.neuron, rule.hidden, feedback)
+    output = SnnTorchLayer(size, outputs, rule.output_neuron, rule.output, torch.eye(outputs))
     error_neurons = snntorch.Leaky(beta=1.0, threshold=2.5, reset_delay=False)
     signs = torch.tensor([[2.5], [-2.5]])
 
@@ -126,13 +127,14 @@ def build_peer(design, shape):
 
 
 def seconds_a_sample(learn, samples, targets):
+    """Time one call of `learn`. Returns its seconds for each sample, and its result."""
     start = time.perf_counter()
     result = learn(samples, targets)
     return (time.perf_counter() - start) / len(samples), result
 
 
 def run_brian2(design, task):
-    """Its seconds a sample, without compiling, and its share of right answers."""
+    """Learn `task` in Brian2. Returns its seconds a sample, without compiling, and share right."""
     python = Path(sys.prefix, "brian2/bin/python")
     script = Path(__file__).with_name("_brian2.py")
     with tempfile.TemporaryDirectory() as folder:
@@ -142,9 +144,10 @@ def run_brian2(design, task):
 
 
 def main():
+    """Print the speed-up over snnTorch for each task, and over Brian2 for the first."""
     design = load_design("positcl")
     scenario = build_scenario(design)
-    learner = create_learner(design, scenario.shape)
+    learner = Network(design, scenario.shape)
     learner.learn(scenario.tasks[0].samples[:16], scenario.tasks[0].targets[:16])
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
     peer = build_peer(design, scenario.shape)
@@ -158,9 +161,7 @@ def main():
         print(f"positcl {1e3 * ours:.2f} ms, snnTorch {1e3 * theirs:.1f} ms ({correct:.0%} right)")
     print(f"Speed-up: median {np.median(ratios):.1f}, from {min(ratios):.1f} to {max(ratios):.1f}")
     first = scenario.tasks[0]
-    ours, _ = seconds_a_sample(
-        create_learner(design, scenario.shape).learn, first.samples, first.targets
-    )
+    ours, _ = seconds_a_sample(Network(design, scenario.shape).learn, first.samples, first.targets)
     theirs, correct = run_brian2(design, first)
     print(
         f"Brian2 in C++ {1e3 * theirs:.1f} ms ({correct:.0%} right): speed-up {theirs / ours:.1f}"

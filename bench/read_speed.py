@@ -42,6 +42,7 @@ def measure(reader, path):
 
 
 def main():
+    """Print the median time and memory of both readers, for a narrow table and a wide one."""
     generator = np.random.default_rng(0)
     pixels = generator.integers(256, size=(1000, 784)) * (generator.random((1000, 784)) < 0.2)
     tables = {

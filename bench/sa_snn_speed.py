@@ -17,7 +17,7 @@ import torch
 from torch.nn import functional
 
 from spikewright.model.design.file import load_design
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
 from spikewright.model.training.scenario import build_scenario
 
 BATCHES = 8
@@ -33,6 +33,7 @@ CONTENDERS = (
 
 
 def spikingjelly_spikes(steps):
+    """A function from currents over thresholds to each step's spikes, in SpikingJelly."""
     from spikingjelly.activation_based import neuron, surrogate
 
     node = neuron.IFNode(v_reset=None, surrogate_function=surrogate.ATan(), step_mode="m")
@@ -45,6 +46,7 @@ def spikingjelly_spikes(steps):
 
 
 def snntorch_spikes(steps):
+    """A function from currents over thresholds to each step's spikes, in snnTorch."""
     import snntorch
 
     node = snntorch.Leaky(beta=1.0, reset_delay=False)
@@ -61,12 +63,14 @@ def snntorch_spikes(steps):
 
 
 def build_peer(name, design, network):
+    """A function that trains the weights of `network` for `BATCHES` batches in the peer `name`."""
     keys = design.network
     rule = design.rule
     fire = (snntorch_spikes if name.startswith("snntorch") else spikingjelly_spikes)(keys.steps)
 
     def forward(inputs, thresholds):
-        trace = accepted = 0
+        trace = 0
+        accepted = 0
         for spikes in fire(inputs @ network.hidden_weight / thresholds):
             trace = trace * (1 - 1 / keys.trace_tau) + spikes.detach()
             winners = trace.topk(keys.top_k, sorted=False).indices
@@ -102,21 +106,25 @@ class Worker:
 
     @classmethod
     def start(cls, name, hidden):
+        """Build the contender `name` with `hidden` neurons, and warm it up."""
         torch.set_num_threads(1)
         design = load_design(
             "sa-snn", [f"network.hidden={hidden}", f"rule.batches_per_task={OUR_BATCHES}"]
         )
         scenario = build_scenario(design)
-        learner = create_learner(design, scenario.shape)
+        learner = Network(design, scenario.shape)
         cls.task = scenario.tasks[1]
         learner.learn(scenario.tasks[0].samples, scenario.tasks[0].targets)  # begin to specialise
         ours = name == "spikewright"
-        cls.learn = learner.learn if ours else build_peer(name, design, learner.trainer.network)
+        cls.learn = (
+            learner.learn if ours else build_peer(name, design, learner.rule.trainer.network)
+        )
         cls.batches = OUR_BATCHES if ours else BATCHES
         cls.measure()
 
     @classmethod
     def measure(cls):
+        """Train once. Returns the milliseconds a batch, and the process's peak memory in MB."""
         start = time.perf_counter()
         cls.learn(cls.task.samples, cls.task.targets)
         milliseconds = 1e3 * (time.perf_counter() - start) / cls.batches
@@ -124,6 +132,7 @@ class Worker:
 
 
 def compare(hidden):
+    """Print each contender's median time and memory with `hidden` neurons."""
     with ExitStack() as stack:
         context = multiprocessing.get_context("spawn")
         pools = {name: stack.enter_context(ProcessPoolExecutor(1, context)) for name in CONTENDERS}

@@ -12,24 +12,25 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 from spikewright.model.design.file import load_design
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
 from spikewright.model.training.scenario import build_scenario
 
 ROUNDS = 3
 
 
 def load_stream(samples):
-    """mnist-5k's tasks, each repeated to the wanted length."""
+    """The shape of mnist-5k, and its tasks, each repeated so that they total about `samples`."""
     scenario = build_scenario(load_design("selective"))
     repeats = samples // sum(len(task.targets) for task in scenario.tasks)
     return scenario.shape, [task for task in scenario.tasks for _ in range(repeats)]
 
 
 def time_ours(hidden, samples):
+    """The seconds and peak MB that the selective rule takes to learn, once it is compiled."""
     shape, stream = load_stream(samples)
     design = load_design("selective", [f"network.hidden={hidden}"])
-    create_learner(design, shape).learn(stream[0].samples[:2], stream[0].targets[:2])
-    learner = create_learner(design, shape)
+    Network(design, shape).learn(stream[0].samples[:2], stream[0].targets[:2])
+    learner = Network(design, shape)
     start = time.perf_counter()
     for task in stream:
         learner.learn(task.samples, task.targets)
@@ -37,6 +38,7 @@ def time_ours(hidden, samples):
 
 
 def time_torch(hidden, samples, class_only):
+    """The peer's seconds, and 0 for memory. With `class_only` it matches just one class."""
     import torch
 
     torch.set_num_threads(1)
@@ -66,12 +68,13 @@ def time_torch(hidden, samples, class_only):
 
 
 def alone(function, *arguments):
-    """In a fresh process, so that peak memory is its own."""
+    """Call `function` in a fresh process, so that the peak memory is its own."""
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(function, *arguments).result()
 
 
 def main():
+    """Print the speed against the peer, and then our time and memory at larger sizes."""
     contenders = {"selective": [time_ours], "torch": [time_torch, False]}
     contenders["torch, own class only"] = [time_torch, True]
     rounds = [

@@ -15,6 +15,7 @@ VARY = {
 
 
 def timed(**options):
+    """Run the sweep with these `options` in a new folder. Returns its result and its seconds."""
     design = load_design("selective", {"energy.technology": "cacti-65nm"})
     start = time.perf_counter()
     with tempfile.TemporaryDirectory() as folder:

@@ -29,6 +29,7 @@ def score(table: Path) -> list[Spread]:
 
 
 def main() -> None:
+    """Print each table's accuracies, and their mean."""
     tables = sorted(Path(os.environ.get("SPIKEWRIGHT_DATA", "."), "tables").glob("*.csv"))
     if not tables:
         print("Skipped: SPIKEWRIGHT_DATA has no folder `tables` of CSV files.", file=sys.stderr)

@@ -14,21 +14,32 @@ _BLOCK = (
     "abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT,MUX; opt_clean; tee -o depth.txt ltp -noff"
 )
 # Control differs in every design of a sweep. Without ABC it has more cells, in a sixth of the time.
-_CONTROL = "read_rtlil source; proc -norom; opt; wreduce; opt_clean; techmap; opt_expr; opt_clean"
+_CONTROL = (
+    "read_rtlil source; proc -norom; flatten; opt; wreduce; opt_clean; techmap; opt_expr; opt_clean"
+)
 FLIP_FLOP = "dff"
 
 
 @dataclass(frozen=True)
-class Cells:
-    by_type: dict[str, int]  # gates in lower case, and every kind of flip-flop as FLIP_FLOP
-    depth: int  # gates on the longest path; not found for control
+class CellCounts:
+    """The generic gates and flip-flops that Yosys makes of a module.
+
+    Attributes:
+        by_type: The count of each gate type, in lower case. All flip-flops count as `FLIP_FLOP`.
+        depth: The gates on the longest path. It is 0 for control, whose path is not traced.
+    """
+
+    by_type: dict[str, int]
+    depth: int
 
     @property
     def total(self) -> int:
+        """The number of gates and flip-flops together."""
         return sum(self.by_type.values())
 
     @property
     def flip_flops(self) -> int:
+        """The number of flip-flops of every kind."""
         return self.by_type.get(FLIP_FLOP, 0)
 
 
@@ -45,19 +56,23 @@ def _synthesise(source: str, script: str) -> str:
     return json.dumps({"by_type": by_type, "depth": max(int(depth), 0)})
 
 
-def _count(source: str, script: str) -> Cells:
+def _count(source: str, script: str) -> CellCounts:
     key = hashlib.sha256((source + script + YOSYS_VERSION).encode()).hexdigest()
-    return Cells(
+    return CellCounts(
         **json.loads(cached_text(f"cells/{key}.json", lambda: _synthesise(source, script)))
     )
 
 
-def count_cells(verilog: str, top: str) -> Cells:
+def count_cells(verilog: str, top: str) -> CellCounts:
+    """Synthesise the module `top` of some Verilog, flattened, and count its cells. It is cached."""
     return _count(verilog, _BLOCK.format(top=top))
 
 
-def count_part(hardware: Hardware, part: str) -> Cells:
-    """One copy of a block, or a core's CONTROL, which leaves out its blocks and memories."""
+def count_part(hardware: Hardware, part: str) -> CellCounts:
+    """The cells of one copy of the block `part`, or of `CONTROL`.
+
+    Control is all of a core's logic that is in no block and no memory.
+    """
     if part == CONTROL:
         return _count(hardware.rtlil(CORE), _CONTROL)
     return count_cells(hardware.verilog(part, "block"), "block")

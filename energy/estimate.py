@@ -1,41 +1,56 @@
-"""Energy a sample: counted operations and accesses, times their prices."""
+"""The energy of one sample: counted operations and accesses, times their prices."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from spikewright.energy.cells import Cells
+from spikewright.energy.cells import CellCounts
 from spikewright.energy.memory_prices import MemoryTable
 from spikewright.energy.prices import PartPrice
 from spikewright.hw.hardware import CONTROL, Hardware
-from spikewright.model.stages.activity import PHASES, Events, Phase, Workload
+from spikewright.hw.sequencer.words import depth_of, width_of
+from spikewright.hw.sequencer.workload import Workload
+from spikewright.model.stages.activity import PHASES, Events, Phase
 
 KINDS = ("memory", "logic", "clock", "leakage")
 _SYNAPTIC = ("accumulator", "weighted_sum")
 
 
 @dataclass(frozen=True)
-class Item:
+class EnergyItem:
+    """One line of the estimate: something that a sample does, how often, and at what price.
+
+    Attributes:
+        name: What the report calls it, such as `weights read`.
+        phase: `train` or `inference`.
+        kind: One of `KINDS`.
+        part: The memory or block that it is charged to, or else `clock` or `leakage`.
+        count: The accesses, operations or cycles in a mean sample.
+        pj_each: The energy of one of them.
+        source: Where that price is from, starting with `quoted` or `estimated`.
+    """
+
     name: str
     phase: Phase
     kind: str
-    part: str  # the memory or block
-    count: float  # a sample
+    part: str
+    count: float
     pj_each: float
     source: str
 
 
-def logic_items(prices: dict[str, PartPrice], phase: Phase, work: Workload) -> Iterator[Item]:
+def logic_items(prices: dict[str, PartPrice], phase: Phase, work: Workload) -> Iterator[EnergyItem]:
+    """The logic and clock items of `work`: each block's operations, and the cycles of control."""
     counts = dict(work.operations) | ({CONTROL: work.cycles} if CONTROL in prices else {})
     for name, count in counts.items():
         price = prices[name]
-        yield Item(name, phase, "logic", name, count, price.logic_pj[phase], price.source)
+        yield EnergyItem(name, phase, "logic", name, count, price.logic_pj[phase], price.source)
         if price.clock_pj:
             source = (
                 f"estimated: clock pulses for {'a cycle' if name == CONTROL else 'an operation'}"
             )
-            yield Item(
+            yield EnergyItem(
                 f"{name} clock", phase, "clock", "clock", count, price.clock_pj[phase], source
             )
 
@@ -48,13 +63,20 @@ def fastest_clock_mhz(path_ns: float) -> float:
 
 
 class Estimate:
-    """Prices the activity of `hardware`, from its `parts`' prices and a `table` of memories.
+    """The energy, latency and area of one core under one set of prices.
 
-    `clock_mhz` is the design's clock, or a lower one if the critical path cannot meet that.
+    Args:
+        hardware: The core.
+        parts: The price of each kind of block, and of control.
+        table: The prices of memories.
+
+    Attributes:
+        clock_mhz: The design's clock, or a lower one if the critical path cannot meet that.
+        memories: The price of each of the core's memories.
     """
 
     def __init__(self, hardware: Hardware, parts: dict[str, PartPrice], table: MemoryTable) -> None:
-        design = hardware.learner.design
+        design = hardware.network.design
         self.hardware = hardware
         self.parts = parts
         self.lanes = design.hardware.lanes
@@ -78,31 +100,38 @@ class Estimate:
         }
         return {part: sum(values) for part, values in parts.items() if None not in values}
 
-    def items(self, phase: Phase, work: Workload) -> list[Item]:
+    def items(self, phase: Phase, work: Workload) -> list[EnergyItem]:
+        """Every item that costs energy in `work`, which is one sample's workload in `phase`."""
         items = list(logic_items(self.parts, phase, work))
         for (memory, access), traffic in work.traffic.items():
             price = self.memories[memory]
             name = f"{memory.name} {access}"
             count = traffic.words if price.per_word else traffic.values
             items.append(
-                Item(name, phase, "memory", memory.name, count, price.pj[access], price.source)
+                EnergyItem(
+                    name, phase, "memory", memory.name, count, price.pj[access], price.source
+                )
             )
         for part, leakage_nw in self._totals("leakage_nw").items():
             source = f"estimated: {leakage_nw / 1000:.3g} µW at {self.clock_mhz:g} MHz"
             cycle_pj = leakage_nw / self.clock_mhz / 1000
             items.append(
-                Item(f"{part} leakage", phase, "leakage", "leakage", work.cycles, cycle_pj, source)
+                EnergyItem(
+                    f"{part} leakage", phase, "leakage", "leakage", work.cycles, cycle_pj, source
+                )
             )
         return [item for item in items if item.count and item.pj_each]
 
     def by_kind(self, phase: Phase, events: Events) -> dict[str, float]:
+        """The pJ that one sample's `events` cost, by kind. It is empty for a phase off the chip."""
         work = self.hardware.workload(phase, events)
         totals = dict[str, float]()
         for item in self.items(phase, work) if work else []:
             totals[item.kind] = totals.get(item.kind, 0) + item.count * item.pj_each
         return totals
 
-    def inventory(self, cells: dict[str, Cells]) -> dict[str, Any]:
+    def inventory(self, cells: dict[str, CellCounts]) -> dict[str, Any]:
+        """The `blocks` and `memories` of `energy.json`, given the `cells` of each part."""
         copies = self.hardware.copies()
         return {
             "blocks": {
@@ -117,8 +146,8 @@ class Estimate:
             "memories": [
                 {
                     "name": memory.name,
-                    "depth": memory.depth(self.lanes),
-                    "width": memory.width(self.lanes),
+                    "depth": depth_of(memory, self.lanes),
+                    "width": width_of(memory, self.lanes),
                     "bytes": memory.size_bytes,
                     "retained": memory.retained,
                     "tiling": price.tiling,

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from spikewright.energy.technology import Macro, Sram, ValuePrice
+from spikewright.hw.sequencer.words import depth_of, width_of
 from spikewright.model.stages.activity import Memory
 
 _FIGURES = ("read_pj", "write_pj", "leakage_nw", "area_um2")
@@ -12,18 +13,36 @@ _FIGURES = ("read_pj", "write_pj", "leakage_nw", "area_um2")
 
 @dataclass(frozen=True)
 class MemoryPrice:
-    pj: dict[str, float]  # of a "read" and of a "write"
-    per_word: bool  # else a value
+    """What one memory costs. A figure that the technology lacks is None.
+
+    Attributes:
+        pj: The energy of a `read` and of a `write`.
+        per_word: An access is of a whole word. Otherwise each value in the word is charged.
+        source: Where the price is from, starting with `quoted` or `estimated`.
+        tiling: The macros that it is built of, as "banks × macros across a word", and their name.
+        leakage_nw, area_um2: Those of the whole memory.
+        outside: A warning, if the memory lies outside the range that the table prices well.
+    """
+
+    pj: dict[str, float]
+    per_word: bool
     source: str
     tiling: str | None = None
     leakage_nw: float | None = None
     area_um2: float | None = None
-    outside: str | None = None  # how the memory leaves the table's range
+    outside: str | None = None
 
 
 @dataclass(frozen=True)
 class MemoryTable:
-    """One of the three lists has rows."""
+    """A technology's prices of memory, in one of three forms. Only that form's list has rows.
+
+    Attributes:
+        source: Where the prices are from.
+        values: A price for each value accessed, by its width, whatever the memory's size.
+        macros: SRAM macros, of which a memory is tiled.
+        srams: SRAMs of several capacities and widths, between which a memory is interpolated.
+    """
 
     source: str
     values: Sequence[ValuePrice] = field(default_factory=list)
@@ -31,22 +50,22 @@ class MemoryTable:
     srams: Sequence[Sram] = field(default_factory=list)
 
     def price(self, memory: Memory, lanes: int) -> MemoryPrice:
+        """The price of `memory`, when a word holds a value for each of `lanes` lanes."""
         if self.values:
             return self._price_values(memory.bits)
-        depth = memory.depth(lanes)
-        width = memory.width(lanes)
+        depth = depth_of(memory, lanes)
+        width = width_of(memory, lanes)
         return self._tile(depth, width) if self.macros else self._interpolate(depth, width)
 
     def _price_values(self, bits: int) -> MemoryPrice:
         """Between two listed widths, on the line through them; outside, in proportion to width."""
         points = sorted((row.bits, [row.read_pj, row.write_pj]) for row in self.values)
         nearest = min(max(bits, points[0][0]), points[-1][0])
-        read, write = (pj * bits / nearest for pj in _on_line(points, nearest))
+        read, write = _on_line(points, nearest)
+        pj = {"read": read * bits / nearest, "write": write * bits / nearest}
         how = "quoted:" if bits in dict(points) else f"estimated: scaled to {bits} bits from"
         outside = None if nearest == bits else f"{bits} bits a value is outside the table"
-        return MemoryPrice(
-            {"read": read, "write": write}, False, f"{how} {self.source}", outside=outside
-        )
+        return MemoryPrice(pj, per_word=False, source=f"{how} {self.source}", outside=outside)
 
     def _tile(self, depth: int, width: int) -> MemoryPrice:
         """The tiling of least area. An access wakes every macro across a word, and no other."""
@@ -106,7 +125,7 @@ def _on_line(points: Sequence[tuple[float, list[float]]], x: float) -> list[floa
     if len(points) == 1:
         return points[0][1]
     upper = next((n for n in range(1, len(points)) if points[n][0] >= x), len(points) - 1)
-    (x0, before) = points[upper - 1]
-    (x1, after) = points[upper]
+    x0, before = points[upper - 1]
+    x1, after = points[upper]
     share = (x - x0) / (x1 - x0)
     return [(1 - share) * a + share * b for a, b in zip(before, after, strict=True)]

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from spikewright.energy.cells import Cells
-from spikewright.energy.technology import Cell, Technology
+from spikewright.energy.cells import CellCounts
+from spikewright.energy.technology import CellPrice, Technology
 from spikewright.hw.hardware import CONTROL
 from spikewright.model.design.keys import Formats
 from spikewright.model.errors import InputError
@@ -12,23 +12,33 @@ from spikewright.model.stages.activity import PHASES, Phase
 
 @dataclass(frozen=True)
 class PartPrice:
-    """Energies are of one operation, and the other figures of all copies together."""
+    """What a part costs: a kind of block, or control. A figure that the technology lacks is None.
+
+    Attributes:
+        logic_pj: By phase, the switching energy of one operation, or of one cycle of control.
+        clock_pj: Likewise, the energy of the clock pulses.
+        source: Where the price is from, starting with `quoted` or `estimated`.
+        leakage_nw, area_um2: Those of all its copies together.
+        critical_path_ns: For control, the longest path of the whole core.
+    """
 
     logic_pj: dict[Phase, float]
     clock_pj: dict[Phase, float] | None
     source: str
     leakage_nw: float | None
     area_um2: float | None
-    critical_path_ns: float | None = None  # control has the whole core's, where it is known
+    critical_path_ns: float | None = None
 
 
-def _total(cells: list[tuple[Cell, int]], figure: str, copies: float) -> float | None:
+def _total(cells: list[tuple[CellPrice, int]], figure: str, copies: float) -> float | None:
     if any(getattr(cell, figure) is None for cell, _ in cells):
         return None
     return float(copies * sum(getattr(cell, figure) * count for cell, count in cells))
 
 
-def _price_cells(technology: Technology, name: str, cells: Cells) -> list[tuple[Cell, int]]:
+def _price_cells(
+    technology: Technology, name: str, cells: CellCounts
+) -> list[tuple[CellPrice, int]]:
     table = technology.logic.cells
     priced = []
     for kind, count in cells.by_type.items():
@@ -45,10 +55,22 @@ def price_parts(
     technology: Technology,
     formats: Formats,
     family: str,
-    cells: dict[str, Cells],
+    cells: dict[str, CellCounts],
     copies: dict[str, int],
 ) -> dict[str, PartPrice]:
-    """Where switching was not measured, no clock is gated, and control pays for all of them."""
+    """The price of each part under a technology file.
+
+    A block costs the sum of its units if the file lists them all, and otherwise the toggles of its
+    cells. Where the file has no measured switching, no clock is taken to be gated, so control pays
+    for every flip-flop of the core in every cycle.
+
+    Args:
+        technology: The prices.
+        formats: The design's number formats, which choose among the units.
+        family: The reference core whose measured switching applies, such as `selective`.
+        cells: The cells of one copy of each part.
+        copies: The number of copies of each part.
+    """
     logic = technology.logic
     prices = {}
     measured = logic.measured.get(family, {})

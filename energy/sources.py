@@ -22,9 +22,14 @@ USUAL_MEMORY = "cacti-65nm"
 
 @dataclass(frozen=True)
 class Sources:
-    """The prices of logic and of memory.
+    """The prices of logic and of memory, as `load_sources` found them.
 
-    `digest` is what `digest_prices` gives for them, and `notes` are the choices made in loading.
+    Attributes:
+        name: What results call the technology.
+        logic: A technology file's table, or a Liberty library to map the core to.
+        memory: The prices of memory.
+        digest: What `digest_prices` gives for the same files.
+        notes: A sentence for the user about each choice made in loading.
     """
 
     name: str

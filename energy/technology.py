@@ -14,31 +14,50 @@ SHIPPED = {
 Price = Annotated[float, Field(gt=0)]
 
 
-class Cell(Settings):
+class CellPrice(Settings):
+    """An entry of `[logic.cells]`: a gate type's energy for a toggle, its leakage and its area."""
+
     toggle_pj: Price
     leakage_nw: Price | None = None
     area_um2: Price | None = None
 
 
 class Switching(Settings):
-    """In one operation of a block, or one cycle of control."""
+    """A block's activity, as measured on a reference core: `[logic.measured.<family>.<block>]`.
 
-    toggle_rate: float = Field(ge=0)  # the share of its cells that switch
-    clock_rate: float = Field(ge=0)  # and the clock pulses for each of its flip-flops
-    size: Price = 1  # its mapped area, over that of its Yosys cells
-    critical_path_ns: Price | None = None  # for control: the reference core's, to limit the clock
+    Attributes:
+        toggle_rate: The share of its cells that switch in an operation, or in a cycle of control.
+        clock_rate: The clock pulses that each of its flip-flops gets in that time.
+        size: Its area when mapped to the library, over the area of its generic Yosys cells.
+        critical_path_ns: For control, the reference core's longest path, which limits the clock.
+    """
+
+    toggle_rate: float = Field(ge=0)
+    clock_rate: float = Field(ge=0)
+    size: Price = 1
+    critical_path_ns: Price | None = None
 
 
 class Logic(Settings):
+    """The `[logic]` table, which prices a block by its cells.
+
+    Attributes:
+        toggle_rate: The share of a block's cells that switch in an operation, unless measured.
+        control_toggle_rate: The same for a cycle of control.
+        clock_pj_per_flip_flop: The energy of one clock pulse. Without it, clocks are not priced.
+        cells: The price of each gate type. `any` stands for the types not listed.
+        measured: The measured switching, by family of core and by block.
+    """
+
     toggle_rate: float = Field(gt=0, le=1)
     control_toggle_rate: float = Field(0.02, gt=0, le=1)
     clock_pj_per_flip_flop: Price | None = None
-    cells: dict[str, Cell]  # by gate type; `any` stands for the types not listed
-    measured: dict[str, dict[str, Switching]] = Field(default_factory=dict)  # by family and block
+    cells: dict[str, CellPrice]
+    measured: dict[str, dict[str, Switching]] = Field(default_factory=dict)
 
 
 class ScaledLogic(Settings):
-    """The logic of a shipped technology, times these factors."""
+    """The `[logic_from]` table: a shipped `technology`'s logic, times a factor for each figure."""
 
     technology: str
     energy: Price
@@ -46,6 +65,7 @@ class ScaledLogic(Settings):
     leakage: Price
 
     def resolve(self) -> Logic:
+        """The scaled `[logic]` table. Critical paths do not carry over."""
         if self.technology not in SHIPPED:
             raise InputError(f"logic_from.technology: {suggest(self.technology, SHIPPED)}")
         keys = load_technology(self.technology).logic.model_dump(exclude_none=True)
@@ -61,12 +81,16 @@ class ScaledLogic(Settings):
 
 
 class ValuePrice(Settings):
+    """A row of `[[values]]`: the energy to read and to write `bits` bits."""
+
     bits: int = Field(ge=1)
     read_pj: Price
     write_pj: Price
 
 
 class Macro(ValuePrice):
+    """A row of `[[macros]]`: an SRAM macro of `words` × `bits`. Energies are for one word."""
+
     name: str
     words: int = Field(ge=1)
     leakage_nw: Price
@@ -74,15 +98,29 @@ class Macro(ValuePrice):
 
 
 class Sram(ValuePrice):
+    """A row of `[[srams]]`: an SRAM of `kib` KiB in words of `bits`. Energies are for one word."""
+
     kib: Price
     leakage_nw: Price
     area_um2: Price
 
 
 class Technology(Settings):
+    """A technology file, checked. docs/energy.md describes how to write one.
+
+    Attributes:
+        name: What results call it.
+        source: Where its figures are from.
+        logic_source: The same for `logic`, where that differs.
+        units: The pJ of one operation of an arithmetic unit, by `<unit>_<compute bits>`.
+        blocks: The units that one operation of each block takes.
+        logic: The prices of cells, for the blocks that `units` do not cover.
+        values, macros, srams: The prices of memory. Exactly one of the three has rows.
+    """
+
     name: str
     source: str
-    logic_source: str = ""  # where it differs from `source`
+    logic_source: str = ""
     units: dict[str, Price] = Field(default_factory=dict)
     blocks: dict[str, Annotated[list[str], Field(min_length=1)]] = Field(default_factory=dict)
     logic: Logic

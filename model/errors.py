@@ -1,11 +1,38 @@
-"""The one exception that means "the user can fix this"."""
+"""The errors that Spikewright reports with a message, and never with a traceback."""
 
 import difflib
 from collections.abc import Iterable
 
 
-class InputError(ValueError):
+class SpikewrightError(Exception):
+    """The base of our errors. `exit_status` is what the command line ends with."""
+
+    exit_status: int
+
+
+class CoreError(SpikewrightError):
+    """A core differs from its model, or breaks the protocol of its ports."""
+
+    exit_status = 1
+
+
+class InputError(SpikewrightError, ValueError):
     """Bad input or a missing tool. The message names the cause and the fix."""
+
+    exit_status = 2
+
+
+class ToolError(SpikewrightError):
+    """A program that we run, such as Yosys or a sweep's worker, failed or crashed."""
+
+    exit_status = 3
+
+
+class WrongDesignError(InputError, CoreError):
+    """A core was built for another design.
+
+    On a board that is the user's input. A check of Verilog counts it as a difference.
+    """
 
 
 def suggest(word: object, choices: Iterable[str]) -> str:

@@ -1,11 +1,15 @@
-"""How files are written."""
+"""Writing files so that no reader, and no crash, ever finds one half written."""
 
 import uuid
 from pathlib import Path
 
 
 def write_atomically(path: Path, content: str | bytes, *, executable: bool = False) -> None:
-    """Leave either the old file or the whole new one, whenever the process dies."""
+    """Write `content` to `path`, making its folder if need be. Text is written as UTF-8.
+
+    Whenever the process dies, `path` holds either the old file or the whole new one. An
+    `executable` file can be run.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{uuid.uuid4().hex}.partial")
     try:

@@ -25,6 +25,14 @@ the keys for tables and event files on the data.
 def rows(
     columns: list[Settings], prefix: str = "", ignores: Sequence[Sequence[str]] = ()
 ) -> list[str]:
+    """A Markdown row for each key of a section.
+
+    Args:
+        columns: The section as each design has it, for one column of values each.
+        prefix: What stands before each key, such as `network.`. With none, only the top-level keys
+            are listed.
+        ignores: For each column, the keys that it does not use, which get a dash.
+    """
     lines = []
     for key, field in type(columns[0]).model_fields.items():
         if isinstance(getattr(columns[0], key), Settings):
@@ -41,12 +49,14 @@ def rows(
 
 
 def table(titles: list[str], lines: list[str]) -> str:
+    """A Markdown table of `lines` from `rows`, with `titles` over the columns of values."""
     return "\n".join(
         [f"| Key | {' | '.join(titles)} | Meaning |", "|---" * (len(titles) + 2) + "|", *lines]
     )
 
 
 def main() -> None:
+    """Print a table of the presets' keys, and one for each family of rules with the same keys."""
     designs = [load_design(preset) for preset in PRESETS]
     ignores = [find_kind("rule", design.rule.kind).model.ignores for design in designs]
     lines = rows(designs)

@@ -7,11 +7,14 @@ from dataclasses import dataclass
 from typing import Any
 
 from spikewright.hw.export.yosys import run_yosys, workspace
+from spikewright.hw.shell.core import merge_stages
 from spikewright.sim.simulators.verilator import MUTATION_BITS
 
 
 @dataclass(frozen=True)
 class Mutants:
+    """One Verilog text that holds many faults, of which an input turns on one at a time."""
+
     verilog: str  # its top module has the input `mutation`: 0 for none, or a fault's number
     faults: list[str]  # what each one does, from number 1
 
@@ -47,7 +50,8 @@ def make_mutants(verilog: str, top: str, count: int, seed: int) -> Mutants:
     Those are optimised first, since a fault in logic that synthesis removes means nothing.
     """
     script = (
-        f"read_verilog top.v; hierarchy -top {top}; proc -norom; cd {top}; opt -full; wreduce; "
+        f"read_verilog top.v; hierarchy -top {top}; proc -norom; {merge_stages(top)}; "
+        f"hierarchy -top {top}; cd {top}; opt -full; wreduce; "
         "alumacc; techmap; opt -fast; abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT,MUX; opt_clean; "
         f"mutate -list {count} -seed {seed} -ctrl mutation {MUTATION_BITS} 1 -o faults.ys "
         "t:$_* t:*DFF* %d; cd; write_json gates.json; "

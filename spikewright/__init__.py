@@ -5,18 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from spikewright.flow import Flow as Flow
-    from spikewright.model.checkpoint import load_checkpoint as load_checkpoint
+    from spikewright.hw.sequencer.workload import Workload as Workload
     from spikewright.model.design.file import load_design as load_design
     from spikewright.model.design.file import save_design as save_design
     from spikewright.model.design.keys import Design as Design
+    from spikewright.model.design.keys import FrontEnd as FrontEnd
     from spikewright.model.design.keys import Rule as Rule
     from spikewright.model.design.registry import register_learner as register_learner
+    from spikewright.model.design.registry import register_stage as register_stage
+    from spikewright.model.errors import CoreError as CoreError
     from spikewright.model.errors import InputError as InputError
+    from spikewright.model.errors import SpikewrightError as SpikewrightError
+    from spikewright.model.errors import ToolError as ToolError
+    from spikewright.model.network import Network as Network
+    from spikewright.model.network import load_checkpoint as load_checkpoint
     from spikewright.model.stages.activity import Memory as Memory
-    from spikewright.model.stages.activity import Workload as Workload
     from spikewright.model.stages.learner import ArrayLearner as ArrayLearner
     from spikewright.model.stages.learner import Learner as Learner
-    from spikewright.model.stages.learner import Shape as Shape
+    from spikewright.model.stages.shapes import SampleShape as SampleShape
+    from spikewright.model.stages.shapes import Shape as Shape
+    from spikewright.model.stages.stage import Stage as Stage
     from spikewright.report.page import compare_runs as compare_runs
     from spikewright.report.page import write_report as write_report
     from spikewright.steps.characterise import make_technology as make_technology
@@ -34,13 +42,16 @@ _MODULES = {
     "steps.embed": ["embed_images"],
     "steps.exchange": ["export_nir", "import_nir"],
     "flow": ["Flow"],
-    "model.stages.activity": ["Memory", "Workload"],
-    "model.checkpoint": ["load_checkpoint"],
-    "model.design.keys": ["Design", "Rule"],
+    "model.stages.activity": ["Memory"],
+    "hw.sequencer.workload": ["Workload"],
+    "model.network": ["Network", "load_checkpoint"],
+    "model.design.keys": ["Design", "FrontEnd", "Rule"],
     "model.design.file": ["load_design", "save_design"],
-    "model.errors": ["InputError"],
-    "model.stages.learner": ["ArrayLearner", "Learner", "Shape"],
-    "model.design.registry": ["register_learner"],
+    "model.errors": ["CoreError", "InputError", "SpikewrightError", "ToolError"],
+    "model.stages.learner": ["ArrayLearner", "Learner"],
+    "model.stages.shapes": ["SampleShape", "Shape"],
+    "model.stages.stage": ["Stage"],
+    "model.design.registry": ["register_learner", "register_stage"],
     "report.page": ["compare_runs", "write_report"],
     "studies.papers": ["reproduce_paper"],
     "steps.characterise": ["make_technology"],

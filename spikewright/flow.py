@@ -16,15 +16,22 @@ from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.design.file import load_design
 from spikewright.model.design.keys import Design
-from spikewright.model.design.registry import REGISTERED
 from spikewright.model.errors import InputError
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.training.loop import create_learner
 from spikewright.model.training.scenario import Scenario, build_scenario
 from spikewright.progress import show_progress
 from spikewright.runs.owned_files import OwnedFolder, digest_content, digest_file
 from spikewright.runs.provenance import check_free_for, read_run_of
-from spikewright.runs.results import CHECKPOINT, REPORT, Result, RunFolder, as_json
+from spikewright.runs.results import CHECKPOINT, REPORT, RunFolder, as_json
+from spikewright.runs.schema import (
+    EnergyResult,
+    FlowResults,
+    FormalResult,
+    FpgaResult,
+    SimResult,
+    TrainResult,
+)
 from spikewright.steps import train
 from spikewright.steps.price import estimate_energy, is_priced_as_designed
 from spikewright.steps.verilog import write_verilog
@@ -80,7 +87,8 @@ class Flow:
     def __init__(self, design: Design, folder: str | Path, data: Arrays | None = None) -> None:
         self.folder = RunFolder(folder)
         self.design = design if data is None else with_data(design, data, self.folder)
-        self._trained_rule: object = None  # a user's rule is reused only if it is that class
+        # A run of a user's stages is reused only for those very classes.
+        self._trained_kinds: object = ()
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -93,9 +101,9 @@ class Flow:
     @cached_property
     def hardware(self) -> Hardware:
         """The design's core and blocks, sized for its data."""
-        return Hardware(create_learner(self.scenario.design, self.scenario.shape))
+        return Hardware(Network(self.scenario.design, self.scenario.shape))
 
-    def _reuse(self, trained: Result) -> Result:
+    def _reuse(self, trained: TrainResult) -> TrainResult:
         """Keep a finished run, under this design's lanes and prices."""
         design = self.scenario.design
         folder = self.folder
@@ -109,9 +117,9 @@ class Flow:
         if folder.holds_trained_state(trained):
             return trained
         changed = f"{CHECKPOINT} has changed since training, and these figures are not of it."
-        return trained | {"warnings": [*trained["warnings"], changed]}
+        return {**trained, "warnings": [*trained["warnings"], changed]}
 
-    def train(self, *, overwrite: bool = False, reuse: bool = False) -> Result:
+    def train(self, *, overwrite: bool = False, reuse: bool = False) -> TrainResult:
         """Train the golden model.
 
         Args:
@@ -120,15 +128,15 @@ class Flow:
         """
         if not overwrite:
             check_free_for(self.folder, self.scenario)
-        rule = REGISTERED.get(self.design.rule.kind)
+        kinds = self.design.users_kinds
         can_reuse = (
-            reuse and rule is self._trained_rule and (self.folder.path / CHECKPOINT).exists()
+            reuse and kinds == self._trained_kinds and (self.folder.path / CHECKPOINT).exists()
         )
         if can_reuse and (trained := read_run_of(self.folder, self.scenario)):
             return self._reuse(trained)
         self.folder.check_replaceable(*train.OUTPUTS, overwrite=overwrite)
         result = train.train(self.scenario, self.folder)
-        self._trained_rule = rule
+        self._trained_kinds = kinds
         return result
 
     def verilog(self, blocks: list[str] | None = None) -> list[Path]:
@@ -141,20 +149,20 @@ class Flow:
         rtl: str | Path | None = None,
         samples: int | None = None,
         simulator: str = "compiled",
-    ) -> Result:
+    ) -> SimResult:
         """Check the Verilog against the model. `simulator` is the core's; blocks run on Icarus."""
         from spikewright.steps.verify import verify
 
         given = Path(rtl) if rtl else None
         return verify(self.hardware, self.scenario, self.folder, blocks, given, samples, simulator)
 
-    def formal(self) -> Result:
+    def formal(self) -> FormalResult:
         """Prove the codec, the top-K queue and every handshake."""
         from spikewright.steps.prove import prove
 
         return prove(self.hardware, self.scenario, self.folder)
 
-    def fpga(self, board: str = "ulx3s-85f", clock_mhz: int | None = None) -> Result:
+    def fpga(self, board: str = "ulx3s-85f", clock_mhz: int | None = None) -> FpgaResult:
         """Synthesise, place and route the core with a UART bridge, and write the bitstream."""
         from spikewright.steps.fpga import build
 
@@ -166,7 +174,7 @@ class Flow:
         *,
         memory: str | Path | None = None,
         check: bool = False,
-    ) -> Result:
+    ) -> EnergyResult:
         """`estimate_energy` of this design, after training it if needed."""
         self.train(reuse=True)
         return estimate_energy(self.folder.path, technology, memory=memory, check=check)
@@ -184,7 +192,7 @@ class Flow:
         self.train(reuse=True)
         return predict(self.folder.path, samples, on)
 
-    def _run_hardware(self, overwrite: bool) -> dict[str, Result]:
+    def _run_hardware(self, overwrite: bool) -> FlowResults:
         from spikewright.sim.simulators.icarus import require_icarus
         from spikewright.sim.simulators.verilator import require_verilator
 
@@ -202,7 +210,7 @@ class Flow:
             warming = pool.submit(hardware.verilog, CORE)
             for part in hardware.copies():
                 pool.submit(count_part, hardware, part)
-            results = {"train": self.train(overwrite=overwrite)}
+            results: FlowResults = {"train": self.train(overwrite=overwrite)}
             with show_progress("Waiting for Yosys (slow the first time)"):
                 warming.result()
             write_verilog(hardware, self.scenario, self.folder, overwrite=overwrite)
@@ -212,7 +220,7 @@ class Flow:
             pool.shutdown(wait=False, cancel_futures=True)
         return results
 
-    def run(self, *, overwrite: bool = False) -> dict[str, Result]:
+    def run(self, *, overwrite: bool = False) -> FlowResults:
         """Train, write and check Verilog, estimate energy, and report, as far as the rule can."""
         from spikewright.report.page import write_report
 

@@ -12,6 +12,15 @@ hypothesis.settings.load_profile("seeded")
 os.environ.setdefault("OMP_NUM_THREADS", "1")  # the tests already run on every core
 
 
+def pytest_collection_modifyitems(items):
+    """Mark as slow each test whose ID starts with a line of slow.txt."""
+    lines = Path(__file__).with_name("slow.txt").read_text().splitlines()
+    starts = tuple(f"tests/{line}" for line in lines if line and not line.startswith("#"))
+    for item in items:
+        if item.nodeid.startswith(starts):
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture
 def shared_data():
     if "SPIKEWRIGHT_DATA" not in os.environ:

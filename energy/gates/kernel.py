@@ -10,33 +10,56 @@ from spikewright.model.numeric.jit import inline, kernel
 INPUTS = 6
 # The columns of `Circuit.rams`. Pins are places in `ram_nets`, and contents in `ram_bits`.
 ENABLE, WRITE, ADDRESS, MASK, WRITE_DATA, READ_DATA, CONTENTS, DEPTH, VALUE_BITS = range(9)
+# A word with one bit set, times this De Bruijn sequence, has top 6 bits that identify that bit.
 _DE_BRUIJN = np.uint64(0x03F79D71B4CB0A89)
 _LOWEST_BIT = np.argsort([(int(_DE_BRUIJN) << n & (1 << 64) - 1) >> 58 for n in range(64)])
 
 
 class Circuit(NamedTuple):
-    """Gates are in topological order, so one pass over those marked stale settles all."""
+    """A netlist and its state, as flat arrays.
+
+    Gates are numbered in topological order, so one pass over the stale ones settles all nets. A
+    list for each net or clock is stored end to end with the others: net n's sinks are
+    `sinks[first_sinks[n] : first_sinks[n + 1]]`.
+
+    Attributes:
+        values: Each net's value, 0 or 1.
+        toggles: How often each net has changed.
+        tables: Each gate's truth table, with a bit for each row.
+        rows: The row that each gate's inputs now choose.
+        outputs: The net that each gate drives.
+        stale: A bit for each gate, set if its row has changed since it was evaluated.
+        first_sinks, sinks: The gate inputs that each net drives, as gate × 8 + input.
+        enables: For each clock, the net that lets it pulse.
+        first_states, states: Each clock's flip-flops, as the nets of their state and next state.
+        pulses: How often each clock has pulsed.
+        rams: A row for each memory, with the columns `ENABLE` to `VALUE_BITS`.
+        ram_nets: The nets on the memories' pins.
+        ram_bits: The memories' contents, one bit to an element.
+        flipping: Scratch for the nets that change at a clock edge.
+    """
 
     values: Array
     toggles: Array
-    tables: Array  # each gate's truth table,
-    rows: Array  # the row that its inputs now choose,
+    tables: Array
+    rows: Array
     outputs: Array
-    stale: Array  # and a bit for whether that row changed
-    first_sinks: Array  # each net's span of `sinks`
-    sinks: Array  # gate × 8 + input
-    enables: Array  # the net that lets each clock pulse
-    first_states: Array  # each clock's span of `states`
-    states: Array  # a flip-flop's net, and the net of its next state
+    stale: Array
+    first_sinks: Array
+    sinks: Array
+    enables: Array
+    first_states: Array
+    states: Array
     pulses: Array
     rams: Array
     ram_nets: Array
     ram_bits: Array
-    flipping: Array  # scratch
+    flipping: Array
 
 
 @inline
 def _flip(circuit: Circuit, net: int) -> None:
+    """Invert a net, and mark the gates that it drives as stale."""
     circuit.values[net] ^= 1
     circuit.toggles[net] += 1
     for place in range(circuit.first_sinks[net], circuit.first_sinks[net + np.uint32(1)]):
@@ -48,6 +71,7 @@ def _flip(circuit: Circuit, net: int) -> None:
 
 @inline
 def _settle(circuit: Circuit) -> None:
+    """Evaluate the stale gates, lowest first, until there are none."""
     stale = circuit.stale
     one = np.uint64(1)
     for word in range(len(stale)):
@@ -62,6 +86,7 @@ def _settle(circuit: Circuit) -> None:
 
 @inline
 def _access(circuit: Circuit, ram: Array, count: int) -> int:
+    """Read or write a memory. Outputs that change join the `count` nets in `flipping`."""
     values = circuit.values
     nets = circuit.ram_nets
     address = 0
@@ -71,7 +96,8 @@ def _access(circuit: Circuit, ram: Array, count: int) -> int:
     word = ram[CONTENTS] + address % ram[DEPTH] * width
     for bit in range(width):
         if not values[nets[ram[WRITE]]]:
-            circuit.flipping[count] = net = nets[ram[READ_DATA] + bit]
+            net = nets[ram[READ_DATA] + bit]
+            circuit.flipping[count] = net
             count += values[net] != circuit.ram_bits[word + bit]
         elif values[nets[ram[MASK] + bit // ram[VALUE_BITS]]]:
             circuit.ram_bits[word + bit] = values[nets[ram[WRITE_DATA] + bit]]
@@ -80,6 +106,7 @@ def _access(circuit: Circuit, ram: Array, count: int) -> int:
 
 @inline
 def _tick(circuit: Circuit) -> None:
+    """One rising clock edge: all flip-flops and memories sample their inputs, and then change."""
     values = circuit.values
     states = circuit.states
     count = 0
@@ -101,9 +128,19 @@ def _tick(circuit: Circuit) -> None:
 def transfer(
     circuit: Circuit, inputs: Array, rows: Array, until: int, outputs: Array, timeout: int
 ) -> int:
-    """For each row of bits, drive `inputs` and tick up to a cycle in which `until` is high.
+    """Drive the circuit through a series of handshakes.
 
-    Returns what `outputs` held in the last such cycle, or −1 if timeout ran out.
+    Args:
+        circuit: Changed in place.
+        inputs: The nets to drive.
+        rows: Their values, with a row for each handshake.
+        until: The net that completes a handshake. A row is held through the first cycle in which
+            this is high.
+        outputs: The nets to read, lowest bit first.
+        timeout: The most cycles to wait, over all rows.
+
+    Returns:
+        What `outputs` held at the last handshake, or −1 if the time ran out.
     """
     word = 0
     for row in rows:

@@ -14,8 +14,9 @@ from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.syntax import Group
 from spikewright.hw.export.yosys import ToolCrash, run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
+from spikewright.hw.shell.core import merge_stages
 from spikewright.model.cache import cached_text, digest_sources
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, ToolError
 
 TOP = "core"
 _SOURCES = digest_sources(Path(__file__).parents[1])
@@ -31,9 +32,15 @@ _NEEDED = {  # by ABC; each is a choice of (inputs, truth table)
 
 @dataclass(frozen=True)
 class Mapped:
-    """The core flattened, with its memories' pins as ports."""
+    """A core in a library's cells, flattened, with its memories' pins as ports.
 
-    module: dict[str, Any]  # in Yosys's JSON
+    Attributes:
+        module: Its `ports` and `cells`, as in Yosys's JSON.
+        verilog: The same netlist as structural Verilog.
+        yosys_area_um2: Its area as Yosys sums it, to check ours against.
+    """
+
+    module: dict[str, Any]
     verilog: str
     yosys_area_um2: float
 
@@ -83,6 +90,7 @@ def _mapping_library(library: Library) -> str:
 
 
 def _gating(gate: ClockGate | None) -> str:
+    """The Yosys commands that turn flip-flops' enables into gated clocks, if there is a `gate`."""
     if gate is None:
         return ""
     names = (gate.cell, gate.enable, gate.clock, gate.output, *gate.tied_low)
@@ -107,7 +115,8 @@ def _map(hardware: Hardware, library: Library) -> str:
     files = {"cells.lib": _mapping_library(library), "rams.v": hardware.memory_modules(TOP)}
     script = (
         f"read_liberty -lib cells.lib; read_verilog -lib rams.v; read_rtlil {' '.join(parts)}; "
-        f"proc -norom; setattr -unset init; synth -top {TOP} -nofsm -noabc; {_gating(gate)} "
+        f"proc -norom; {merge_stages(TOP)}; setattr -unset init; "
+        f"synth -top {TOP} -nofsm -noabc; {_gating(gate)} "
         "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc; "
         "flatten -noscopeinfo; "
         f"expose -evert -sep __ t:{TOP}_*_ram; hierarchy -top {TOP} -purge_lib; opt_clean -purge; "
@@ -121,7 +130,7 @@ def _map(hardware: Hardware, library: Library) -> str:
             raise InputError(
                 "ABC crashed on it. Check that each delay table stays positive down to no load."
             ) from None
-        except InputError as error:
+        except ToolError as error:
             logging.getLogger(__name__).debug("%s", error)
             raise InputError(
                 "Yosys could not map the core to it. Check that it has a plain rising-edge D "

@@ -1,4 +1,7 @@
-"""Pricing a core's parts from the toggles of its mapped gates, on real samples."""
+"""Pricing a core's parts from the toggles of its mapped gates, on real samples.
+
+A *part* is a kind of block, or *control*: all the logic that is in no block and no memory.
+"""
 
 import hashlib
 import json
@@ -17,12 +20,12 @@ from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.prices import PartPrice
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.hw.sequencer.schedule import CYCLES
+from spikewright.hw.sequencer.workload import Workload
 from spikewright.model.cache import cached_text
 from spikewright.model.chunks import ignore_progress
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.activity import PHASES, Phase, Workload
-from spikewright.model.stages.learner import Learner
-from spikewright.model.training.loop import copy_learner
+from spikewright.model.stages.activity import PHASES, Phase
 from spikewright.sim.core.lockstep import Lockstep, affordable_samples
 
 _CYCLES = 400_000  # to simulate in each phase
@@ -32,43 +35,67 @@ KINDS = ("logic", "clock")
 
 @dataclass(frozen=True)
 class Stimulus:
-    """Real samples, for a trained learner to go on with."""
+    """Real samples, for a trained learner to go on with.
+
+    Attributes:
+        samples, targets: The levels of the samples to learn, and their right outputs.
+        test_samples: The levels of the samples to predict.
+    """
 
     samples: Array
     targets: Array
     test_samples: Array
 
     def half(self, number: int) -> "Stimulus":
-        """The two halves share no sample, unless there is only one."""
+        """Every other sample from `number`, 0 or 1. The halves overlap only if there is one."""
         return Stimulus(*(a[number % len(a) :: 2] for a in vars(self).values()))
 
 
 @dataclass(frozen=True)
 class Measured:
+    """What the gates did in one phase of a simulation, summed over its samples.
+
+    Attributes:
+        samples: The number of samples.
+        counts: Each block's operations, and control's cycles.
+        pj: The energy, by kind (`logic` or `clock`) and then by part.
+    """
+
     samples: int
-    counts: dict[str, float]  # each part's operations, or its cycles
-    pj: dict[str, dict[str, float]]  # by kind and part
+    counts: dict[str, float]
+    pj: dict[str, dict[str, float]]
 
 
 class GateLevel:
+    """The core `hardware` mapped to the Liberty library `file`, to be simulated and priced.
+
+    Mapping is slow, so it waits until something needs the netlist.
+    """
+
     def __init__(self, hardware: Hardware, file: LibraryFile) -> None:
         self.hardware = hardware
         self.file = file
 
     @cached_property
     def mapped(self) -> Mapped:
+        """Yosys's mapping of the core."""
         return map_core(self.hardware, self.file)
 
     @cached_property
     def netlist(self) -> Netlist:
+        """That mapping, with each cell's data from the library."""
         return Netlist(self.mapped, self.file.library)
 
     @cached_property
     def toggle_prices(self) -> dict[str, Array]:
+        """`Netlist.toggle_prices`, computed once."""
         return self.netlist.toggle_prices()
 
     def _price_toggles(self, toggles: Array) -> dict[str, dict[str, float]]:
-        """A clock that runs in every cycle follows no block's work, so it is control's."""
+        """The pJ of each net's `toggles`, by kind and part.
+
+        A clock that pulses in every cycle follows no block's work, so it is charged to control.
+        """
         prices = self.toggle_prices
         clocks = np.array(self.netlist.clocks)
         runs_always = toggles[clocks] == toggles[clocks[0]]
@@ -84,21 +111,24 @@ class GateLevel:
 
     def simulate(
         self,
-        trained: Learner,
+        trained: Network,
         stimulus: Stimulus,
         advance: Callable[[float], None] = ignore_progress,
     ) -> dict[Phase, Measured]:
-        """It fails if the gates differ from the model in a prediction, a counter or the state."""
+        """Run `stimulus` through the gates, from the state of `trained`, and measure each phase.
+
+        A copy of the model runs beside them. It fails if the gates differ from that in a
+        prediction, a counter or the state. `advance` is told each share that is done.
+        """
         schedule = self.hardware.schedule
         results = {}
         link = GateLink(self.netlist, schedule)
-        lockstep = Lockstep(copy_learner(trained), link)
+        lockstep = Lockstep(trained.copy(), link)
         phases: list[Phase] = ["inference", "train"] if schedule.learns else ["inference"]
         for phase in phases:
             learns = phase == "train"
-            samples, targets = (
-                (stimulus.samples, stimulus.targets) if learns else (stimulus.test_samples, None)
-            )
+            samples = stimulus.samples if learns else stimulus.test_samples
+            targets = stimulus.targets if learns else None
             count = max(affordable_samples(trained, samples, targets, _CYCLES), 4)
             if targets is not None:
                 period = min(trained.period, _PERIOD_LIMIT)
@@ -113,6 +143,7 @@ class GateLevel:
         return results
 
     def leakage_and_area(self, part: str) -> tuple[float, float]:
+        """The leakage in nW and the area in µm² of all copies of a part."""
         cells = [each.cell for each in self.netlist.instances if each.part == part]
         return sum(cell.leakage_nw for cell in cells), sum(cell.area_um2 for cell in cells)
 
@@ -121,7 +152,11 @@ class GateLevel:
             return self.leakage_and_area(part)[1] / copies[part]
 
         def each_pj(kind: str, part: str, phase: Phase) -> float:
-            """An idle block's stray toggles are control's. Its price is the other phase's."""
+            """The energy of one operation of a block, or of one cycle of control.
+
+            A block that is idle in this phase takes its price from the other phase, and its stray
+            toggles are charged to control.
+            """
             run = runs.get(phase, runs["inference"])
             pj = run.pj[kind]
             counts = run.counts
@@ -138,7 +173,8 @@ class GateLevel:
         parts = {}
         copies = self.hardware.copies()
         for part in copies:
-            logic, clock = ({p: each_pj(kind, part, p) for p in PHASES} for kind in KINDS)
+            logic = {phase: each_pj("logic", part, phase) for phase in PHASES}
+            clock = {phase: each_pj("clock", part, phase) for phase in PHASES}
             ran = any(run.counts[part] for run in runs.values())
             how = "simulated gates" if ran else "the area of a block that never ran,"
             source = f"estimated: {how} of {self.file.name}"
@@ -158,11 +194,15 @@ class GateLevel:
 
     def characterise(
         self,
-        trained: Learner,
+        trained: Network,
         stimulus: Stimulus,
         advance: Callable[[float], None] = ignore_progress,
     ) -> tuple[dict[str, PartPrice], dict[str, Any]]:
-        """Each part's price, and the netlist's figures."""
+        """Each part's price, from `simulate` with the same arguments, and the netlist's figures.
+
+        The figures are its cells, flip-flops, clock gates and critical path. Both results are
+        cached.
+        """
         arrays = [*trained.state().values(), *vars(stimulus).values()]
         # The prices name their library, so a renamed one needs an entry of its own.
         inputs = [ascii(self.file.name).encode(), *(array.tobytes() for array in arrays)]
@@ -179,7 +219,7 @@ class GateLevel:
 def compare(
     prices: dict[str, PartPrice], runs: dict[Phase, Measured]
 ) -> dict[Phase, dict[str, float]]:
-    """By phase, the pJ a sample of the fast estimate and of the gates, for the same samples."""
+    """By phase, one sample's pJ as counts times `prices`, beside what the gates took in `runs`."""
     compared = {}
     for phase, run in runs.items():
         operations = {name: count for name, count in run.counts.items() if name != CONTROL}

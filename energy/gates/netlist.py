@@ -9,7 +9,7 @@ from statistics import fmean
 import numpy as np
 
 from spikewright.energy.gates.mapping import Mapped
-from spikewright.energy.liberty.cells import Cell, ClockGate, find_clock_gate
+from spikewright.energy.liberty.cells import ClockGate, StandardCell, find_clock_gate
 from spikewright.energy.liberty.library import Library
 from spikewright.hw.hardware import CONTROL
 from spikewright.model.errors import InputError
@@ -23,11 +23,20 @@ ByEdge = list[list[float]]  # for each net, a figure of its rise and of its fall
 
 @dataclass(frozen=True)
 class Instance:
-    cell: Cell
-    part: str  # the kind of block that it is in, or CONTROL
+    """One cell of the netlist.
+
+    Attributes:
+        cell: Its type in the library.
+        part: The kind of block that it is in, or `CONTROL`.
+        nets: The net on each connected pin.
+    """
+
+    cell: StandardCell
+    part: str
     nets: dict[str, int]
 
     def outputs(self) -> list[tuple[str, int]]:
+        """The name and the net of each connected output pin."""
         return [(pin, self.nets[pin]) for pin in self.cell.outputs if pin in self.nets]
 
 
@@ -36,18 +45,30 @@ def _net(bit: int | str) -> int:
 
 
 class Netlist:
-    """Wires have no capacitance, and clocks arrive at once with no slew, as before layout."""
+    """The core `mapped`, with each cell's data from `library`. Nets are numbered from 0.
+
+    As before layout, wires have no capacitance, and clocks arrive at once with no slew.
+
+    Attributes:
+        ports: The nets of each port, lowest bit first.
+        size: The number of nets.
+        instances: All cells.
+        gate: The library's clock-gating cell, if it has one.
+        clock_gates, flip_flops: The instances of those kinds.
+        logic: The other instances, in topological order.
+        clocks: The net of the main clock, and then that of each clock gate's output.
+    """
 
     def __init__(self, mapped: Mapped, library: Library) -> None:
         self.ports = {n: [*map(_net, port["bits"])] for n, port in mapped.module["ports"].items()}
         self._volts = library.volts
-        cells = dict[str, Cell]()
+        cells = dict[str, StandardCell]()
         self.instances = list[Instance]()
         for name, found in mapped.module["cells"].items():
             if (kind := found["type"]) not in library.cells:
                 raise InputError(f"it has no cell for {kind}, which so has no price. Add one.")
-            cells[kind] = cells.get(kind) or Cell(library, library.cells[kind])
-            block = re.match(r"(?:\$flatten\\)?(\w+?)_\d+\.", name)
+            cells[kind] = cells.get(kind) or StandardCell(library, library.cells[kind])
+            block = re.match(r"(?:\$flatten\\)?(?:\w+?__)?(\w+?)_\d+\.", name)
             nets = {pin: _net(bits[0]) for pin, bits in found["connections"].items() if bits}
             self.instances.append(Instance(cells[kind], block[1] if block else CONTROL, nets))
         used = [*self.ports.values(), *(each.nets.values() for each in self.instances)]
@@ -103,7 +124,10 @@ class Netlist:
         return arrivals, slews
 
     def critical_path_ns(self) -> float:
-        """A memory's pins count as ports."""
+        """The longest delay between flip-flops or ports, with setup time.
+
+        A memory's pins count as ports, so its access time is left out.
+        """
         arrivals, slews = self._propagate(self._loads(worst=True))
         ends = [max(arrivals[net]) for nets in self.ports.values() for net in nets]
         for each in self.flip_flops + self.clock_gates:
@@ -115,7 +139,11 @@ class Netlist:
         return max(ends)
 
     def toggle_prices(self) -> dict[str, Array]:
-        """By part, its pJ for one edge of each net: its outputs' energy, and its input pins'."""
+        """For each part, an array of the pJ that one edge of each net costs in that part.
+
+        The cell that drives a net pays its internal energy. Each cell that the net drives pays ½CV²
+        of its pin, and that pin's internal energy.
+        """
         prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
         _, net_slews = self._propagate(loads := self._loads(worst=False))
         for each in self.instances:

@@ -26,7 +26,10 @@ exit
 
 
 def ask_opensta(mapped: Mapped, file: LibraryFile) -> dict[str, float] | None:
-    """None if OpenSTA is not installed, or refuses the library."""
+    """The `critical_path_ns` and `leakage_nw` that OpenSTA finds for a core on the library `file`.
+
+    It is None if OpenSTA is not installed, or refuses the library.
+    """
     if not shutil.which("sta"):
         return None
     # Our timing leaves out wires, and OpenSTA would add the library's guess at them.

@@ -8,11 +8,12 @@ import numpy as np
 from spikewright.energy.gates import kernel
 from spikewright.energy.gates.netlist import HIGH, LOW, Instance, Netlist
 from spikewright.energy.liberty import functions
-from spikewright.hw.host.links import CoreError, Link
+from spikewright.hw.host.links import Link
 from spikewright.hw.sequencer.ram import ram_name
 from spikewright.hw.sequencer.schedule import Schedule
+from spikewright.hw.sequencer.words import depth_of, width_of
 from spikewright.hw.shell import registers
-from spikewright.model.errors import InputError
+from spikewright.model.errors import CoreError, InputError
 from spikewright.model.numeric.arithmetic import Array
 
 _RAM_PINS = ("enable", "write", "address", "mask", "write_data", "read_data")
@@ -37,15 +38,17 @@ def _gate(
 
 
 def _spans(groups: list[list[int]] | list[list[tuple[int, int]]]) -> tuple[Array, Array]:
+    """Lists joined end to end: where each one starts, and all their members."""
     firsts = np.cumsum([0, *map(len, groups)], dtype=np.uint32)
     return firsts, np.array([member for group in groups for member in group], np.uint32)
 
 
 def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
+    """The netlist as the kernel takes it. A flip-flop gains nets for its state and next state."""
     size = netlist.size
     states = defaultdict(list)
-    early = []
-    late = []
+    state_outputs = []
+    next_states = []
     for each in netlist.flip_flops:
         assert each.cell.flip_flop
         keys = each.cell.flip_flop.simple
@@ -55,17 +58,17 @@ def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
         if clock not in netlist.clocks:
             raise InputError(f"{each.cell.name} is not clocked on a rising edge. Mark it dont_use.")
         states[clock].append((state, state + 1))
-        late.append(_gate(keys.get("next_state", ""), each, state + 1, state))
-        early += [
+        next_states.append(_gate(keys.get("next_state", ""), each, state + 1, state))
+        state_outputs += [
             _gate(each.cell.outputs[pin].simple["function"], each, net, state)
             for pin, net in each.outputs()
         ]
-    middle = [
+    logic = [
         _gate(each.cell.outputs[pin].simple["function"], each, net)
         for each in netlist.logic
         for pin, net in each.outputs()
     ]
-    gates = early + middle + late
+    gates = state_outputs + logic + next_states
     sinks = [list[int]() for _ in range(size)]
     for number, (_, inputs, _) in enumerate(gates):
         for place, net in enumerate(inputs):
@@ -73,14 +76,17 @@ def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
     rams = []
     ram_nets = list[int]()
     bits = 0
+    ports = {
+        name.partition("__")[2]: nets for name, nets in netlist.ports.items()
+    }  # less the stage
     for memory in schedule.memories:
         pins = []
-        depth = memory.depth(schedule.lanes)
+        depth = depth_of(memory, schedule.lanes)
         for pin in _RAM_PINS:
             pins.append(len(ram_nets))
-            ram_nets += netlist.ports[f"{ram_name(memory)}__{pin}"]
+            ram_nets += ports[f"{ram_name(memory)}__{pin}"]
         rams.append([*pins, bits, depth, memory.bits])
-        bits += depth * memory.width(schedule.lanes)
+        bits += depth * width_of(memory, schedule.lanes)
     enables = [
         HIGH,
         *(each.nets[netlist.gate.enable] for each in netlist.clock_gates if netlist.gate),
@@ -106,7 +112,11 @@ def _build(netlist: Netlist, schedule: Schedule) -> kernel.Circuit:
 
 
 class GateLink(Link):
-    """State goes straight into the memories, which spares the bus millions of cycles."""
+    """A link to the simulated gates of `netlist`, whose memories `schedule` lists.
+
+    Registers and samples go through the core's AXI ports. State goes straight into the memories,
+    which spares the bus millions of cycles.
+    """
 
     def __init__(self, netlist: Netlist, schedule: Schedule) -> None:
         self._netlist = netlist
@@ -118,16 +128,15 @@ class GateLink(Link):
         self._toggles = np.zeros(netlist.size, np.int64)
 
     def _transfer(self, until: str | None, *outputs: str, **inputs: Array | int) -> int:
+        """Drive the ports `inputs` until the port `until` is high, and return `outputs`."""
         ports = self._netlist.ports
         columns = np.broadcast_arrays(*map(np.atleast_1d, inputs.values()))
         bits = [
             column[:, None].astype(np.int64) >> np.arange(len(ports[name])) & 1
             for name, column in zip(inputs, columns, strict=True)
         ]
-        driven, seen = (
-            np.array([net for n in names for net in ports[n]], np.uint32)
-            for names in (inputs, outputs)
-        )
+        driven = np.array([net for name in inputs for net in ports[name]], np.uint32)
+        seen = np.array([net for name in outputs for net in ports[name]], np.uint32)
         flag = ports[until][0] if until else HIGH
         word = kernel.transfer(self._circuit, driven, np.hstack(bits), flag, seen, self._timeout)
         if word < 0:
@@ -143,6 +152,7 @@ class GateLink(Link):
         )
 
     def write(self, offset: int, words: Array) -> bool:
+        """Write `words` to the register at `offset`, and return whether the core accepted them."""
         if offset == registers.WINDOW.offset:
             self._window = int(words[0])
         elif offset == registers.DATA.offset:
@@ -158,6 +168,7 @@ class GateLink(Link):
         return True
 
     def read(self, offset: int, count: int) -> Array:
+        """One word of the register at `offset`, or all of the chosen memory if that is `DATA`."""
         if offset == registers.DATA.offset:
             contents = self._contents()
             return np.asarray(contents @ (1 << np.arange(contents.shape[1])))
@@ -170,6 +181,7 @@ class GateLink(Link):
         return toggles
 
     def send(self, packet: bytes) -> int:
+        """Stream one packet in, count the toggles until its result comes out, and return that."""
         before = self._count_toggles()
         data = np.frombuffer(packet, np.uint8)
         last = np.arange(len(data)) == len(data) - 1
@@ -179,6 +191,7 @@ class GateLink(Link):
         return result
 
     def set_timeout(self, cycles: int) -> None:
+        """Treat a transfer that waits much longer than `cycles` as a hang."""
         self._timeout = cycles + 1000
 
     def take_toggles(self) -> Array:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from statistics import fmean
 
-from spikewright.energy.liberty.library import Library, Table, number
+from spikewright.energy.liberty.library import Library, LookupTable, number
 from spikewright.energy.liberty.syntax import Group
 from spikewright.model.errors import InputError
 
@@ -16,13 +16,21 @@ _INPUTS_LIMIT = 6  # a truth table fits 64 bits
 
 @dataclass(frozen=True)
 class Arc:
-    """From a pin to one edge of an output."""
+    """A timing arc, from an input pin to one edge of an output. Edge 0 rises, and edge 1 falls.
+
+    Attributes:
+        pin: The input.
+        edge: The edge of the output.
+        causes: The edges of `pin` that can start it.
+        delay: Its delay in ns, by the input's slew and the output's load.
+        slew: The output's transition time likewise, if the library gives it.
+    """
 
     pin: str
     edge: int
-    causes: tuple[int, ...]  # the edges of `pin` that can start it
-    delay: Table
-    slew: Table | None
+    causes: tuple[int, ...]
+    delay: LookupTable
+    slew: LookupTable | None
 
 
 def _pins(cell: Group, direction: str) -> dict[str, Group]:
@@ -45,6 +53,14 @@ def is_usable(cell: Group) -> bool:
 
 @dataclass(frozen=True)
 class ClockGate:
+    """An integrated clock-gating cell, by the names of the cell and its pins.
+
+    Attributes:
+        cell: The cell.
+        enable, clock, output: Its enable, its clock input, and its gated clock.
+        tied_low: Its test enables, which are held at 0.
+    """
+
     cell: str
     enable: str
     clock: str
@@ -52,16 +68,23 @@ class ClockGate:
     tied_low: list[str]
 
 
+def _clock_gate_pins(cell: Group, role: str) -> list[str]:
+    pins = _pins(cell, "input") | _pins(cell, "output")
+    return [name for name, pin in pins.items() if pin.is_set(f"clock_gate_{role}_pin")]
+
+
 def find_clock_gate(library: Library) -> ClockGate | None:
-    """The smallest. Libraries mark these dont_use so that only clock gating places them."""
+    """The library's smallest clock gate for rising edges, if it has one.
+
+    One marked `dont_use` counts too: libraries mark them so that only clock gating places them.
+    """
     found = []
     for cell in library.cells.values():
         kind = cell.simple.get("clock_gating_integrated_cell", "")
-        pins = _pins(cell, "input") | _pins(cell, "output")
-        enable, clock, output, test = (
-            [name for name, pin in pins.items() if pin.is_set(f"clock_gate_{role}_pin")]
-            for role in ("enable", "clock", "out", "test")
-        )
+        enable = _clock_gate_pins(cell, "enable")
+        clock = _clock_gate_pins(cell, "clock")
+        output = _clock_gate_pins(cell, "out")
+        test = _clock_gate_pins(cell, "test")
         if kind.startswith("latch_posedge") and enable and clock and output:
             found.append(ClockGate(cell.name, enable[0], clock[0], output[0], test))
     return min(found, key=lambda gate: library.area_um2(library.cells[gate.cell]), default=None)
@@ -73,8 +96,19 @@ def mapping_cells(library: Library) -> list[Group]:
     return [c for c in library.cells.values() if is_usable(c) or (gate and c.name == gate.cell)]
 
 
-class Cell:
-    """Anything that a price needs and the library lacks is an error here."""
+class StandardCell:
+    """The `cell` group `group` of a `library`, read for timing and power.
+
+    If it lacks anything that a price needs, `InputError` is raised.
+
+    Attributes:
+        flip_flop: Its `ff` group, if it has one.
+        inputs, outputs: The group of each pin, by name.
+        capacitance: Each input's pF, to a rising and to a falling edge.
+        worst_capacitance: The same at the top of the library's range, which timing takes.
+        arcs: The timing arcs into each output.
+        setups: Each input's setup times, as pairs of an edge and a table.
+    """
 
     def __init__(self, library: Library, group: Group) -> None:
         self.name = group.name
@@ -111,7 +145,7 @@ class Cell:
             for span, usual in zip(ranges, self.capacitance[name], strict=True)
         )
 
-    def _table(self, parent: Group, kind: str) -> Table | None:
+    def _table(self, parent: Group, kind: str) -> LookupTable | None:
         group = parent.first(kind)
         return self._library.table(group, self.name) if group else None
 
@@ -128,7 +162,7 @@ class Cell:
                     arcs += [Arc(each, edge, causes[edge], delay, slew) for each in related]
         return arcs
 
-    def _setups(self, pin: Group) -> list[tuple[int, Table]]:
+    def _setups(self, pin: Group) -> list[tuple[int, LookupTable]]:
         return [
             (edge, table)
             for timing in pin.each("timing")
@@ -137,9 +171,9 @@ class Cell:
             if (table := self._table(timing, f"{name}_constraint"))
         ]
 
-    def _energy(self, name: str) -> dict[tuple[str, str], list[list[Table]]]:
+    def _energy(self, name: str) -> dict[tuple[str, str], list[list[LookupTable]]]:
         """By cause and edge, each condition's tables. Those of several supplies add up."""
-        states: dict[tuple[str, str], dict[str, list[Table]]] = defaultdict(
+        states: dict[tuple[str, str], dict[str, list[LookupTable]]] = defaultdict(
             lambda: defaultdict(list)
         )
         for power in (self.inputs | self.outputs)[name].each("internal_power"):
@@ -150,9 +184,14 @@ class Cell:
         return {key: [by[""]] if "" in by else list(by.values()) for key, by in states.items()}
 
     def edge_pj(self, pin: str, slews: dict[str, float], load: float) -> float:
-        """The internal energy of one edge: the mean over both, and over the pins in `slews`.
+        """The internal energy of one edge of `pin`: the mean over rise and fall, and over causes.
 
-        A pin's own default stands for all conditions; without one, the conditions count alike.
+        A table with no `when` stands for all conditions. Without one, the conditions count alike.
+
+        Args:
+            pin: An input or an output.
+            slews: The transition time in ns of each pin that may cause the edge.
+            load: The capacitance that the pin drives, in pF.
         """
         energies = [
             fmean(sum(table.at(slews[cause], load) for table in tables) for tables in conditions)

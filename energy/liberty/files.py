@@ -17,7 +17,7 @@ _SUFFIXES = (".lib", ".lib.gz", ".liberty")
 
 @contextmanager
 def errors_naming(path: Path) -> Iterator[None]:
-    """Name the library in an error about its content."""
+    """Put `path` before the message of any plain `InputError` that is raised within."""
     try:
         yield
     except InputError as error:
@@ -29,7 +29,12 @@ def errors_naming(path: Path) -> Iterator[None]:
 class LibraryFile:
     """Liberty text, which is parsed only when `library` is first asked for.
 
-    `path` is the file that it came from, or the folder of a split library.
+    Attributes:
+        path: The file that it came from, or the folder of a split library.
+        text: Its content.
+        name: The last part of the path, which is what results call it.
+        digest: The SHA-256 of the text.
+        has_macros: It declares a RAM.
     """
 
     def __init__(self, path: Path, text: str) -> None:

@@ -1,4 +1,8 @@
-"""Liberty's Boolean expressions, as truth tables."""
+"""Liberty's Boolean expressions, as truth tables.
+
+A truth table is an integer whose bit r is the value in row r. With the pins A and B, A's own table
+is 0b1010, B's is 0b1100, and that of `A & B` is 0b1000.
+"""
 
 import re
 from collections.abc import Callable, Mapping
@@ -13,6 +17,7 @@ _PINS_LIMIT = 14  # of a condition, whose truth table doubles with each
 
 
 def variables(expression: str) -> list[str]:
+    """The names of the pins in an expression, in order of first appearance."""
     names = (token for token in _TOKEN.findall(expression) if re.match(r"[^\W\d]", token))
     return list(dict.fromkeys(names))
 
@@ -49,7 +54,10 @@ def as_sum_of_products(expression: str) -> str:
 
 
 def evaluate(expression: str, tables: Mapping[str, int]) -> int:
-    """Inversion binds tightest, then XOR, AND and OR. Bits above the last row are arbitrary."""
+    """The truth table of an expression, given each pin's own in `tables`, from `columns`.
+
+    Inversion binds tightest, and then XOR, AND and OR. Bits above the last row are arbitrary.
+    """
     tokens = _TOKEN.findall(expression)[::-1]
     known = {"0": 0, "1": -1, **tables}
     invalid = InputError(f'the function "{expression[:60]}" cannot be read. Correct it.')
@@ -63,7 +71,7 @@ def evaluate(expression: str, tables: Mapping[str, int]) -> int:
         if take("!"):
             return ~term()
         if take("("):
-            value = either()
+            value = disjunction()
             if not take(")"):
                 raise invalid
         elif tokens and tokens[-1] in known:
@@ -82,18 +90,20 @@ def evaluate(expression: str, tables: Mapping[str, int]) -> int:
             value = join(value, part())
         return value
 
-    def differ() -> int:
+    def exclusive_or() -> int:
         return chain(term, lambda: take("^"), int.__xor__)
 
-    def both() -> int:  # a space is an AND too
+    def conjunction() -> int:  # a space is an AND too
         return chain(
-            differ, lambda: take("&", "*") or bool(tokens and tokens[-1] not in "|+)"), int.__and__
+            exclusive_or,
+            lambda: take("&", "*") or bool(tokens and tokens[-1] not in "|+)"),
+            int.__and__,
         )
 
-    def either() -> int:
-        return chain(both, lambda: take("|", "+"), int.__or__)
+    def disjunction() -> int:
+        return chain(conjunction, lambda: take("|", "+"), int.__or__)
 
-    result = either()
+    result = disjunction()
     if tokens:
         raise invalid
     return result

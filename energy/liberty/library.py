@@ -23,6 +23,7 @@ _AXES = {
 
 
 def number(text: str | None, what: str) -> float:
+    """An attribute's text as a finite number. If it is none, an `InputError` calls it `what`."""
     try:
         if math.isfinite(value := float(text or "")):
             return value
@@ -50,12 +51,23 @@ def _unit(text: str | None, base: str, what: str) -> float:
 
 
 @dataclass(frozen=True)
-class Table:
+class LookupTable:
+    """A Liberty table of times in ns, or of energies in pJ.
+
+    Attributes:
+        axes: Each axis's role (`slew`, `load` or `other`), and its rising points in ns or pF.
+        values: The entries, with the last axis changing fastest.
+    """
+
     axes: list[tuple[str, list[float]]]
     values: list[float]
 
     def at(self, slew: float, load: float, *, extrapolate: bool = False) -> float:
-        """Interpolated on every axis. A clock's slew and other outputs' loads count as zero."""
+        """The value for an input `slew` in ns and an output `load` in pF, interpolated linearly.
+
+        Other axes, such as a clock's slew or another output's load, are taken at zero. Beyond an
+        axis's ends the value stays that of the end, unless `extrapolate` is set.
+        """
         corners = [(0, 1.0)]
         for role, points in self.axes:
             value = {"slew": slew, "load": load, "other": 0.0}[role]
@@ -73,6 +85,16 @@ class Table:
 
 
 class Library:
+    """A parsed `library` group, with its units and operating conditions.
+
+    Attributes:
+        group: The group itself.
+        pf, ns, nw, pj: The library's own units of capacitance, time, leakage and energy, in these.
+        volts: The supply voltage.
+        celsius: The temperature, if the library gives one.
+        cells: The group of each cell, by name.
+    """
+
     def __init__(self, group: Group) -> None:
         self.group = group
         keys = group.simple
@@ -99,7 +121,8 @@ class Library:
         kind = "power_lut_template" if table.kind.endswith("power") else "lu_table_template"
         return self._templates.get((kind, table.name))
 
-    def table(self, group: Group, where: str) -> Table:
+    def table(self, group: Group, where: str) -> LookupTable:
+        """Read a group such as `cell_rise`, with its template. `where` names its cell in errors."""
         is_power = group.kind.endswith("power")
         what = f"a value in {group.kind} of {where}"
         template = self.template(group) or Group("template", [])
@@ -117,9 +140,10 @@ class Library:
         rising = all(points == sorted(set(points)) for _, points in axes)
         if not (values and rising and len(values) == math.prod(len(points) for _, points in axes)):
             raise InputError(f"{group.kind} of {where} does not match its template. Correct it.")
-        return Table(axes, [each * (self.pj if is_power else self.ns) for each in values])
+        return LookupTable(axes, [each * (self.pj if is_power else self.ns) for each in values])
 
     def area_um2(self, cell: Group) -> float:
+        """A cell's `area`. Liberty gives that no unit, and µm² is the custom."""
         return number(cell.simple.get("area"), f"the area of {cell.name}")
 
     def leakage_nw(self, cell: Group) -> float:

@@ -41,6 +41,7 @@ def _writes(condition: str, cell: Group) -> bool | None:
 
 
 def _access_energies(library: Library, cell: Group) -> dict[bool | None, float]:
+    """A macro's pJ for a write (True), a read (False), or an access of unknown kind (None)."""
     clock = next((pin for pin in cell.each("pin") if pin.is_set("clock")), Group("pin", []))
     by_state: dict[str, float] = defaultdict(float)
     for power in clock.each("internal_power"):
@@ -96,7 +97,8 @@ def _check_plausible(macro: Macro, volts: float) -> None:
         ("leakage", macro.leakage_nw, "nW", _LEAKAGE_NW, stored),
         ("area", macro.area_um2, "µm²", _AREA_UM2, stored),
     ):
-        low, high = (limit * scale for limit in limits)
+        low = limits[0] * scale
+        high = limits[1] * scale
         if not low <= value <= high:
             raise InputError(
                 f"the macro {macro.name} has an implausible {what}: {value:.3g} {unit}, where "

@@ -30,6 +30,16 @@ _ARGUMENT = re.compile(rf'{_STRING}|[^\s,"]+')
 
 @dataclass
 class Group:
+    """A Liberty group: `kind (names) { ... }`.
+
+    Attributes:
+        kind: Such as `cell` or `pin`.
+        names: What stands between its parentheses.
+        simple: Its attributes of the form `area : 7.2;`.
+        complex: Those of the form `index_1 ("0.1, 0.2");`, with their arguments.
+        groups: The groups inside it, in order.
+    """
+
     kind: str
     names: list[str]
     simple: dict[str, str] = field(default_factory=dict)
@@ -38,15 +48,19 @@ class Group:
 
     @property
     def name(self) -> str:
+        """The first of its names, or an empty string if it has none."""
         return self.names[0] if self.names else ""
 
     def each(self, kind: str) -> Iterator["Group"]:
+        """The groups of one kind that are directly inside it."""
         return (group for group in self.groups if group.kind == kind)
 
     def first(self, kind: str) -> "Group | None":
+        """The first of `each(kind)`, or None."""
         return next(self.each(kind), None)
 
     def is_set(self, attribute: str) -> bool:
+        """Whether a simple attribute is there, and is `true`."""
         return self.simple.get(attribute, "").lower() == "true"
 
     def text(self, left_out: frozenset[str] = frozenset()) -> str:
@@ -63,7 +77,7 @@ def _quoted(value: str) -> str:
 
 
 def parse(text: str) -> Group:
-    """The `library` group."""
+    """Parse Liberty text, and return its `library` group."""
     text = _BLANK.sub(lambda found: found[1] or " " + "\n" * found[0].count("\n"), text)
     text = _CONTINUATION.sub(" ", text)
     stack = [Group("file", [])]
@@ -95,6 +109,7 @@ def parse(text: str) -> Group:
 
 
 def read_text(path: Path) -> str:
+    """The text of a Liberty file, gzipped or not, of up to `BYTES_LIMIT` characters."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:

@@ -1,9 +1,8 @@
 """Conversion between fixed-point weights and the compute format."""
 
-from amaranth import Cat, Module, Value, signed
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Module, Value
 
+from spikewright.hw.blocks.converter import Decoder, Encoder
 from spikewright.hw.blocks.logic import named, saturate
 from spikewright.model.numeric.formats import DITHER_BITS, Fixed
 
@@ -21,34 +20,35 @@ def _convert(m: Module, value: Value, old: Fixed, new: Fixed, random: Value | No
     return saturate(m, "converted", scaled, new.bits)
 
 
-class FixedDecoder(wiring.Component):
-    """Combinational. Rounds to nearest even, and saturates."""
+class FixedDecoder(Decoder):
+    """Converts a fixed-point weight to the compute format. Rounds to nearest even, and saturates.
 
-    latency = 0
+    Parameters: `weight` and `compute` are the two formats.
+    Ports: `weight` in, and `fixed` out.
+    Latency: none. It is combinational.
+    """
 
-    def __init__(self, *, weight: Fixed, compute: Fixed) -> None:
-        self._formats = weight, compute
-        super().__init__({"weight": In(weight.bits), "fixed": Out(signed(compute.bits))})
+    code_port = "weight"
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
-        m.d.comb += self.fixed.eq(_convert(m, self.weight.as_signed(), *self._formats))
+        m.d.comb += self.fixed.eq(_convert(m, self.weight.as_signed(), self._weight, self._compute))
         return m
 
 
-class FixedEncoder(wiring.Component):
-    """Combinational. Rounds to nearest even, or by adding `random`, and saturates."""
+class FixedEncoder(Encoder):
+    """Converts a value in the compute format to a fixed-point weight, and saturates.
 
-    latency = 0
+    Parameters: `weight` and `compute` are the two formats. With `stochastic`, it rounds by adding
+        `random` to the bits that do not fit. Otherwise it rounds to nearest even.
+    Ports: `fixed` in, `random` in if stochastic, and `weight` out.
+    Latency: none. It is combinational.
+    """
 
-    def __init__(self, *, weight: Fixed, compute: Fixed, stochastic: bool) -> None:
-        self._formats = (compute, weight)
-        self._stochastic = stochastic
-        random = {"random": In(DITHER_BITS)} if stochastic else {}
-        super().__init__({"fixed": In(signed(compute.bits)), **random, "weight": Out(weight.bits)})
+    code_port = "weight"
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
         random = self.random if self._stochastic else None
-        m.d.comb += self.weight.eq(_convert(m, self.fixed, *self._formats, random))
+        m.d.comb += self.weight.eq(_convert(m, self.fixed, self._compute, self._weight, random))
         return m

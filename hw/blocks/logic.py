@@ -34,7 +34,13 @@ def divide(value: Value, constant: int) -> Value:
     return times(value, -(-(1 << shift) // constant)).shift_right(shift).as_unsigned()[: len(value)]
 
 
+def all_of(*conditions: Value) -> Value:
+    """Whether every condition holds."""
+    return Cat(conditions).all()
+
+
 def any_of(values: Iterable[Value]) -> Value:
+    """Whether any bit of any value is set."""
     return Cat(values).any()
 
 
@@ -50,6 +56,7 @@ def select(choices: Sequence[tuple[Value, Value]], width: int) -> Value:
 
 
 def leaked(value: Value, leak: Leak) -> Value:
+    """The part of `value` that leaks away in one step, rounded down."""
     return times(value, leak.multiplier).shift_right(leak.shift)
 
 

@@ -8,7 +8,10 @@ from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
 from spikewright.hw.blocks.logic import leaked, named, saturate, times
-from spikewright.model.blocks.neurons import Neuron
+from spikewright.hw.blocks.vectors import Fields
+from spikewright.model.blocks.neurons import Neuron, step_neuron
+
+_RECORDED_COLUMNS = ("drive", "current", "voltage", "hold", "threshold")
 
 
 def _value_shape(neuron: Neuron) -> Shape:
@@ -24,10 +27,17 @@ def synaptic_drive(
 
 
 class Lif(Block):
-    """One step of an IF, LIF or current-based LIF neuron.
+    """One time step of an IF, LIF or current-based LIF neuron.
 
-    Fields that the neuron does not need are left out. A spike's reset wins over its input, and a
-    neuron on hold stays at its reset voltage while its current goes on.
+    A spike's reset wins over its input, and a neuron on hold stays at its reset voltage while its
+    current goes on.
+
+    Parameters: `neuron` has the constants. With `variable_threshold`, each item brings its own
+        threshold, of at least 1.
+    Ports: `i` takes the step's `drive`, the state and any `threshold`. `o` gives the new state and
+        `spike`. The state is `voltage`, with `current` if the neuron is current-based, and `hold`
+        if it has a refractory period.
+    Latency: 1 cycle.
     """
 
     def __init__(self, *, neuron: Neuron, variable_threshold: bool = False) -> None:
@@ -40,6 +50,34 @@ class Lif(Block):
             state["hold"] = range(neuron.refractory + 1)
         threshold = {"threshold": value.width - 1} if variable_threshold else {}
         super().__init__({"drive": value, **state, **threshold}, {**state, "spike": 1})
+
+    def model(
+        self,
+        drive: int,
+        voltage: int,
+        current: int = 0,
+        hold: int = 0,
+        threshold: int | None = None,
+    ) -> Fields:
+        if threshold is None:
+            threshold = self.neuron.threshold
+        current, voltage, hold, spike, _ = step_neuron(
+            self.neuron, drive, current, voltage, hold, threshold
+        )
+        return {"current": current, "voltage": voltage, "hold": hold, "spike": spike}
+
+    def input_ranges(self) -> dict[str, range]:
+        ranges = super().input_ranges()
+        if self._variable_threshold:
+            ranges["threshold"] = ranges["threshold"][1:]
+        return ranges
+
+    def boundaries(self) -> list[int]:
+        return [self.neuron.threshold, self.neuron.floor]
+
+    def recorded_item(self, row: list[int]) -> Fields:
+        """A recording has every field that any kind of neuron needs."""
+        return {name: row[_RECORDED_COLUMNS.index(name)] for name, _ in self.i.payload.shape()}
 
     def _charge(self, m: Module, item: data.View, start: Value) -> dict[str, Value]:
         """The new current, and the voltage before any limit or reset."""

@@ -6,6 +6,7 @@ from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
 from spikewright.hw.blocks.logic import leaked, look_up, named, saturate
+from spikewright.hw.blocks.vectors import Fields
 from spikewright.model.numeric.random_source import RANDOM_BITS
 from spikewright.model.stages.positcl import units
 from spikewright.model.stages.positcl.units import PLASTICITY_BITS, Plasticity
@@ -16,7 +17,15 @@ def _value_shape(rule: Plasticity) -> Shape:
 
 
 class ErrorAccumulator(Block):
-    """Moves U toward its drive `error`, and passes it on as the gradient inside the window."""
+    """One step of a neuron's accumulated error U, which leaks toward the present error.
+
+    U is also the neuron's gradient while its synaptic current is inside a window around zero.
+
+    Parameters: `rule` has the leak and the window.
+    Ports: `i` takes U as `level`, with `error` and `current`. `o` gives the new `level`, and
+        `gradient`, which is 0 outside the window.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule = rule
@@ -24,6 +33,13 @@ class ErrorAccumulator(Block):
         super().__init__(
             {"level": value, "error": value, "current": value}, {"level": value, "gradient": value}
         )
+
+    def model(self, level: int, error: int, current: int) -> Fields:
+        level, gradient = units.step_error(self.rule, level, error, current)
+        return {"level": level, "gradient": gradient}
+
+    def boundaries(self) -> list[int]:
+        return [self.rule.current_window, -self.rule.current_window]
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         leak = self.rule.error_leak
@@ -37,19 +53,33 @@ class ErrorAccumulator(Block):
 
 
 class GradientAdder(Block):
-    """Adds a step's gradient to a synapse's sum, and saturates."""
+    """Adds one step's gradient to a synapse's sum of gradients, and saturates.
+
+    Parameters: `rule` has the range of values.
+    Ports: `i` takes `total` and `gradient`. `o` gives the new `total`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule = rule
         value = _value_shape(rule)
         super().__init__({"total": value, "gradient": value}, {"total": value})
 
+    def model(self, total: int, gradient: int) -> Fields:
+        return {"total": units.add_gradient(self.rule, total, gradient)}
+
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         return {"total": saturate(m, "total", item.total + item.gradient, len(item.total))}
 
 
 class Exponential(Block):
-    """exp(−|mw|) as a fraction of 2**10: a product, a 32-entry table and a shift."""
+    """A synapse's plasticity, exp(-|meta * weight|), by a product, a 32-entry table and a shift.
+
+    Parameters: `rule` has the widths and the product's fraction bits.
+    Ports: `i` takes the metaplastic state `meta`, and `weight`. `o` gives `plasticity`, as a
+        fraction of 2**10.
+    Latency: 2 cycles.
+    """
 
     latency = 2
 
@@ -57,6 +87,9 @@ class Exponential(Block):
         self.rule = rule
         inputs = {"meta": rule.meta_high.bit_length(), "weight": _value_shape(rule)}
         super().__init__(inputs, {"plasticity": PLASTICITY_BITS + 1})
+
+    def model(self, meta: int, weight: int) -> Fields:
+        return {"plasticity": units.exponential(meta, weight, self.rule)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         exact = named(m, "product", item.meta * abs(item.weight))
@@ -72,7 +105,13 @@ class Exponential(Block):
 
 
 class SynapseUpdate(Block):
-    """weight − gradient × plasticity, unscaled, rounded, and held within ± `bound`."""
+    """One learning step of a weight: weight - gradient * plasticity, rounded and bounded.
+
+    Parameters: `rule` has the gradient's scale, and says whether rounding is stochastic.
+    Ports: `i` takes `weight`, the scaled `gradient`, `plasticity` as a fraction of 2**10, `bound`,
+        and random `dither` if stochastic. `o` gives the new `weight`, within +/- `bound`.
+    Latency: 2 cycles.
+    """
 
     latency = 2
 
@@ -89,6 +128,9 @@ class SynapseUpdate(Block):
             inputs["dither"] = units.UPDATE_DITHER_BITS
         super().__init__(inputs, {"weight": value})
 
+    def model(self, dither: int = 0, **fields: int) -> Fields:
+        return {"weight": units.update_synapse(self.rule, dither=dither, **fields)}
+
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         shift = PLASTICITY_BITS + self.rule.gradient_shift
         dither_bits = units.UPDATE_DITHER_BITS
@@ -102,13 +144,22 @@ class SynapseUpdate(Block):
 
 
 class Consolidation(Block):
-    """The scaled gradient that moves `value` the share `rate` / 2**16 of its way to `anchor`."""
+    """The gradient that pulls a value part of the way to an anchor, rounded and saturated.
+
+    Parameters: `rule` has the gradient's scale.
+    Ports: `i` takes `value`, `anchor`, and the part as `rate`, a fraction of 2**16. `o` gives the
+        scaled `gradient`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule = rule
         value = _value_shape(rule)
         inputs = {"value": value, "anchor": value, "rate": units.RATE_BITS + 1}
         super().__init__(inputs, {"gradient": value})
+
+    def model(self, value: int, anchor: int, rate: int) -> Fields:
+        return {"gradient": units.pull_toward(self.rule, value, anchor, rate)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         shift = units.RATE_BITS - self.rule.gradient_shift
@@ -118,13 +169,22 @@ class Consolidation(Block):
 
 
 class Metaplasticity(Block):
-    """m + Δm, saturating. The 16 low bits of `step` are the probability of one more count."""
+    """Raises a synapse's metaplastic state by a step, rounds stochastically, and saturates.
+
+    Parameters: `rule` has the state's highest value.
+    Ports: `i` takes the state `meta`, `step` and `random`. The 16 low bits of `step` are the
+        probability of one more count. `o` gives the new `meta`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Plasticity) -> None:
         self.rule = rule
         bits = rule.meta_high.bit_length()
         inputs = {"meta": bits, "step": bits + RANDOM_BITS, "random": RANDOM_BITS}
         super().__init__(inputs, {"meta": bits})
+
+    def model(self, meta: int, step: int, random: int) -> Fields:
+        return {"meta": units.raise_meta(self.rule, meta, step, random)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         raised = named(m, "raised", item.meta + (item.step + item.random)[RANDOM_BITS:])

@@ -5,30 +5,32 @@ regime and exponent are read from its bits XOR s. So no absolute value or negati
 """
 
 import numpy as np
-from amaranth import Cat, Const, Module, Mux, Value, signed
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.utils import ceil_log2
 
+from spikewright.hw.blocks.converter import Decoder
 from spikewright.hw.blocks.logic import named, shift_in
 from spikewright.model.numeric.formats import Fixed, Posit
 
 
-class PositDecoder(wiring.Component):
-    """Combinational. Rounds to nearest even, saturates, and gives 0 for NaR."""
+class PositDecoder(Decoder):
+    """Converts a posit to fixed point. Rounds to nearest even, saturates, and gives 0 for NaR.
 
-    latency = 0
+    Parameters: `weight` is the posit format, and `compute` the fixed-point one.
+    Ports: `posit` in, and `fixed` out.
+    Latency: none. It is combinational.
+    """
+
+    code_port = "posit"
 
     def __init__(self, *, weight: Posit, compute: Fixed) -> None:
-        self._weight = weight
-        self._compute = compute
         self._top_scale = compute.bits - 2 - compute.fraction
         # Every posit is a multiple of the smallest; far enough down, all round to zero.
         self._guard_bits = min(
             max(0, weight.max_scale - compute.fraction),
             weight.bits + (1 << ceil_log2(compute.bits)) - compute.bits,
         )
-        super().__init__({"posit": In(weight.bits), "fixed": Out(signed(compute.bits))})
+        super().__init__(weight=weight, compute=compute)
 
     def _select_by_regime(self, m: Module) -> tuple[Value, Value]:
         """With no exponent bits, one arm of wiring for each regime is smaller than shifters."""

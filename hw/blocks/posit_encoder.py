@@ -1,30 +1,30 @@
 """Fixed point to posit, without leaving two's complement (see `posit_decoder`)."""
 
-from amaranth import Cat, Const, Module, Mux, Value, signed
-from amaranth.lib import wiring
-from amaranth.lib.wiring import In, Out
+from amaranth import Cat, Const, Module, Mux, Value
 from amaranth.utils import ceil_log2
 
+from spikewright.hw.blocks.converter import Encoder
 from spikewright.hw.blocks.logic import named, shift_in
 from spikewright.model.numeric.formats import DITHER_BITS, Fixed, Posit
 
 
-class PositEncoder(wiring.Component):
-    """Combinational, and never gives NaR.
+class PositEncoder(Encoder):
+    """Converts fixed point to a posit, and never gives NaR.
 
     Nearest rounding is the posit standard's, and never takes a nonzero value to zero. Stochastic
     rounding adds `random` to the bits that do not fit, and can reach zero.
+
+    Parameters: `weight` is the posit format, and `compute` the fixed-point one. `stochastic`
+        chooses the rounding.
+    Ports: `fixed` in, `random` in if stochastic, and `posit` out.
+    Latency: none. It is combinational.
     """
 
-    latency = 0
+    code_port = "posit"
 
     def __init__(self, *, weight: Posit, compute: Fixed, stochastic: bool) -> None:
-        self._weight = weight
-        self._compute = compute
-        self._stochastic = stochastic
         self._extra_bits = DITHER_BITS if stochastic else 1
-        random = {"random": In(DITHER_BITS)} if stochastic else {}
-        super().__init__({"fixed": In(signed(compute.bits)), **random, "posit": Out(weight.bits)})
+        super().__init__(weight=weight, compute=compute, stochastic=stochastic)
 
     def _select_by_scale(self, m: Module) -> Value:
         """With no exponent bits, one arm of wiring for each scale is smaller than shifters."""

@@ -5,16 +5,26 @@ from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
 from spikewright.hw.blocks.logic import named
-from spikewright.model.numeric.random_source import ROUND_CONSTANTS
+from spikewright.hw.blocks.vectors import Fields
+from spikewright.model.numeric.random_source import ROUND_CONSTANTS, scramble
 
 
 class RandomSource(Block):
-    """Hashes a key with a word. Three calls make a step's key, and one more a position's bits."""
+    """Hashes two 32-bit words into random bits, by rounds of add, rotate and XOR.
+
+    Three calls make a time step's key, and one more makes the bits for a position in that step.
+
+    Ports: `i` takes `key` and `word`. `o` gives `bits`.
+    Latency: 2 cycles.
+    """
 
     latency = 2
 
     def __init__(self) -> None:
         super().__init__({"key": 32, "word": 32}, {"bits": 32})
+
+    def model(self, key: int, word: int) -> Fields:
+        return {"bits": scramble(key, word)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         mixed = item.key ^ item.word

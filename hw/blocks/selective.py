@@ -5,6 +5,7 @@ from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
 from spikewright.hw.blocks.logic import look_up, named, times
+from spikewright.hw.blocks.vectors import Fields
 from spikewright.model.numeric.unit_length import MANTISSA_BITS, ROOT_FRACTION
 from spikewright.model.stages.selective import units
 from spikewright.model.stages.selective.units import LEVEL_BITS, WINS_BITS, Constants
@@ -23,10 +24,18 @@ def _held_below(value: Value, bits: int) -> Value:
 
 
 class InputCoder(Block):
-    """An 8-bit input as a 4-bit level, given its sample's background and its largest input."""
+    """Codes an 8-bit input as a 4-bit level: about the square root of its share of the range.
+
+    Ports: `i` takes the input `raw`, its sample's background `floor`, and the sample's largest
+        input `peak`. `o` gives `level`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self) -> None:
         super().__init__({"raw": 8, "floor": 8, "peak": 8}, {"level": LEVEL_BITS})
+
+    def model(self, raw: int, floor: int, peak: int) -> Fields:
+        return {"level": units.code_input(raw, floor, peak)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         span = named(m, "span", (item.peak - item.floor)[:8])
@@ -36,7 +45,15 @@ class InputCoder(Block):
 
 
 class Match(Block):
-    """1 - cosine, from a dot product and the two vectors' inverse lengths."""
+    """The distance of a neuron from a sample: 1 - the cosine of its weights and the inputs.
+
+    Parameters: `rule` has a distance's fraction bits. `total_bits` and `exponent_bits` are the
+        widths of the dot product and of each exponent.
+    Ports: `i` takes the dot product `total`, and each vector's inverse length as `InverseRoot`
+        gives it: `weight_mantissa`, `weight_exponent`, `input_mantissa` and `input_exponent`.
+        `o` gives `distance`, from 0 to 1.
+    Latency: 3 cycles.
+    """
 
     latency = 3
 
@@ -46,6 +63,9 @@ class Match(Block):
         for side in ("weight", "input"):
             inputs |= {f"{side}_mantissa": MANTISSA_BITS, f"{side}_exponent": exponent_bits}
         super().__init__(inputs, {"distance": rule.fraction + 1})
+
+    def model(self, **fields: int) -> Fields:
+        return {"distance": units.match(self.rule, **fields)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         fraction = self.rule.fraction
@@ -62,7 +82,15 @@ class Match(Block):
 
 
 class VariableThreshold(Block):
-    """A neuron's rank: its distance, scaled by its wins and less its leeway. The lowest wins."""
+    """A neuron's rank, which is its distance as it competes. The lowest rank wins.
+
+    While learning, past wins raise the rank, which shares samples out among neurons. While
+    predicting, they lower it, and so does a wide spread of the neuron's samples.
+
+    Parameters: `rule` says how much wins and spread count.
+    Ports: `i` takes `distance`, `wins`, `spread` and the flag `learning`. `o` gives `rank`.
+    Latency: 2 cycles.
+    """
 
     latency = 2
 
@@ -71,6 +99,9 @@ class VariableThreshold(Block):
         distance = rule.fraction + 1
         inputs = {"distance": distance, "wins": WINS_BITS, "spread": distance, "learning": 1}
         super().__init__(inputs, {"rank": signed(distance + 2)})
+
+    def model(self, distance: int, wins: int, spread: int, learning: int) -> Fields:
+        return {"rank": units.rank(self.rule, distance, wins, spread, learning)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         rule = self.rule
@@ -94,12 +125,23 @@ class VariableThreshold(Block):
 
 
 class Inhibition(Block):
-    """A neuron's drive and threshold, from its own rank and the best."""
+    """The drive and threshold with which a neuron spikes in a vote.
+
+    The best neuron fires in every step. One whose rank is a quarter worse does not fire at all.
+
+    Parameters: `rule` has a rank's fraction bits.
+    Ports: `i` takes the neuron's `own` rank and the `best`. `o` gives `drive` and `threshold`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Constants) -> None:
         rank = signed(rule.fraction + 3)
         window = rule.fraction
         super().__init__({"own": rank, "best": rank}, {"drive": window, "threshold": window})
+
+    def model(self, own: int, best: int) -> Fields:
+        drive, threshold = units.inhibit(own, best)
+        return {"drive": drive, "threshold": threshold}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         share = item.best.shift_right(units.WINDOW_SHIFT)
@@ -110,7 +152,16 @@ class Inhibition(Block):
 
 
 class WinCounter(Block):
-    """Metaplasticity: a neuron's counters after `gained` more wins, and the shift of its move."""
+    """Updates a neuron's counters when it wins. The more wins it has, the less it then moves.
+
+    The counters are `wins`, the running mean of its samples' distances `spread`, and their sum
+    `load`. `wins` and `load` saturate.
+
+    Parameters: `rule` has a distance's fraction bits, and the limits of the shift.
+    Ports: `i` takes the counters, the wins `gained`, their `distance`, and the `cost` to add to
+        the load. `o` gives the new counters, and the `shift` for `PrototypeUpdate`.
+    Latency: 2 cycles.
+    """
 
     latency = 2
 
@@ -121,6 +172,10 @@ class WinCounter(Block):
         state = {"wins": WINS_BITS, "spread": distance, "load": load}
         inputs = state | {"gained": WINS_BITS, "distance": distance, "cost": load}
         super().__init__(inputs, state | {"shift": units.RATE_BITS})
+
+    def model(self, **fields: int) -> Fields:
+        wins, spread, load, shift = units.credit_win(self.rule, **fields)
+        return {"wins": wins, "spread": spread, "load": load, "shift": shift}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         fastest = self.rule.fastest_shift
@@ -142,7 +197,14 @@ class WinCounter(Block):
 
 
 class PrototypeUpdate(Block):
-    """Moves a weight 2**-shift of its way to an input level."""
+    """Moves a weight 2**-shift of its way to an input's level.
+
+    Parameters: `rule` has a level's scale, and says whether rounding is stochastic. `value_bits`
+        is the weight's width.
+    Ports: `i` takes `weight`, `level`, `shift`, and random `dither` if stochastic. `o` gives the
+        new `weight`.
+    Latency: 1 cycle.
+    """
 
     def __init__(self, *, rule: Constants, value_bits: int) -> None:
         self.rule = rule
@@ -150,6 +212,9 @@ class PrototypeUpdate(Block):
         if rule.stochastic:
             inputs["dither"] = units.MOVE_DITHER_BITS
         super().__init__(inputs, {"weight": signed(value_bits)})
+
+    def model(self, dither: int = 0, **fields: int) -> Fields:
+        return {"weight": units.move_weight(self.rule, dither=dither, **fields)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         bits = units.MOVE_DITHER_BITS

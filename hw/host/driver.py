@@ -5,12 +5,13 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from spikewright.hw.hardware import Hardware
-from spikewright.hw.host.links import CoreError, Link
+from spikewright.hw.host.links import Link
+from spikewright.hw.sequencer.words import depth_of, values_per_word
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT, Register
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.registry import find_kind
-from spikewright.model.errors import InputError
+from spikewright.model.errors import CoreError, InputError, WrongDesignError
+from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
 from spikewright.model.stages.learner import Learner
@@ -22,14 +23,15 @@ def to_words(memory: Memory, array: Array, lanes: int) -> Array:
     low = -(1 << (memory.bits - 1)) * memory.signed
     if rows.min() < low or rows.max() > (memory.highest or low + (1 << memory.bits) - 1):
         raise InputError(f"'{memory.name}' holds values that the core cannot store. Train again.")
-    width = memory.values_per_word(lanes)
+    width = values_per_word(memory, lanes)
     padded = np.pad(rows.astype(np.int64), ((0, 0), (0, -memory.columns % width)))
     words = padded.reshape(memory.rows, -1, width).swapaxes(0, 1).reshape(-1, width)
     return words & ((1 << memory.bits) - 1)
 
 
 def from_words(memory: Memory, words: Array, lanes: int) -> Array:
-    groups = words.reshape(-1, memory.rows, memory.values_per_word(lanes))
+    """The inverse of `to_words`."""
+    groups = words.reshape(-1, memory.rows, values_per_word(memory, lanes))
     rows = groups.swapaxes(0, 1).reshape(memory.rows, -1)[:, : memory.columns]
     if memory.signed:
         rows = rows - (rows >> (memory.bits - 1) << memory.bits)
@@ -37,28 +39,36 @@ def from_words(memory: Memory, words: Array, lanes: int) -> Array:
 
 
 class Chip(Learner):
-    """The core gets `model`'s state, unless it is running and `keep_running` is set.
+    """A core behind a link, which learns and predicts as its model does.
 
     A rule that cannot learn on a core learns in `model`, which is then loaded.
+
+    Args:
+        model: The network that the core was built from. The core gets its state.
+        link: Reaches the core's ports.
+        keep_running: A core that is running already keeps its own state.
     """
 
-    def __init__(self, model: Learner, link: Link, *, keep_running: bool = False) -> None:
+    def __init__(self, model: Network, link: Link, *, keep_running: bool = False) -> None:
         super().__init__(model.design, model.shape)
-        engine = find_kind("rule", model.design.rule.kind).hardware
-        assert engine is not None
         self._model = model
-        self._engine = engine
+        self._hardware = Hardware(model)
+        self._learns = model.design.stage_kinds[RULE].hardware.learns
+        self.codebook = model.codebook
         self.link = link
         if self.get(registers.IDENTITY) != registers.identity_of(model):
             link.close()
-            raise CoreError("The core was built for another design. Build and load this one.")
+            raise WrongDesignError(
+                "The core was built for another design. Build and load this one."
+            )
         self._lanes = self.get(registers.LANES)
         if not (keep_running and self.get(registers.CONTROL)):
             self._upload()
-        elif engine.learns and (seed := self.get(registers.SEED)) != model.design.seed:
-            model.design = self.design = model.design.model_copy(update={"seed": seed})
+        elif self._learns and (seed := self.get(registers.SEED)) != model.design.seed:
+            self.design = model.design.model_copy(update={"seed": seed})
 
     def close(self) -> None:
+        """Free the board or the simulator."""
         self.link.close()
 
     def _read(self, register: Register, count: int) -> Array:
@@ -67,9 +77,11 @@ class Chip(Learner):
         return words
 
     def get(self, register: Register) -> int:
+        """A register's value."""
         return int(self._read(register, 1)[0])
 
     def put(self, register: Register, words: Array | int) -> None:
+        """Write one word to a register, or several in turn."""
         if not self.link.write(register.offset, np.ravel(words)):
             raise CoreError(f"The core refused a write to its register '{register.name}'.")
 
@@ -84,10 +96,10 @@ class Chip(Learner):
         self.put(registers.CONTROL, 1)
 
     def packets(self, samples: Array, targets: Array | None = None) -> list[bytes]:
+        """The packet of each sample: to learn it, or with no `targets` to classify it."""
         self.shape.check(samples, targets)
-        rows = (
-            samples.swapaxes(1, 2) if self._engine.takes_rasters else self.shape.as_vectors(samples)
-        )
+        is_raster = self._hardware.packet_shape.time > 1
+        rows = samples.swapaxes(1, 2) if is_raster else self.shape.as_vectors(samples)
         labels = [PREDICT] * len(rows) if targets is None else targets.tolist()
         return [
             label.to_bytes(HEADER_BYTES, "little") + row.tobytes()
@@ -103,7 +115,8 @@ class Chip(Learner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
-        if not self._engine.learns:
+        """Learn from samples in order, and tell `advance` each share that is done."""
+        if not self._learns:
             self._model.learn(samples, targets, advance)
             self._upload()
             return
@@ -113,28 +126,32 @@ class Chip(Learner):
             advance(1 / len(samples))
 
     def predict(self, samples: Array) -> Array:
+        """The core's output for each sample."""
         return np.fromiter(self._answers(self.packets(samples)), np.int64)
 
     def state(self) -> dict[str, Array]:
+        """All that the core keeps, read from its memories."""
         state = self._model.state()
         for number, memory in enumerate(self.memories()):
             self.put(registers.WINDOW, number)
-            values = memory.depth(self._lanes) * memory.values_per_word(self._lanes)
+            values = depth_of(memory, self._lanes) * values_per_word(memory, self._lanes)
             found = from_words(memory, self._read(registers.DATA, values), self._lanes)
             state[memory.name][...] = found.reshape(state[memory.name].shape)
-        if self._engine.learns:
+        if self._learns:
             state["samples_learned"][0] = self.get(registers.SAMPLES_LEARNED)
         return state
 
     def load_state(self, state: dict[str, Array]) -> None:
+        """Write a state into the core's memories."""
         self._model.load_state(state)
         self._upload()
 
     def memories(self) -> list[Memory]:
+        """The memories that the host can reach, in the order of their numbers."""
         return self._model.memories()
 
     def counters(self) -> dict[str, int]:
         """Cycles, accesses and operations since reset. Each wraps at `hardware.counter_bits`."""
-        names = list(Hardware(self._model).schedule.counters)
+        names = self._hardware.schedule.counter_names
         present = self.design.hardware.counter_bits
         return {each.name: self.get(each) for each in registers.counter_registers(names) if present}

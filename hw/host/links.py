@@ -15,10 +15,6 @@ from spikewright.model.numeric.arithmetic import Array
 _BURST = 1 << 14
 
 
-class CoreError(InputError):
-    """The core did not answer as its specification says."""
-
-
 class Link(ABC):
     """Access to a core's registers, by their offsets, and to its streams."""
 
@@ -41,6 +37,10 @@ class Link(ABC):
 
     def set_timeout(self, cycles: int) -> None:  # noqa: B027
         """Where cycles can be seen, a longer wait for one handshake is a hang."""
+
+    def clock(self) -> int:
+        """The clock cycles so far, where those can be seen, and otherwise 0."""
+        return 0
 
     def close(self) -> None:  # noqa: B027
         """Free the port or the simulator."""
@@ -68,7 +68,7 @@ class ByteLink(Link):
     def _reply(self, size: int) -> bytes:
         reply = self.port.read(size)
         if len(reply) < size:
-            raise CoreError("The core did not answer. Check the port and the bitstream, and retry.")
+            raise InputError("The core did not answer. Check the port and the bitstream.")
         return reply
 
     def exchange(self, letter: int, index: int, count: int, body: bytes, replied: int) -> bytes:
@@ -94,6 +94,7 @@ class ByteLink(Link):
         return int.from_bytes(self.exchange(commands.SAMPLE, 0, len(packet), packet, 4), "little")
 
     def close(self) -> None:
+        """Close the port."""
         self.port.close()
 
 

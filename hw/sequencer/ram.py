@@ -1,14 +1,32 @@
+# amaranth: UnusedElaboratable=no
 """A memory's one port, shared by every step of a program that uses it."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, Shape, Signal, Value
+from amaranth import (
+    Cat,
+    ClockSignal,
+    Const,
+    Elaboratable,
+    Instance,
+    Module,
+    Mux,
+    Shape,
+    Signal,
+    Value,
+)
 from amaranth.lib import data
+from amaranth.lib.memory import Memory as MemoryArray
 
 from spikewright.hw.blocks.logic import any_of, named, select
+from spikewright.hw.export.verilog import VerilogPlatform
+from spikewright.hw.sequencer.assertions import Assertions
+from spikewright.hw.sequencer.operands import check_constant, constant_of, range_of
 from spikewright.hw.sequencer.schedule import NEVER, Count
-from spikewright.model.stages.activity import Access, Memory, bits_for
+from spikewright.hw.sequencer.words import depth_of, values_per_word
+from spikewright.hw.sequencer.workload import Access
+from spikewright.model.stages.activity import Memory, bits_for
 
 _VERILOG = """\
 // {depth} words of {values} x {bits} bits. To use an SRAM macro, replace this module. A read's data
@@ -34,13 +52,17 @@ endmodule
 
 
 def ram_name(memory: Memory) -> str:
+    """The name of a memory's instance: `hidden_weights_ram` for `hidden.weights`."""
     return memory.name.replace(".", "_") + "_ram"
 
 
 def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
-    """Amaranth's own memories list their initial contents, which neither a chip nor SPRAM has."""
-    values = memory.values_per_word(lanes)
-    depth = memory.depth(lanes)
+    """The Verilog module `module`, which holds `memory` at up to `lanes` values a word.
+
+    Amaranth's own memories list their initial contents, which neither a chip nor SPRAM has.
+    """
+    values = values_per_word(memory, lanes)
+    depth = depth_of(memory, lanes)
     parts = (f"[{lane * memory.bits}+:{memory.bits}]" for lane in range(values))
     return _VERILOG.format(
         module=module,
@@ -55,9 +77,57 @@ def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
     )
 
 
+class _Storage(Elaboratable):
+    """An instance of the module that `ram_verilog` writes, or a memory that behaves the same."""
+
+    def __init__(self, module: str, depth: int, inputs: dict[str, Value], read_data: Value) -> None:
+        self._module = module
+        self._depth = depth
+        self._inputs = inputs
+        self._read_data = read_data
+
+    def elaborate(self, platform: object) -> Instance | Module:
+        inputs = self._inputs
+        if isinstance(platform, VerilogPlatform):
+            wires = {f"i_{name}": value for name, value in inputs.items()}
+            return Instance(self._module, i_clk=ClockSignal(), **wires, o_read_data=self._read_data)
+        m = Module()
+        width = len(self._read_data)
+        words = MemoryArray(shape=width, depth=self._depth, init=[])
+        m.submodules.words = words
+        reader = words.read_port()
+        writer = words.write_port(granularity=width // len(inputs["mask"]))
+        m.d.comb += [
+            reader.en.eq(inputs["enable"] & ~inputs["write"]),
+            reader.addr.eq(inputs["address"]),
+            self._read_data.eq(reader.data),
+            writer.en.eq(Mux(inputs["enable"] & inputs["write"], inputs["mask"], 0)),
+            writer.addr.eq(inputs["address"]),
+            writer.data.eq(inputs["write_data"]),
+        ]
+        return m
+
+
 @dataclass(frozen=True)
 class Request:
-    """`lane` picks one value of the word. Without it, a write has a `mask` and a whole word."""
+    """One user of a memory's port. A thread's `read` and `write` make these.
+
+    Attributes
+    ----------
+    kind : "read" or "write"
+    valid : Value
+        One bit, high in each cycle in which this user has the port.
+    address : Value
+        Of the word.
+    lane : Value or None
+        The place of one value in the word, or None for the whole word.
+    data : Value or None
+        The value or the word to write.
+    mask : Value or None
+        For the write of a word, a bit for each lane that changes.
+    words, values : Count
+        The accesses, and the values that they use, for the schedule.
+    """
 
     kind: Access
     valid: Value
@@ -70,29 +140,107 @@ class Request:
 
 
 class Ram:
-    """`word` holds what was last read, and `value` the lane of it that was asked for."""
+    """A memory with one port, which takes one read or one write in a cycle.
+
+    Its contents start as garbage on a chip, and as zeros in Amaranth's simulator. A simulation
+    asserts that it gets one request at a time, with an address and a lane that exist.
+
+    Parameters
+    ----------
+    memory : Memory
+        Its name, rows, columns and bits.
+    lanes : int
+        The most values in a word. A row with more columns takes several words.
+    layout : data.Layout, optional
+        The fields of a value. By default, a value is a number.
+
+    Attributes
+    ----------
+    lanes, depth : int
+        The values in a word, and the words.
+    word : Signal
+        The word that was read, from the next cycle until the next access.
+    value : Signal
+        The value that was read, from `latency` cycles later until that of the next access.
+    latency : int
+        1, or 2 if a word has several values.
+    requests : list of Request
+        The users of the port.
+    connected : bool
+        Whether `connect` has been called.
+    """
 
     def __init__(self, memory: Memory, lanes: int, layout: data.Layout | None = None) -> None:
         self.memory = memory
         self.name = ram_name(memory)
-        self.lanes = memory.values_per_word(lanes)
-        self.depth = memory.depth(lanes)
+        self.lanes = values_per_word(memory, lanes)
+        self.depth = depth_of(memory, lanes)
         self.shape = layout or Shape(memory.bits, memory.signed)
+        if (width := Shape.cast(self.shape).width) != memory.bits:
+            raise ValueError(f"'{self.name}' has {memory.bits} bits, but its layout has {width}.")
         self.word = Signal(data.ArrayLayout(self.shape, self.lanes), name=f"{self.name}_word")
         self.value = Signal(self.shape, name=f"{self.name}_value", reset_less=True)
         self.latency = 1 + (self.lanes > 1)  # of `value`: picking a lane of a wide memory is slow
         self.requests: list[Request] = []
+        self.connected = False
 
     def pack(self, value: Any) -> Value:
-        """A value of this memory, from one value or from its fields by name."""
+        """A value of this memory, from one value or from a dictionary of all its fields."""
         if not isinstance(value, dict):
             return Value.cast(value)
-        return Cat(select([(1, value[name])], field.width) for name, field in self.shape)
+        fields = dict(self.shape) if isinstance(self.shape, data.Layout) else {}
+        if value.keys() != fields.keys():
+            raise ValueError(f"'{self.name}' has the fields {list(fields)}, not {list(value)}.")
+        for name, field in fields.items():
+            what = f"The field '{name}' of '{self.name}'"
+            check_constant(what, value[name], range_of(field.shape))
+        return Cat(select([(1, value[name])], field.width) for name, field in fields.items())
+
+    def add(self, request: Request) -> None:
+        """Give the port another user. Raises `ValueError` for a constant that is out of range."""
+        self._check_constants(request)
+        self.requests.append(request)
+
+    def _check_constants(self, request: Request) -> None:
+        check_constant(f"An address of '{self.name}'", request.address, range(self.depth))
+        check_constant(f"A lane of '{self.name}'", request.lane, range(self.lanes))
+        check_constant(f"A mask of '{self.name}'", request.mask, range(-1, 1 << self.lanes))
+        if request.lane is None:
+            words = range(-1, 1 << self.lanes * self.memory.bits)
+            check_constant(f"A word of '{self.name}'", request.data, words)
+        else:
+            check_constant(f"A value of '{self.name}'", request.data, range_of(self.shape))
+
+    def _assert_invariants(self, assertions: Assertions, enable: Value) -> None:
+        requests = self.requests
+        message = f"'{self.name}' has two requests in one cycle"
+        assertions.at_most_one((each.valid for each in requests), message, when=enable)
+        known = len(requests)
+        message = f"'{self.name}' is used after its connect(). Connect it last."
+        assertions.expect(lambda: len(requests) == known, message)
+        # Each is checked as it was given, since the port drops the bits that it has no use for.
+        for request in requests:
+            for part, limit in (("address", self.depth), ("lane", self.lanes)):
+                value = getattr(request, part)
+                if value is None or constant_of(value) is not None:
+                    continue
+                possible = range_of(Value.cast(value).shape())
+                if possible.start < 0 or possible.stop > limit:
+                    inside = (value >= 0) & (value < limit) if possible.start else value < limit
+                    message = f"the {part} of a {request.kind} of '{self.name}' is out of range"
+                    assertions.add(inside, message, when=request.valid)
 
     def _select(self, requests: list[Request], field: str, width: int) -> Value:
         return select([(each.valid, getattr(each, field)) for each in requests], width)
 
     def connect(self, m: Module, prefix: str) -> None:
+        """Add the memory and its port's multiplexers to `m`, once every request is known.
+
+        In Verilog it is an instance of `<prefix>_<name>`, the module that `ram_verilog` writes.
+        """
+        self.connected = True
+        for request in self.requests:
+            self._check_constants(request)
         name = self.name
         bits = self.memory.bits
         lanes = self.lanes
@@ -116,20 +264,22 @@ class Ram:
             valid = any_of(each.valid for each in values)
             words.append(Request("write", valid, 0, data=value.replicate(lanes), mask=mask))
         enable = named(m, f"{name}_enable", any_of(each.valid for each in self.requests))
+        self._assert_invariants(Assertions.of(m), enable)
         address = self._select(self.requests, "address", bits_for(self.depth - 1))
-        m.submodules[name] = Instance(
-            f"{prefix}_{name}",
-            i_clk=ClockSignal(),
-            i_enable=enable,
-            i_write=named(m, f"{name}_write", any_of(each.valid for each in writes)),
-            i_address=named(m, f"{name}_address", address),
-            i_mask=named(m, f"{name}_mask", self._select(words, "mask", lanes)),
-            i_write_data=named(m, f"{name}_data", self._select(words, "data", lanes * bits)),
-            o_read_data=self.word.as_value(),
-        )
+        inputs = {
+            "enable": enable,
+            "write": named(m, f"{name}_write", any_of(each.valid for each in writes)),
+            "address": named(m, f"{name}_address", address),
+            "mask": named(m, f"{name}_mask", self._select(words, "mask", lanes)),
+            "write_data": named(m, f"{name}_data", self._select(words, "data", lanes * bits)),
+        }
+        m.submodules[name] = _Storage(f"{prefix}_{name}", self.depth, inputs, self.word.as_value())
 
 
 def zero_if(condition: Value, value: Any) -> Any:
-    """Zero in place of what a memory holds before a sample's first step."""
+    """Zero if `condition` holds, or else `value`, with its fields if it has any.
+
+    It stands in for clearing a memory: on a sample's first time step, what is read counts as zero.
+    """
     cleared = Mux(condition, 0, Value.cast(value))
     return data.View(value.shape(), cleared) if isinstance(value, data.View) else cleared

@@ -1,15 +1,16 @@
 """The AXI-Lite slave, and the registers behind it."""
 
 import re
+from itertools import accumulate, pairwise
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib.wiring import In, Out
 
 from spikewright.hw.blocks.logic import any_of, named, select
-from spikewright.hw.sequencer.ram import Ram, Request
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.registers import ADDRESS_BITS, Register
+from spikewright.hw.stages.stage import StageHardware
 
 AXI_LITE = {
     "awaddr": In(ADDRESS_BITS),
@@ -31,7 +32,6 @@ AXI_LITE = {
     "rready": In(1),
 }
 _LOW_BITS = 7
-ACCESS_CYCLES = 2  # after `working` rises, an access that had begun may still take this long
 
 
 class Bus:
@@ -55,11 +55,14 @@ class Bus:
         return self._writes & chosen & possible
 
     def store(self, register: Register, signal: Signal) -> None:
+        """A register whose value is `signal`, which the host may also write."""
         with self.m.If(self.add(register, signal)):
             self.m.d.sync += signal.eq(self.axi.wdata)
 
-    def add_window(self, rams: list[Ram]) -> None:
-        """Every value of `rams` through one register."""
+    def add_window(self, stages: list[StageHardware]) -> None:
+        """Every value that the stages keep, through one register."""
+        rams = [ram for stage in stages for ram in stage.retained]
+        stages = [stage for stage in stages if stage.retained]
         m = self.m
         wdata = self.axi.wdata
         fields = registers.WINDOW.fields
@@ -76,18 +79,33 @@ class Bus:
         m.d.sync += inside.eq(
             any_of(c & (word < r.depth) for c, r in zip(chosen, rams, strict=True))
         )
-        held = [(c, Value.cast(r.value).as_unsigned()) for c, r in zip(chosen, rams, strict=True)]
+        ends = accumulate((len(stage.retained) for stage in stages), initial=0)
+        own_bits = [chosen[first:end] for first, end in pairwise(ends)]
+        held = [
+            (bits.any(), stage.host.rdata) for bits, stage in zip(own_bits, stages, strict=True)
+        ]
         writes = self.add(registers.DATA, select(held, 32), inside)
         reads = self.axi.arready & (self._index == registers.DATA.offset // 4) & inside
-        for is_chosen, ram in zip(chosen, rams, strict=True):
-            ram.requests.append(Request("read", reads & is_chosen, word, lane))
-            ram.requests.append(Request("write", writes & is_chosen, word, lane, wdata))
+        for bits, stage in zip(own_bits, stages, strict=True):
+            m.d.comb += [
+                stage.host.memory.eq(bits),
+                stage.host.word.eq(word),
+                stage.host.lane.eq(lane),
+                stage.host.read.eq(reads),
+                stage.host.write.eq(writes),
+                stage.host.wdata.eq(wdata),
+            ]
         ends_word = any_of(c & (lane == r.lanes - 1) for c, r in zip(chosen, rams, strict=True))
         with m.If(reads | writes):
             m.d.sync += [lane.eq(Mux(ends_word, 0, lane + 1)), word.eq(word + ends_word)]
 
-    def add_counters(self, strobes: dict[str, list[Value]], bits: int) -> None:
-        """The high bits of all counters share one rare enable, so that their clock can stop."""
+    def add_counters(
+        self, strobes: dict[str, list[Value]], bits: int, sums: dict[str, Value]
+    ) -> None:
+        """A counter of `bits` bits for each list of strobes, and then registers that show `sums`.
+
+        The high bits of all counters share one rare enable, so that their clock can stop.
+        """
         m = self.m
         carries = []
         for register in registers.counter_registers(list(strobes) if bits else []):
@@ -107,9 +125,12 @@ class Bus:
                 m.d.sync += high.eq(high + carry)
             carries.append(carry)
             self.add(register, Cat(low, high))
+        for register in registers.counter_registers([*strobes, *sums])[len(strobes) :]:
+            self.add(register, sums[register.name])
         m.d.comb += self._carrying.eq(any_of(carries))
 
     def connect(self, working: Value) -> None:
+        """Build the handshakes, once every register is added. Some wait while `working` is high."""
         m = self.m
         axi = self.axi
         fetching = Signal(name="bus_fetching")

@@ -14,20 +14,26 @@ PREDICT = 0xFFFF  # the label of a sample to classify
 
 @dataclass(frozen=True)
 class Field:
+    """Some bits of a word: `bits` of them, from bit `low` up."""
+
     low: int
     bits: int
     description: str
 
     def of(self, word: int) -> int:
+        """The field's value in a word."""
         return (word >> self.low) & ((1 << self.bits) - 1)
 
     @property
     def span(self) -> slice:
+        """The field's bits, to slice a signal with."""
         return slice(self.low, self.low + self.bits)
 
 
 @dataclass(frozen=True)
 class Register:
+    """A word on the AXI-Lite bus, at a byte `offset`."""
+
     name: str
     offset: int
     access: Literal["read", "read, write", "write"]
@@ -84,11 +90,16 @@ FIRST_COUNTER = 0x40
 
 
 def counter_registers(names: list[str]) -> list[Register]:
+    """The registers of these counters, in order."""
     return [
         Register(name, FIRST_COUNTER + 4 * number, "read", "") for number, name in enumerate(names)
     ]
 
 
 def identity_of(learner: Learner) -> int:
-    text = json.dumps([learner.design.circuit, asdict(learner.shape)], sort_keys=True)
+    """A hash of all that decides what a core computes from its state."""
+    shape = asdict(learner.shape)
+    if len(learner.design.stage_kinds) == 1:  # a rule alone sees its inputs in no grid
+        del shape["height"], shape["width"]
+    text = json.dumps([learner.design.circuit, shape], sort_keys=True)
     return int(hashlib.sha256(text.encode()).hexdigest()[:8], 16)

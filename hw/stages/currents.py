@@ -11,8 +11,8 @@ from spikewright.hw.sequencer.lanes import Lanes
 from spikewright.hw.sequencer.parts import Builders
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import zero_if
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.sample_buffer import NONZERO_INPUTS
-from spikewright.hw.stages.stage import Shell
 from spikewright.model.numeric.unit_length import (
     FULL_SCALE_SQUARED,
     inverse_root,
@@ -25,6 +25,7 @@ _LEVEL_BITS = 8
 
 
 def current_builders(learner: Learner) -> Builders:
+    """The blocks that sum weighted inputs, and scale the sums to a sample of unit length."""
     formats = learner.design.formats
     inputs = learner.shape.inputs
     bits = formats.compute.bits
@@ -42,33 +43,33 @@ def current_builders(learner: Learner) -> Builders:
     }
 
 
-def _inverse_length(shell: Shell) -> tuple[Value, Value]:
-    p = shell.program
-    receiver = shell.receiver
-    squares = shell.parts.unit("square_sum")
-    with p.each("measure", receiver.listed, NONZERO_INPUTS) as item:
-        level = item.fetch(receiver.levels, item["index"])
+def _inverse_length(stage: RuleHardware) -> tuple[Value, Value]:
+    p = stage.program
+    sample = stage.sample
+    squares = stage.parts.unit("square_sum")
+    with p.each("measure", sample.listed, NONZERO_INPUTS) as item:
+        level = item.fetch(sample.levels, item["index"])
         item.call(squares, weight=level, last=item["last"])
-    total = zero_if(receiver.listed == 0, squares.output.total)
-    root = p.call(shell.parts.unit("inverse_root"), squares=total)
+    total = zero_if(sample.listed == 0, squares.output.total)
+    root = p.call(stage.parts.unit("inverse_root"), squares=total)
     return root.mantissa, root.exponent
 
 
 @contextmanager
 def each_current(
-    shell: Shell, lanes: Lanes, frame: Value | int = 0, *, normalise: bool = False
+    stage: RuleHardware, lanes: Lanes, frame: Value | int = 0, *, normalise: bool = False
 ) -> Iterator[Item]:
     """A loop whose items have a hidden `neuron` and its `current` in the frame."""
-    weights = shell.parts.rams["hidden.weights"]
-    receiver = shell.receiver
+    weights = stage.parts.rams["hidden.weights"]
+    sample = stage.sample
     size = weights.memory.columns
-    rows = NONZERO_INPUTS * receiver.shape.frames
-    root = _inverse_length(shell) if normalise else map(int, inverse_root(FULL_SCALE_SQUARED))
-    (mantissa, exponent) = root
-    neurons = shell.program.count * size
+    rows = NONZERO_INPUTS * sample.frames
+    root = _inverse_length(stage) if normalise else map(int, inverse_root(FULL_SCALE_SQUARED))
+    mantissa, exponent = root
+    neurons = stage.program.count * size
     with lanes.each_word(weights):
-        with lanes.sum_rows(weights, receiver.listed, rows) as item:
-            receiver.fetch(item, frame)
+        with lanes.sum_rows(weights, sample.listed, rows) as item:
+            sample.fetch(item, frame)
         with lanes.drain("scale", neurons) as item:
             item.tick()
             fields = {
@@ -76,5 +77,5 @@ def each_current(
                 "mantissa": mantissa,
                 "exponent": exponent,
             }
-            item["current"] = item.call(shell.parts.unit("scaler"), **fields).scaled
+            item["current"] = item.call(stage.parts.unit("scaler"), **fields).scaled
             yield item

@@ -8,17 +8,17 @@ from amaranth import Mux, Signal, Value
 
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import zero_if
-from spikewright.hw.stages.stage import Shell
+from spikewright.hw.stages.rule import RuleHardware
 
 
 class Steps:
     """The time steps of a sample, and the frame of a raster that each one sees."""
 
-    def __init__(self, shell: Shell, steps: int) -> None:
-        self._shell = shell
+    def __init__(self, stage: RuleHardware, steps: int) -> None:
+        self._stage = stage
         self.steps = steps
-        self.frames = shell.receiver.shape.frames
-        register = shell.program.register
+        self.frames = stage.sample.frames
+        register = stage.program.register
         self.is_first = register("first_step")
         self.opens_frame = register("opens_frame")
         self.frame: Value = (
@@ -27,7 +27,8 @@ class Steps:
 
     @contextmanager
     def each(self) -> Iterator[Signal]:
-        p = self._shell.program
+        """A loop over the time steps. It yields the step, and keeps `frame` in pace."""
+        p = self._stage.program
         steps = self.steps
         frames = self.frames
         remainder = p.register("frame_remainder", range(steps + 1))  # of step × frames / steps
@@ -44,12 +45,15 @@ class Steps:
 
 
 class Population:
-    """A neuron's word holds its block's state and last spike, and the rule's own `fields`."""
+    """A layer's neurons, in a memory of one word each.
 
-    def __init__(self, shell: Shell, name: str, size: int, kind: str, **fields: Any) -> None:
-        self._unit = shell.parts.unit(kind)
+    A word holds the state of the neuron's block, its last spike, and the rule's own `fields`.
+    """
+
+    def __init__(self, stage: RuleHardware, name: str, size: int, kind: str, **fields: Any) -> None:
+        self._unit = stage.parts.unit(kind)
         self._state = {field: member.shape for field, member in self._unit.output.shape()}
-        self.ram = shell.parts.scratch(f"{name}.neurons", size, self._state | fields)
+        self.ram = stage.parts.scratch(f"{name}.neurons", size, self._state | fields)
 
     def step(self, item: Item, steps: Steps) -> None:
         """From an item's `neuron` and `drive`, its `spike`. Its earlier fields are `old_<name>`."""
@@ -64,13 +68,14 @@ class Population:
             item[field] = after[field]
 
     def store(self, item: Item) -> None:
+        """Write the fields of `item` back as the word of its `neuron`."""
         item.wait_for(self.ram)
         item.write(self.ram, item["neuron"], {field: item[field] for field, _ in self.ram.shape})
 
 
-def elect(shell: Shell, item: Item, votes: Value) -> None:
+def elect(stage: RuleHardware, item: Item, votes: Value) -> None:
     """Keep the item's `neuron` as the output if it leads. The lower index wins a tie."""
-    most = shell.program.register("most_votes", votes.shape())
+    most = stage.program.register("most_votes", votes.shape())
     item.set_if(
-        (item["neuron"] == 0) | (votes > most), most.eq(votes), shell.output.eq(item["neuron"])
+        (item["neuron"] == 0) | (votes > most), most.eq(votes), stage.output.eq(item["neuron"])
     )

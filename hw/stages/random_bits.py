@@ -3,16 +3,23 @@
 from amaranth import Cat, Mux, Value
 
 from spikewright.hw.sequencer.thread import Thread
-from spikewright.hw.stages.stage import Shell
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.numeric.random_source import PREDICTION_SAMPLE, RANDOM_BITS, STREAM_BITS
 from spikewright.model.stages.activity import bits_for
 
 
 class RandomBits:
-    def __init__(self, shell: Shell, steps: int) -> None:
-        self._shell = shell
-        self._unit = shell.parts.unit("random")
-        p = shell.program
+    """Random bits that depend only on the seed, the sample, a stream, a step and a position.
+
+    Attributes:
+        bits: The result of the last `draw`.
+        latency: The cycles from a `draw` to its bits.
+    """
+
+    def __init__(self, stage: RuleHardware, steps: int) -> None:
+        self._stage = stage
+        self._unit = stage.parts.unit("random")
+        p = stage.program
         self._key = p.register("random_key", 32)
         self._stream = p.register("random_stream", STREAM_BITS)
         self._step = p.register("random_step", bits_for(steps))
@@ -20,10 +27,10 @@ class RandomBits:
         self.latency = self._unit.latency
 
     def _derive_key(self) -> None:
-        shell = self._shell
-        p = self._shell.program
-        sample = Mux(shell.receiver.learning, shell.samples_learned, PREDICTION_SAMPLE)
-        p.set(self._key.eq(shell.seed))
+        stage = self._stage
+        p = self._stage.program
+        sample = Mux(stage.sample.tag.learning, stage.samples_learned, PREDICTION_SAMPLE)
+        p.set(self._key.eq(stage.seed))
         for word in (0, sample, Cat(self._stream, self._step)):
             p.tick()
             self.draw(p, word)
@@ -32,8 +39,9 @@ class RandomBits:
         p.tick()
 
     def open(self, stream: Value | int, step: Value | int = 0) -> None:
-        self._shell.program.set(self._stream.eq(stream), self._step.eq(step))
-        self._shell.program.run(self._derive_key)
+        """Make later draws come from this stream and time step."""
+        self._stage.program.set(self._stream.eq(stream), self._step.eq(step))
+        self._stage.program.run(self._derive_key)
 
     def draw(self, thread: Thread, position: Value | int) -> None:
         """`bits` holds the position's bits from `latency` cycles later."""

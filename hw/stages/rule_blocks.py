@@ -1,9 +1,7 @@
 # amaranth: UnusedElaboratable=no
-"""The blocks that can be built for a design, by name."""
+"""The blocks that are sized from any rule's design, whether or not its program uses them."""
 
 from functools import partial
-
-from amaranth.lib import wiring
 
 from spikewright.hw.blocks.fixed_codec import FixedDecoder, FixedEncoder
 from spikewright.hw.blocks.neuron import Lif
@@ -13,12 +11,10 @@ from spikewright.hw.blocks.random_source import RandomSource
 from spikewright.hw.blocks.top_k import NeuronUpkeep, TopK, TraceUnit
 from spikewright.hw.blocks.unit_length import WeightedSum, weighted_sum_for
 from spikewright.hw.sequencer.parts import Builders
-from spikewright.hw.shell.core import Core
 from spikewright.model.blocks.codec import build_codec
 from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.blocks.top_k import RisingThreshold, Trace, mask_size
 from spikewright.model.design.keys import Design
-from spikewright.model.design.registry import find_kind
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.formats import Fixed, Posit
 from spikewright.model.stages.learner import Learner
@@ -32,6 +28,8 @@ def _codec_builders(design: Design) -> Builders:
         raise InputError("float32 has no hardware. Set formats.weight to a posit or fixed format.")
     if isinstance(weight, Posit):
         return {
+            "decoder": "posit_decoder",
+            "encoder": "posit_encoder",
             "posit_decoder": partial(PositDecoder, weight=weight, compute=compute),
             "posit_encoder": partial(
                 PositEncoder, weight=weight, compute=compute, stochastic=stochastic
@@ -39,6 +37,8 @@ def _codec_builders(design: Design) -> Builders:
         }
     assert isinstance(weight, Fixed)
     return {
+        "decoder": "fixed_decoder",
+        "encoder": "fixed_encoder",
         "fixed_decoder": partial(FixedDecoder, weight=weight, compute=compute),
         "fixed_encoder": partial(
             FixedEncoder, weight=weight, compute=compute, stochastic=stochastic
@@ -53,15 +53,14 @@ def _trace_top_k(design: Design) -> TopK:
     return TopK(upkeep=upkeep, size=design.network.hidden, k=k)
 
 
-def block_builders(learner: Learner) -> Builders:
-    """Those of every design, and then the rule's own."""
+def shared_blocks(learner: Learner) -> Builders:
+    """The weight codec, sums, the neuron, its trace, the top-K unit and the random source."""
     design = learner.design
-    engine = find_kind("rule", learner.design.rule.kind).hardware
     builders = _codec_builders(design)
     neuron = Neuron.build(design.neuron, design.formats)
     fan_in = max(learner.shape.inputs, learner.shape.outputs, design.network.hidden)
     bits = design.formats.compute.bits
-    builders |= {
+    return builders | {
         "accumulator": partial(WeightedSum, value_bits=bits, level_bits=0, fan_in=fan_in),
         "weighted_sum": partial(weighted_sum_for, build_codec(design.formats).values, 8, fan_in),
         "lif": partial(Lif, neuron=neuron),
@@ -69,15 +68,3 @@ def block_builders(learner: Learner) -> Builders:
         "top_k": partial(_trace_top_k, design),
         "random": RandomSource,
     }
-    return builders | (engine.builders(learner) if engine else {})
-
-
-def build_block(learner: Learner, name: str) -> wiring.Component:
-    return block_builders(learner)[name]()
-
-
-def build_core(learner: Learner) -> Core:
-    if (engine := find_kind("rule", learner.design.rule.kind).hardware) is None:
-        kind = learner.design.rule.kind
-        raise InputError(f"rule.kind = '{kind}' has no RTL. Choose a rule such as 'selective'.")
-    return Core(learner, engine, block_builders(learner))

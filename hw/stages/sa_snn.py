@@ -12,18 +12,21 @@ from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.schedule import SAMPLES, event
 from spikewright.hw.stages.currents import current_builders, each_current
 from spikewright.hw.stages.population import Population, Steps, elect
-from spikewright.hw.stages.stage import Engine, Shell
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.sa_snn.learner import SaSnn
 
 VOTERS = event("voters")
 
 
-class SaSnnHardware(Engine):
-    @staticmethod
-    def builders(learner: SaSnn) -> Builders:
+class SaSnnHardware(RuleHardware):
+    """SA-SNN's inference as a stage. Its weights are trained off the chip."""
+
+    @classmethod
+    def blocks(cls, learner: SaSnn) -> Builders:
+        """The shared blocks, and this rule's own."""
         network = learner.design.network
-        builders = current_builders(learner)
+        builders = super().blocks(learner) | current_builders(learner)
         builders["lif"] = partial(Lif, neuron=learner.neuron, variable_threshold=True)
         if learner.rule.mask == "rate":
             builders["top_k"] = lambda: TopK(
@@ -31,25 +34,26 @@ class SaSnnHardware(Engine):
             )
         return builders
 
-    def __init__(self, learner: SaSnn, shell: Shell) -> None:
-        self._shell = shell
+    def write_program(self) -> None:
+        """Classify the sample."""
+        learner: SaSnn = self.model
         self._mask = learner.rule.mask
         self._k = learner.top_k
         network = learner.design.network
         bits = learner.design.formats.compute.bits
         self._size = network.hidden
-        parts = shell.parts
+        parts = self.parts
         counts = range(network.steps + 1)
-        lanes = Lanes(shell.program, parts, "weighted_sum")
-        steps = Steps(shell, network.steps)
+        lanes = Lanes(self.program, parts, "weighted_sum")
+        steps = Steps(self, network.steps)
         trace = {"trace": bits} if self._mask == "trace" else {}
-        self._neurons = Population(shell, "hidden", self._size, "lif", accepted=counts, **trace)
+        self._neurons = Population(self, "hidden", self._size, "lif", accepted=counts, **trace)
         self._drives = parts.scratch("hidden.drives", self._size, bits)
-        self._voters = RowList(shell, "voters", self._size, self._size, level=counts)
+        self._voters = RowList(self, "voters", self._size, self._size, level=counts)
         if self._mask != "none":
             self._top_k = parts.unit("top_k")
 
-        with each_current(shell, lanes, normalise=learner.rule.normalise) as item:
+        with each_current(self, lanes, normalise=learner.rule.normalise) as item:
             item.write(self._drives, item["neuron"], item["current"])
         with steps.each():
             self._step(steps)
@@ -60,7 +64,7 @@ class SaSnnHardware(Engine):
                 self._voters.fetch(item)
             with lanes.drain("elect", SAMPLES * learner.shape.outputs) as item:
                 item.tick()
-                elect(shell, item, item["total"])
+                elect(self, item, item["total"])
         lanes.finish()
 
     def _take_winner(self, item: Item) -> None:
@@ -68,12 +72,12 @@ class SaSnnHardware(Engine):
         item["neuron"] = self._top_k.ports.winners.payload.index
 
     def _step(self, steps: Steps) -> None:
-        p = self._shell.program
+        p = self.program
         neurons = self._neurons
         with p.each("fire", self._size, spacing=2) as item:
             item["neuron"] = item["index"]
             item.read(self._drives, item["neuron"])
-            thresholds = self._shell.parts.rams["hidden.thresholds"]
+            thresholds = self.parts.rams["hidden.thresholds"]
             item["threshold"] = item.fetch(thresholds, item["neuron"])
             item["drive"] = self._drives.value
             neurons.step(item, steps)
@@ -95,7 +99,7 @@ class SaSnnHardware(Engine):
                     )
 
     def _list_voters(self) -> None:
-        p = self._shell.program
+        p = self.program
         ram = self._neurons.ram
         by_rate = self._mask == "rate"
         if by_rate:

@@ -8,13 +8,17 @@ from spikewright.model.chunks import chunks, ignore_progress
 from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner, Shape
+from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner
+from spikewright.model.stages.shapes import Shape
 
 CHUNK = 2048
 
 
 class ClassMeans(ArrayLearner):
-    """Sums of 8-bit levels are exact in float64, so the order of the samples changes nothing."""
+    """Keeps each class's mean sample, and answers with the nearest by Euclidean distance.
+
+    Sums of 8-bit levels are exact in float64, so the order of the samples changes nothing.
+    """
 
     ignores = (*SPIKING_KEYS, "network")
 
@@ -26,6 +30,7 @@ class ClassMeans(ArrayLearner):
         }
 
     def absorb(self, levels: Array, targets: Array) -> None:
+        """Add a chunk of samples × inputs, in float64, to the running statistics."""
         for target in np.unique(targets):
             self.arrays["sums"][target] += levels[targets == target].sum(axis=0)
             self.arrays["counts"][target] += np.count_nonzero(targets == target)
@@ -37,11 +42,13 @@ class ClassMeans(ArrayLearner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
+        """Add the samples to the statistics of their classes."""
         levels = self.shape.as_vectors(samples, targets)
         for rows in chunks(len(levels), CHUNK, advance):
             self.absorb(levels[rows].astype(np.float64), targets[rows])
 
     def predict(self, samples: Array) -> Array:
+        """The class with the highest linear score, among those that have had a sample."""
         counts = self.arrays["counts"]
         means = self.arrays["sums"] / counts.clip(1)
         directions = self.directions(means)
@@ -53,6 +60,7 @@ class ClassMeans(ArrayLearner):
         return outputs
 
     def memories(self) -> list[Memory]:
+        """The running statistics, at 64 bits a value."""
         return [
             Memory(name, len(rows), len(rows[0]), bits=64) for name, rows in self.arrays.items()
         ]

@@ -10,18 +10,27 @@ from spikewright.model.design.keys import Design, Rule
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.sparse_product import sparse_product
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner, Shape
+from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner
+from spikewright.model.stages.shapes import Shape
 
 _CHUNK = 512
 
 
 class FlyRule(Rule):
+    """The `[rule]` section for `flymodel`."""
+
     connections: int = Field(64, ge=1, description="Random inputs of each cell.")
     active_share: float = Field(0.01, gt=0, le=1, description="Share of cells kept in a code.")
     rate: float = Field(0.005, gt=0, description="Times the code, added to the class's weights.")
 
 
 class FlyModel(ArrayLearner):
+    """A model of the fruit fly's olfactory circuit, with `network.hidden` cells.
+
+    Each cell sums a fixed random set of inputs. A sample's *code* is the activity of the strongest
+    cells, with the others at 0. Only the readout from cells to classes learns.
+    """
+
     Rule = FlyRule
     preset = "sa-snn"
     ignores = (*SPIKING_KEYS, "network.top_k")
@@ -39,7 +48,7 @@ class FlyModel(ArrayLearner):
         }
 
     def _encode(self, levels: Array) -> Array:
-        """The strongest cells' activity, over that of the strongest."""
+        """Each sample's code, scaled so that its strongest cell is 1."""
         activity = sparse_product(levels, self.arrays["wiring"])
         kept = max(1, round(self.rule.active_share * activity.shape[1]))
         cutoff = np.partition(activity, -kept, axis=1)[:, [-kept]]
@@ -50,6 +59,7 @@ class FlyModel(ArrayLearner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
+        """Add each sample's code to its class's weights, which saturate at 1."""
         levels = self.shape.as_vectors(samples, targets)
         readout = self.arrays["readout"]
         for rows in chunks(len(levels), _CHUNK, advance):
@@ -59,6 +69,7 @@ class FlyModel(ArrayLearner):
             np.minimum(readout, 1, out=readout)
 
     def predict(self, samples: Array) -> Array:
+        """The class whose weights have the largest dot product with each sample's code."""
         levels = self.shape.as_vectors(samples)
         outputs = np.empty(len(samples), np.int64)
         for rows in chunks(len(levels), _CHUNK):
@@ -68,6 +79,7 @@ class FlyModel(ArrayLearner):
         return outputs
 
     def memories(self) -> list[Memory]:
+        """The fixed wiring, at a bit a connection, and the float32 readout."""
         return [
             Memory("wiring", self.shape.inputs, self.design.network.hidden, bits=1),
             Memory("readout", self.design.network.hidden, self.shape.outputs, bits=32),

@@ -4,6 +4,8 @@ from spikewright.model.stages.selective.learner import Selective, SelectiveRule
 
 
 class NearestPrototype(Selective):
+    """The selective rule without its mask, vote, rising threshold, leeway, splits and merges."""
+
     Rule = SelectiveRule.with_defaults(
         glance=1,
         vote=False,

@@ -13,6 +13,8 @@ PlainRule = SaSnnRule.with_defaults(
 
 
 class PlainSnn(SaSnn):
+    """SA-SNN's network with no mask, rising threshold, unit length or Dale's rule."""
+
     Rule = PlainRule
 
 

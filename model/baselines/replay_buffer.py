@@ -9,14 +9,15 @@ from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.random_source import scramble
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner, Shape
+from spikewright.model.stages.learner import SPIKING_KEYS, ArrayLearner
+from spikewright.model.stages.shapes import Shape
 
 _FREE = -1
 _CHUNK = 1024
 
 
 class ReplayBuffer(ArrayLearner):
-    """Each class keeps a uniform draw of its samples so far."""
+    """Stores raw samples by reservoir sampling, so each class keeps a uniform draw of its own."""
 
     ignores = (*SPIKING_KEYS, "network.top_k")
     compares_directions = True
@@ -32,6 +33,11 @@ class ReplayBuffer(ArrayLearner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
+        """Store each sample in a free slot, or else let it replace a random one.
+
+        It replaces one of the largest class if that has two more than its own. Otherwise it may
+        replace one of its own class, with the chance that keeps the draw uniform.
+        """
         vectors = self.shape.as_vectors(samples, targets)
         classes = self.arrays["classes"]
         seen = self.arrays["seen"]
@@ -42,18 +48,19 @@ class ReplayBuffer(ArrayLearner):
             if classes[-1] == _FREE:
                 slot = classes.argmin()
             else:
-                giver = sizes.argmax() if sizes.max() > sizes[target] + 1 else target
-                place = draw % (seen[target] if giver == target else sizes[giver])
-                if place >= sizes[giver]:
+                donor = sizes.argmax() if sizes.max() > sizes[target] + 1 else target
+                place = draw % (seen[target] if donor == target else sizes[donor])
+                if place >= sizes[donor]:
                     continue
-                slot = np.flatnonzero(classes == giver)[place]
-                sizes[giver] -= 1
+                slot = np.flatnonzero(classes == donor)[place]
+                sizes[donor] -= 1
             self.arrays["samples"][slot] = vector
             classes[slot] = target
             sizes[target] += 1
         advance(1)
 
     def predict(self, samples: Array) -> Array:
+        """The class of the stored sample that is nearest by cosine."""
         stored = self.arrays["samples"].T.astype(np.float64)
         lengths = np.linalg.norm(stored, axis=0).clip(1)
         vectors = self.shape.as_vectors(samples)
@@ -63,6 +70,7 @@ class ReplayBuffer(ArrayLearner):
         return self.arrays["classes"][slots].clip(0).astype(np.int64)
 
     def memories(self) -> list[Memory]:
+        """The stored samples, their classes, and the count of samples seen in each class."""
         size = self.design.network.hidden
         outputs = self.shape.outputs
         return [

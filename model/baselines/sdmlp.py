@@ -12,24 +12,29 @@ from spikewright.model.stages.learner import SPIKING_KEYS
 if TYPE_CHECKING:
     import torch
 
-    from spikewright.model.gradient.sdmlp import SDMLP
+    from spikewright.model.gradient.sdmlp import SdmlpNetwork
 
 
 class SdmlpRule(GradientRule):
+    """The `[rule]` section for `sdmlp` and `sdmlp-ewc`."""
+
     switch_activations: int = Field(
         40_000, ge=1, description="Active samples after which a neuron is fully inhibited."
     )
 
 
 class Sdmlp(GradientLearner):
+    """The sparse distributed memory perceptron as a learner. It has no spikes, and no hardware."""
+
     Rule = SdmlpRule.with_defaults(hidden_rate=5, readout_rate=0.02)
     ignores = SPIKING_KEYS
     rule: SdmlpRule
 
-    def build_network(self, generator: "torch.Generator") -> "SDMLP":
-        from spikewright.model.gradient.sdmlp import SDMLP
+    def build_network(self, generator: "torch.Generator") -> "SdmlpNetwork":
+        """An untrained perceptron of the design's sizes."""
+        from spikewright.model.gradient.sdmlp import SdmlpNetwork
 
-        return SDMLP(
+        return SdmlpNetwork(
             self.shape.inputs,
             self.design.network.hidden,
             self.shape.outputs,

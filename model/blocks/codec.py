@@ -1,4 +1,8 @@
-"""Conversion between stored weights and the compute format, as tables that kernels index."""
+"""Conversion between stored weights and the compute format, as tables that kernels index.
+
+A weight is stored as a *code*, a bit pattern of the weight format, and decoded to a *value* in the
+wider compute format for arithmetic. *Dither* is the random bits of stochastic rounding.
+"""
 
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,12 +18,20 @@ DITHER_MASK = (1 << DITHER_BITS) - 1
 
 
 class Codec(NamedTuple):
-    values: Array  # compute value of each weight code; NaR gives 0
-    fine_codes: Array  # weight code of each compute value, with DITHER_BITS bits below it
+    """The lookup tables between a weight format and a compute format. Both are empty for floats.
+
+    Attributes:
+        values: The value of each code. A posit's NaR gives 0.
+        fine_codes: The code of each value, with `DITHER_BITS` fraction bits to add dither to.
+    """
+
+    values: Array
+    fine_codes: Array
 
 
 @lru_cache(maxsize=8)
 def build_codec(formats: Formats) -> Codec:
+    """The tables for a design's formats and rounding. They are cached, so do not change them."""
     weight = formats.weight
     compute = formats.compute
     if isinstance(weight, Float32):
@@ -40,6 +52,7 @@ def _decode_float(code: Value, codec: Codec) -> Value:
 
 @with_float_version(_decode_float)
 def decode(code: Value, codec: Codec) -> Value:
+    """The compute value of a weight code."""
     return np.int64(codec.values[code])
 
 
@@ -55,7 +68,11 @@ def encode(value: Value, codec: Codec, dither: Value) -> Value:
 
 @inline
 def recode(codec: Codec, code: Value, before: Value, after: Value, random: int) -> Value:
-    """Only a value that moved is encoded: not every code survives a round trip."""
+    """The code to store after an update has taken a weight's value from `before` to `after`.
+
+    A weight that did not move keeps its `code`, because decoding and encoding again would change
+    some codes. The low bits of `random` are the dither.
+    """
     fresh = encode(after, codec, random)
     return fresh if after != before else code
 

@@ -8,7 +8,23 @@ from spikewright.model.numeric.jit import inline
 
 
 class Neuron(NamedTuple):
-    """A neuron's constants in the compute format."""
+    """The constants that a layer's neurons share. Voltages and currents are in the compute format.
+
+    Attributes:
+        current_based: The input charges a synaptic current, which in turn charges the membrane.
+        synapse_leak: 1/τ of that current.
+        membrane_leak: 1/τ of the voltage. It is zero for an IF neuron.
+        resistance: The gain from the current to the voltage.
+        threshold: The voltage at which a neuron fires, unless it has a threshold of its own.
+        floor: The least voltage.
+        low, high: The range of the compute format, at which values saturate.
+        bias: Added to every step's input.
+        weight_shift: Weights are stored times `2**weight_shift`, so their sum is shifted back.
+        reset_to_zero: A spike sets the voltage to 0.
+        reset_by_subtraction: A spike takes the threshold off the voltage.
+        delayed_reset: The reset comes in the step after the spike.
+        refractory: The steps after a spike in which a neuron neither charges nor fires.
+    """
 
     current_based: bool
     synapse_leak: Leak
@@ -27,6 +43,7 @@ class Neuron(NamedTuple):
 
     @classmethod
     def build(cls, settings: NeuronSettings, formats: Formats, where: str = "neuron") -> "Neuron":
+        """Quantise a design's neuron settings. `where` is their section, which errors name."""
         leakless = settings.kind == "if"
         return cls(
             current_based=settings.kind == "cuba",
@@ -62,7 +79,19 @@ def synaptic_drive(neuron: Neuron, weight_sum: Value) -> tuple[Value, bool]:
 def step_neuron(
     neuron: Neuron, drive: Value, current: Value, voltage: Value, hold: int, threshold: Value
 ) -> tuple[Value, Value, int, bool, bool]:
-    """One step. Returns the new current, voltage and hold, the spike, and whether it saturated."""
+    """Advance one neuron by one time step.
+
+    Args:
+        neuron: Its constants.
+        drive: The step's input, from `synaptic_drive`.
+        current: Its synaptic current, which only a current-based neuron uses.
+        voltage: Its membrane voltage.
+        hold: The refractory steps that it has left.
+        threshold: The voltage at which it fires.
+
+    Returns:
+        The new current, voltage and hold, whether it fired, and whether the voltage saturated.
+    """
     owes_reset = neuron.delayed_reset & (voltage >= threshold)
     start = 0 if owes_reset & neuron.reset_to_zero else voltage
     if neuron.current_based:

@@ -12,11 +12,21 @@ from spikewright.model.numeric.jit import routine
 
 
 def value_type(formats: Formats) -> type:
+    """The NumPy type of an array of compute values."""
     return np.float32 if formats.is_float else np.int32
 
 
 class Population(NamedTuple):
-    """The state of a layer's neurons within one sample."""
+    """The state of a layer's neurons within one sample. Each array has an entry for each neuron.
+
+    Attributes:
+        weight_sum: The sum of the weights of this step's inputs.
+        threshold: The voltage at which it fires.
+        current: Its synaptic current.
+        voltage: Its membrane voltage.
+        hold: The refractory steps that it has left.
+        spiked: 1 if it fired in the latest step, and otherwise 0.
+    """
 
     weight_sum: Array
     threshold: Array
@@ -27,6 +37,7 @@ class Population(NamedTuple):
 
     @classmethod
     def at_rest(cls, size: int, neuron: Neuron, formats: Formats) -> "Population":
+        """`size` neurons with no charge, all at the threshold of `neuron`."""
         values = value_type(formats)
         return cls(
             weight_sum=np.zeros(size, np.float32 if formats.is_float else np.int64),
@@ -40,13 +51,16 @@ class Population(NamedTuple):
 
 @routine
 def restart(population: Population) -> None:
+    """Clear the currents, voltages and refractory counts, before a new sample."""
     for i in range(len(population.hold)):
-        population.current[i] = population.voltage[i] = population.hold[i] = 0
+        population.current[i] = 0
+        population.voltage[i] = 0
+        population.hold[i] = 0
 
 
 @routine
 def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
-    """The exact sum of the chosen rows, taken four at a time to save passes over `sums`."""
+    """Fill `sums` with the exact sum of `weights[rows]`. Four rows at a time saves passes."""
     for i in range(len(sums)):
         sums[i] = 0
     whole = len(rows) - len(rows) % 4
@@ -65,6 +79,7 @@ def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
 
 @routine
 def add_scaled_row(weights: Array, level: int, sums: Array) -> None:
+    """Add one input's row of `weights`, times that input's `level`, to `sums`."""
     factor = np.int32(level)  # a 32-bit multiplication vectorises, and a 64-bit one does not
     for i in range(len(sums)):
         sums[i] += np.int32(weights[i] * factor)
@@ -72,13 +87,17 @@ def add_scaled_row(weights: Array, level: int, sums: Array) -> None:
 
 @routine
 def note_sum(tape: Tape, unit: int, weights: Array, rows: Array, column: int) -> None:
+    """Record the terms of one neuron's sum, `weights[rows, column]`, as stimulus for `unit`."""
     for n in range(len(rows)):
         note(tape, unit, weights[rows[n], column], n == len(rows) - 1, 0, 0, 0)
 
 
 @routine
 def step_population(neuron: Neuron, state: Population, tape: Tape, unit: int, watched: int) -> int:
-    """Step every neuron on its weight sum, and return how many values saturated."""
+    """Step every neuron on its weight sum, and return how many neurons saturated.
+
+    If `tape` is recording, the neuron `watched` (modulo their number) is recorded under `unit`.
+    """
     sums, threshold, current, voltage, hold, spiked = state
     if is_recording(tape):
         i = watched % len(sums)

@@ -11,7 +11,13 @@ _SLOPE_BITS = 8  # significant bits in the threshold's rise per spike
 
 
 class Trace(NamedTuple):
-    """A trace is unsigned, as wide as the compute format, and saturates at `high`."""
+    """The constants of a spike trace, which is a leaky count of a neuron's recent spikes.
+
+    Attributes:
+        leak: The share that a trace loses in a step.
+        one: What a spike adds: 1.0 in the compute format.
+        high: Where a trace saturates. It is unsigned, and as wide as the compute format.
+    """
 
     leak: Leak
     one: int
@@ -19,22 +25,26 @@ class Trace(NamedTuple):
 
     @classmethod
     def build(cls, design: Design) -> "Trace":
+        """The constants for `network.trace_tau`."""
         leak = Leak.from_time_constant(design.network.trace_tau)
         return cls(leak, design.formats.one, 2 * design.formats.high + 1)
 
 
 @inline
 def step_trace(trace: Trace, level: Value, spike: int) -> Value:
+    """A trace one step after it was `level`. `spike` is 1 if its neuron fired, and otherwise 0."""
     return min(level - leaked(level, trace.leak) + spike * trace.one, trace.high)
 
 
 @routine
 def step_traces(trace: Trace, levels: Array, spiked: Array) -> None:
+    """Apply `step_trace` to all of `levels`, in place."""
     for i in range(len(levels)):
         levels[i] = step_trace(trace, widen(levels[i]), widen(spiked[i]))
 
 
 def mask_size(design: Design) -> int:
+    """K, the number of neurons that the mask lets through. It may not exceed the layer's size."""
     k = design.network.top_k
     hidden = design.network.hidden
     if k > hidden:
@@ -60,7 +70,17 @@ def select_top_k(scores: Array, winners: Array) -> None:
 
 
 class RisingThreshold(NamedTuple):
-    """Each neuron stores its threshold with `fine_bits` more bits, so a spike costs one add."""
+    """A threshold that rises linearly with the spikes of its neuron that the mask accepts.
+
+    A neuron stores a *fine* threshold, which has more fraction bits than the compute format, so
+    that a spike costs one addition.
+
+    Attributes:
+        start: The fine threshold before any spike.
+        slope: What one accepted spike adds to it.
+        stop: Its upper limit.
+        fine_bits: The number of those extra fraction bits.
+    """
 
     start: int
     slope: int
@@ -69,6 +89,7 @@ class RisingThreshold(NamedTuple):
 
     @classmethod
     def build(cls, design: Design) -> "RisingThreshold":
+        """From `neuron.threshold` to `network.threshold_max`, over `network.threshold_spikes`."""
         start = design.formats.constant(design.neuron.threshold, "neuron.threshold")
         span = (
             design.formats.constant(design.network.threshold_max, "network.threshold_max") - start
@@ -90,9 +111,11 @@ class RisingThreshold(NamedTuple):
 
 @inline
 def raise_threshold(rule: RisingThreshold, fine: Value, accepted: int) -> Value:
+    """The fine threshold after `accepted` more spikes."""
     return min(fine + accepted * rule.slope, rule.stop)
 
 
 @inline
 def current_threshold(rule: RisingThreshold, fine: Value) -> Value:
+    """A fine threshold rounded down to the compute format, to compare a voltage with."""
     return shift_down(fine, rule.fine_bits, 0)

@@ -2,16 +2,15 @@
 
 import gzip
 import hashlib
-import http.client
+import io
 import logging
 import os
-import urllib.request
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from spikewright.model.cache import cache_folder
-from spikewright.model.data.arrays import refuse_web_page
+from spikewright.model.data.idx import refuse_web_page
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 
@@ -25,6 +24,8 @@ _IDX_NAMES = (
 
 @dataclass(frozen=True)
 class Download:
+    """Where the four IDX files of a data set are, and what they must hold."""
+
     base_url: str
     checksums: tuple[str, ...]  # MD5 of each file's decompressed bytes, so mirrors may recompress
 
@@ -56,7 +57,6 @@ SUPPLIED = {
     "cifar100-features": ("cifar100-features.npz", _EMBED),
     "n-mnist": ("n-mnist", "Unpack its Train and Test folders there"),
 }
-KNOWN_NAMES = ("mnist-5k", *DOWNLOADS, *SUPPLIED)
 
 
 def _digest(content: bytes) -> str | None:
@@ -68,9 +68,17 @@ def _digest(content: bytes) -> str | None:
 
 
 def _fetch(url: str, checksum: str) -> bytes:
+    """A gzip file whose decompressed bytes have this MD5.
+
+    `pooch.retrieve` would check the compressed bytes, and not say what arrived in their place.
+    """
+    import pooch
+
     logging.getLogger(__name__).info("Downloading %s", url)
-    with urllib.request.urlopen(url, timeout=60) as response:
-        content: bytes = response.read()
+    download = pooch.HTTPDownloader(timeout=60, headers={"Accept-Encoding": "identity"})
+    received = io.BytesIO()
+    download(url, received, None)
+    content = received.getvalue()
     refuse_web_page(content[:64], url)
     if (digest := _digest(content)) is None:
         raise InputError(f"{url} arrived truncated or damaged. Try again.")
@@ -100,7 +108,7 @@ def locate(name: str) -> Path:
             continue
         try:
             content = _fetch(download.base_url + file_name, checksum)
-        except (OSError, http.client.HTTPException) as error:
+        except OSError as error:
             raise InputError(
                 f"Could not download {name} ({error}). Put its four IDX files in a folder "
                 f"named {name}, and set SPIKEWRIGHT_DATA to the folder above that."

@@ -14,7 +14,12 @@ CLASSES_LIMIT = 10_000
 
 @dataclass(frozen=True)
 class Split:
-    """Samples along the first axis of `features`, with a whole number or a name for each."""
+    """The training set or the test set.
+
+    Attributes:
+        features: The samples, along the first axis, in the user's units.
+        labels: A whole number or a name for each sample.
+    """
 
     features: Array
     labels: Array
@@ -23,6 +28,7 @@ class Split:
         return len(self.labels)
 
     def take(self, rows: Array) -> "Split":
+        """The samples that `rows` selects, as indices or as a mask."""
         return Split(self.features[rows], self.labels[rows])
 
 
@@ -30,9 +36,14 @@ class Split:
 class Columns:
     """What a training table's columns were, which is enough to read another table like it.
 
-    `names` are the features', and are empty without a header. Positions count from 0 among all
-    `width` columns. A `width` of 0 means that only the names are known. Lists are taken for tuples,
-    so `Columns(**fields)` restores one from JSON.
+    Positions count from 0 among all columns. Lists are taken for tuples, so `Columns(**fields)`
+    restores one from JSON.
+
+    Attributes:
+        names: The names of the feature columns. It is empty without a header.
+        label_name, label_position: The label column.
+        dropped_names, dropped_positions: The columns that were left out.
+        width: The number of all columns, or 0 if only the names are known.
     """
 
     names: tuple[str, ...]
@@ -56,19 +67,26 @@ class Columns:
 class Dataset:
     """The splits of a source, and how it was read.
 
-    `choices` holds keys of `[data]` as the reader resolved them: reading again with them gives the
-    same data set. `notes` say each choice in a sentence. `columns` describes a table's columns.
+    Attributes:
+        train: The training set.
+        test: The test set, if the source has one.
+        is_raster: The source itself says that a sample's first axis is time.
+        choices: Keys of `[data]` as the reader resolved them. Reading again with them gives the
+            same data set.
+        notes: A sentence for the user about each choice.
+        columns: The columns, if the source is a table or names its features.
     """
 
     train: Split
     test: Split | None
-    is_raster: bool = False  # the source itself says that the second axis is time
+    is_raster: bool = False
     choices: dict[str, Any] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     columns: Columns | None = None
 
 
 def check_size(values: int, where: object) -> None:
+    """Refuse an array of more than `VALUES_LIMIT` values. `where` starts the message."""
     if values > VALUES_LIMIT:
         raise InputError(
             f"{where} holds {values:,} values, and the limit is {VALUES_LIMIT:,}. Use a part of it."

@@ -39,10 +39,13 @@ def read_recording(path: Path, frames: int) -> Array:
 
 
 def event_files(folder: Path) -> dict[str, list[Path]]:
+    """The recordings in a folder, by split, as `class_files` finds them."""
     return class_files(folder, {".bin"})
 
 
 def read_events(folder: Path, frames: int) -> Dataset:
+    """The data set in a folder of recordings, each as event counts in `frames` slices of time."""
+
     def read(files: list[Path]) -> Split:
         check_size(len(files) * frames * INPUTS, f"{folder}, at data.frames = {frames},")
         recordings = (read_recording(path, frames) for path in files)

@@ -13,7 +13,11 @@ def _visible(paths: Iterable[Path]) -> list[Path]:
 
 
 def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
-    """The files of `train`, and of `test` if there is such a folder."""
+    """The files with one of `suffixes`, under the keys `train` and, if there is one, `test`.
+
+    They lie in `folder/Train/<class>/` and `folder/Test/<class>/`, in any letter case. Without a
+    folder `Train`, the training files lie in `folder/<class>/`.
+    """
     splits = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
     roots = {name: splits[name] for name in ("train", "test") if name in splits}
     return {
@@ -28,5 +32,6 @@ def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
 
 
 def folder_labels(files: list[Path]) -> Array:
+    """Each file's label, which is its folder's name: as a number, if all the names are numbers."""
     names = [path.parent.name for path in files]
     return np.array([int(name) for name in names] if all(map(str.isdecimal, names)) else names)

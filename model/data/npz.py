@@ -11,7 +11,6 @@ from typing import IO
 
 import numpy as np
 
-from spikewright.model.data.arrays import refuse_web_page
 from spikewright.model.data.dataset import (
     VALUES_LIMIT,
     Columns,
@@ -20,6 +19,7 @@ from spikewright.model.data.dataset import (
     check_size,
     make_split,
 )
+from spikewright.model.data.idx import refuse_web_page
 from spikewright.model.data.tables.labels import check_label
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -30,7 +30,8 @@ _BYTES_LIMIT = 4 * VALUES_LIMIT
 
 
 @contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
+def _translate_errors(path: Path) -> Iterator[None]:
+    """Turn what NumPy and zipfile raise for a bad file into an `InputError` that names it."""
     with path.open("rb") as file:
         refuse_web_page(file.read(64), path)
     try:
@@ -61,7 +62,7 @@ def _read_shape(stream: IO[bytes], size: int, where: object) -> tuple[int, ...]:
 
 def read_npy(path: Path) -> Array:
     """The array of a `.npy` file, mapped into memory."""
-    with _naming_faults(path), path.open("rb") as file:
+    with _translate_errors(path), path.open("rb") as file:
         _read_shape(file, path.stat().st_size, path)
         return np.asarray(np.lib.format.open_memmap(path, "r"))
 
@@ -104,7 +105,7 @@ class _Archive:
 
 @contextmanager
 def _open_archive(path: Path) -> Iterator[_Archive]:
-    with _naming_faults(path), zipfile.ZipFile(path) as zipped:
+    with _translate_errors(path), zipfile.ZipFile(path) as zipped:
         yield _Archive(path, zipped)
 
 

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from spikewright.model.data.arrays import idx_files, read_idx_folder
-from spikewright.model.data.catalogue import KNOWN_NAMES, locate
+from spikewright.model.data.catalogue import locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.events import event_files, read_events
+from spikewright.model.data.idx import idx_files, read_idx_folder
 from spikewright.model.data.npz import read_npz
 from spikewright.model.data.tables.reader import read_table, table_files
 from spikewright.model.data.tables.text import table_suffix
-from spikewright.model.design.keys import Data
+from spikewright.model.design.keys import KNOWN_NAMES, Data
 from spikewright.model.errors import InputError, suggest
 
 

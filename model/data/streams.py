@@ -8,7 +8,15 @@ from spikewright.model.numeric.arithmetic import Array
 def unbalance(
     tasks: list[Array], labels: Array, ratio: float, generator: np.random.Generator
 ) -> list[Array]:
-    """Thin the classes, in random order, by factors spaced evenly in log from 1 to `ratio`."""
+    """Drop samples at random, so that some classes become rare.
+
+    Args:
+        tasks: The rows of each task.
+        labels: The label of every row.
+        ratio: The classes, in random order, are thinned by factors from 1 to this, evenly spaced on
+            a log scale.
+        generator: Makes the random choices.
+    """
     if ratio == 1:
         return tasks
     classes = np.unique(labels[np.concatenate(tasks)])
@@ -29,7 +37,18 @@ def unbalance(
 def reorder(
     tasks: list[Array], visits: int, blur: float, generator: np.random.Generator
 ) -> list[Array]:
-    """Go through the tasks `visits` times, scatter a share, and cut at the old lengths."""
+    """Make classes return, and blur the boundaries between tasks.
+
+    Args:
+        tasks: The rows of each task.
+        visits: Each task is cut into this many parts, which take turns: with 2, the tasks A and B
+            become A₁ B₁ A₂ B₂.
+        blur: The share of the samples that then swap places at random, over the whole stream.
+        generator: Makes the random choices.
+
+    Returns:
+        The new stream, cut into stretches as long as the old tasks.
+    """
     parts = [np.array_split(rows, visits) for rows in tasks]
     stream = np.concatenate([task[visit] for visit in range(visits) for task in parts])
     moved = np.flatnonzero(generator.random(len(stream)) < blur)
@@ -38,5 +57,6 @@ def reorder(
 
 
 def mislabel(targets: Array, outputs: int, share: float, generator: np.random.Generator) -> Array:
+    """The targets, each changed with probability `share` to another of the `outputs` outputs."""
     wrong = generator.random(len(targets)) < share
     return np.asarray((targets + wrong * generator.integers(1, outputs, len(targets))) % outputs)

@@ -8,9 +8,8 @@ from typing import Any
 
 import tomli_w
 
-from spikewright.model.data.catalogue import KNOWN_NAMES
 from spikewright.model.design import format_1
-from spikewright.model.design.keys import PATH_KEYS, Design
+from spikewright.model.design.keys import KNOWN_NAMES, PATH_KEYS, Design
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.design.settings import (
     DEPTH_LIMIT,

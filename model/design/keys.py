@@ -18,7 +18,7 @@ from pydantic import (
 )
 
 from spikewright.model.design import format_1
-from spikewright.model.design.registry import find_kind
+from spikewright.model.design.registry import HOST_FRONT_ENDS, REGISTERED, StageKind, find_kind
 from spikewright.model.design.settings import Settings, lower_case
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.formats import (
@@ -49,6 +49,15 @@ def _check_power_of_two(value: int) -> int:
     return value
 
 
+# What `data.source` may be besides a path. `model.data.catalogue` finds each.
+KNOWN_NAMES = (
+    "mnist-5k",
+    "mnist",
+    "fashion-mnist",
+    "cifar10-features",
+    "cifar100-features",
+    "n-mnist",
+)
 PowerOfTwo = Annotated[int, Field(ge=1, le=256), AfterValidator(_check_power_of_two)]
 TimeConstant = Annotated[float, Field(ge=1, le=4096)]
 Count = Annotated[int, Field(ge=1)] | Annotated[Literal["all"], BeforeValidator(lower_case)]
@@ -56,6 +65,8 @@ FormatName = Annotated[Format, PlainValidator(parse_format), PlainSerializer(str
 
 
 class Data(Settings):
+    """Where the data is, how it is read, and how it is cut into tasks."""
+
     source: str = Field("mnist-5k", description="A known name, or a path relative to this file.")
     scenario: Literal["class", "domain", "joint"] = Field(
         "class",
@@ -108,14 +119,18 @@ class Data(Settings):
 
 
 class FrontEnd(Settings):
-    """How a sample's features become the levels that the rule takes."""
+    """What comes before the rule. A stage of your own declares a subclass, with its keys."""
 
-    kind: Literal["auto", "none", "columns"] = Field(
-        "auto", description="`columns` gives each feature tuning curves; `none` only scales it."
+    kind: str = Field(
+        "auto",
+        description="`columns` gives each feature tuning curves, `none` only scales it, and `auto` "
+        "chooses. Or a stage of your own.",
     )
 
 
-class Network(Settings):
+class NetworkKeys(Settings):
+    """The size of the rule's network, and its time constants."""
+
     hidden: int = Field(200, ge=1, le=65536, description="Hidden neurons.")
     steps: int = Field(16, ge=1, le=4096, description="Time steps a sample.")
     top_k: int = Field(10, ge=1, le=1024, description="Neurons in the top-K mask.")
@@ -127,6 +142,8 @@ class Network(Settings):
 
 
 class NeuronSettings(Settings):
+    """A layer's spiking neurons. docs/model.md gives their equations."""
+
     kind: Literal["if", "lif", "cuba"] = Field("if", description="`cuba` is the current-based LIF.")
     leak: Literal["shift", "multiplier"] = Field(
         "shift", description="A shift needs time constants that are powers of two."
@@ -165,6 +182,8 @@ class NeuronSettings(Settings):
 
 
 class Formats(Settings):
+    """The number formats in which weights are stored, and in which neurons compute."""
+
     weight: FormatName = Field(Posit(8, 1), description="`positNeE`, `fixedNfF` or `float32`.")
     compute: FormatName = Field(
         Fixed(16, 12), description="`fixedNfF`. Weights in `float32` are computed in `float32`."
@@ -199,26 +218,32 @@ class Formats(Settings):
 
     @property
     def is_float(self) -> bool:
+        """Whether this is the reference in floats, which has no hardware."""
         return isinstance(self.weight, Float32)
 
     @property
     def fraction(self) -> int:
+        """The fraction bits of a computed value."""
         return self.compute.fraction if isinstance(self.compute, Fixed) else FLOAT_FRACTION
 
     @property
     def one(self) -> int:
+        """The computed value that stands for 1."""
         return 1 << self.fraction
 
     @property
     def high(self) -> int:
+        """The highest computed value."""
         return self.compute.max_code if isinstance(self.compute, Fixed) else _FLOAT_RANGE
 
     @property
     def low(self) -> int:
+        """The lowest computed value."""
         return -self.high - 1
 
     @property
     def weight_shift(self) -> int:
+        """The shift that undoes `weight_scale`."""
         return self.weight_scale.bit_length() - 1
 
     def constant(self, value: float, name: str) -> int:
@@ -237,6 +262,10 @@ class Rule(Settings):
 
     kind: str = Field(description="The learner.")
 
+    def input_files(self) -> list[str]:
+        """The files that the rule reads, besides the data."""
+        return []
+
     @classmethod
     def with_defaults(cls, **defaults: Any) -> type[Self]:
         """The same keys, limits and descriptions, with other defaults."""
@@ -248,7 +277,9 @@ class Rule(Settings):
         return create_model(cls.__name__, __base__=cls, **fields)
 
 
-class Hardware(Settings):
+class HardwareKeys(Settings):
+    """How a core is built. None of these changes a result."""
+
     lanes: int = Field(
         16, ge=1, le=LANES_LIMIT, description="Neurons in parallel, and values in a word."
     )
@@ -261,6 +292,8 @@ class Hardware(Settings):
 
 
 class Energy(Settings):
+    """The prices and the clock of the estimate."""
+
     technology: str = Field(
         "positcl-65nm", description="A shipped name, a technology file, or Liberty files."
     )
@@ -275,12 +308,12 @@ class Design(Settings):
     name: str = Field(description="Prefix of the Verilog modules.")
     seed: int = Field(0, ge=0, le=2**32 - 1, description="Seeds all that is random.")
     data: Data = Data()
-    front_end: FrontEnd = FrontEnd()
-    network: Network = Network()
+    front_end: SerializeAsAny[FrontEnd] = FrontEnd()
+    network: NetworkKeys = NetworkKeys()
     neuron: NeuronSettings = NeuronSettings()
     formats: Formats = Formats()
     rule: SerializeAsAny[Rule]
-    hardware: Hardware = Hardware()
+    hardware: HardwareKeys = HardwareKeys()
     energy: Energy = Energy()
 
     @field_validator("name")
@@ -303,6 +336,28 @@ class Design(Settings):
             return find_kind("rule", kind).model.Rule.model_validate(keys | {"kind": kind})
         return keys
 
+    @field_validator("front_end", mode="before")
+    @classmethod
+    def _read_front_end(cls, keys: Any) -> Any:
+        if isinstance(keys, dict) and "kind" in keys:
+            kind = str(keys["kind"]).strip().lower()
+            own = FrontEnd if kind in HOST_FRONT_ENDS else find_kind("front_end", kind).model.Keys
+            return own.model_validate(keys | {"kind": kind})
+        return keys
+
+    @property
+    def stage_kinds(self) -> dict[str, StageKind]:
+        """The chain: each stage's kind, by the section that describes it. The rule comes last."""
+        rule = {"rule": find_kind("rule", self.rule.kind)}
+        if self.front_end.kind in HOST_FRONT_ENDS:
+            return rule
+        return {"front_end": find_kind("front_end", self.front_end.kind)} | rule
+
+    @property
+    def users_kinds(self) -> tuple[StageKind, ...]:
+        """Those of its stages that a user registered. An edit to their code cannot be seen."""
+        return tuple(kind for kind in self.stage_kinds.values() if kind in REGISTERED.values())
+
     def __reduce__(self) -> tuple[Any, ...]:
         """Travel to other processes as plain keys, since a rule's class may be made at run time."""
         return Design.model_validate, (self.model_dump(mode="json", exclude_unset=True),)
@@ -322,7 +377,9 @@ class Design(Settings):
     @property
     def circuit(self) -> dict[str, Any]:
         """The keys that decide what a core computes from its state, whatever its lanes."""
-        keys = self.model_dump(mode="json", include={"network", "neuron", "formats", "rule"})
+        keys = self.model_dump(
+            mode="json", include={"network", "neuron", "formats", *self.stage_kinds}
+        )
         # A core's identity hashes these, and must stay that of any core that computes the same.
         keys["rule"] = {
             key: value

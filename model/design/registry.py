@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
-from spikewright.model.errors import InputError, suggest
+from spikewright.model.errors import InputError, SpikewrightError, suggest
 
 Section = Literal["front_end", "rule"]
 HOST_FRONT_ENDS = ("auto", "none", "columns")  # codings on the host, which are no stage
@@ -106,7 +106,7 @@ def run_plugin(path: Path) -> None:
     before = dict(REGISTERED)
     try:
         runpy.run_path(str(path))
-    except (InputError, OSError):
+    except (SpikewrightError, OSError):
         raise
     except Exception as error:
         raise InputError(f"{path} failed with {error!r}. Run it by itself to see where.") from None

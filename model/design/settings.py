@@ -14,6 +14,7 @@ DEPTH_LIMIT = 16
 
 
 def lower_case(value: Any) -> Any:
+    """Text without its outer spaces and in lower case. Any other value is left as it is."""
     return value.strip().lower() if isinstance(value, str) else value
 
 
@@ -25,6 +26,8 @@ def words_in(annotation: Any) -> list[str]:
 
 
 class Settings(BaseModel):
+    """A section of a file of settings. It cannot be changed, and refuses keys that it lacks."""
+
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
@@ -75,6 +78,7 @@ def _describe(error: ErrorDetails, keys: Any, subject: str) -> str:
 
 
 def validate(kind: type[Loaded], keys: dict[str, Any], subject: str) -> Loaded:
+    """`keys` as settings of this kind, or an `InputError` about `subject` and its first bad key."""
     try:
         return kind.model_validate(keys)
     except ValidationError as error:
@@ -112,6 +116,7 @@ def parse_toml(text: str) -> dict[str, Any]:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A file's keys, with their names in the usual spelling."""
     if path.stat().st_size > FILE_BYTES_LIMIT:
         raise InputError(f"{path} is over 1 MiB, too large for settings. Is it the right file?")
     try:

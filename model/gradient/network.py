@@ -31,7 +31,18 @@ def _descend_neurons(
 
 
 class TwoLayerNetwork(nn.Module):
-    """`hidden_weight` is inputs × hidden, and `readout_weight` hidden × outputs."""
+    """A hidden layer and a linear readout, with no biases. A subclass supplies `activate`.
+
+    Args:
+        inputs, hidden, outputs: The sizes of the layers.
+        normalise: Scale each sample, and each hidden neuron's weights, to unit length.
+        dale: Follow Dale's rule: no weight is negative.
+        generator: Draws the initial weights. With None, torch's global generator does.
+
+    Attributes:
+        hidden_weight: Inputs × hidden.
+        readout_weight: Hidden × outputs.
+    """
 
     def __init__(
         self,
@@ -56,11 +67,16 @@ class TwoLayerNetwork(nn.Module):
         self.constrain()
 
     def prepare(self, features: Tensor) -> Tensor:
+        """A batch as samples × inputs. With `normalise`, each is rectified and has unit length."""
         flat = features.flatten(1).float()
         return nn.functional.normalize(flat.relu()) if self.normalise else flat
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
-        """Hidden activity on prepared inputs. `offsets` are added to each sample's currents."""
+        """The hidden activity, samples × neurons, for `inputs` from `prepare`.
+
+        `offsets` are added to the neurons' currents. Passing zeros gives autograd a tensor by which
+        to take each sample's own gradient.
+        """
         raise NotImplementedError
 
     def forward(self, features: Tensor) -> Tensor:
@@ -87,8 +103,13 @@ class TwoLayerNetwork(nn.Module):
         self.constrain()
 
     def limit(self, gradients: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """The gradients to apply. They are unchanged, unless a subclass clips them."""
         return gradients
 
     def descend_neurons(self, neurons: Array, gradient: Array, rate: float) -> None:
+        """One constrained SGD step on the hidden weights of the listed `neurons` alone.
+
+        `gradient` is inputs × those neurons, and is overwritten. `rate` is the learning rate.
+        """
         columns = self.hidden_weight.detach().numpy()
         _descend_neurons(columns, neurons, gradient, rate, self.dale, self.normalise)

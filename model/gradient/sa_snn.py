@@ -26,6 +26,8 @@ def _hidden_gradient(inputs: Array, by_current: Array) -> tuple[Array, Array]:
 
 
 class _AcceptedRates(torch.autograd.Function):
+    """`SASNN.fire` for autograd. A name such as `by_rate` is the loss's gradient by the rate."""
+
     @staticmethod
     def forward(
         ctx: Any, inputs: Tensor, weight: Tensor, offsets: Tensor | None, net: "SASNN"
@@ -38,7 +40,7 @@ class _AcceptedRates(torch.autograd.Function):
     @staticmethod
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, by_rate: Tensor) -> tuple[Tensor | None, ...]:
-        (inputs, weight) = ctx.saved_tensors
+        inputs, weight = ctx.saved_tensors
         wanted = ctx.needs_input_grad
         by_current = by_rate * torch.from_numpy(ctx.slopes)
         by_weight = np.zeros(weight.shape, np.float32)
@@ -52,8 +54,23 @@ class _AcceptedRates(torch.autograd.Function):
 class SASNN(TwoLayerNetwork):
     """A spiking classifier with a trace top-K mask and a variable threshold, in float32 on the CPU.
 
-    In training mode each forward pass counts the accepted spikes, which raises the thresholds.
-    `tau_membrane` is infinite for IF neurons. Call `constrain` after each step of the optimiser.
+    The mask *accepts* only the spikes of the K most active neurons. In training mode each forward
+    pass counts the accepted spikes, which raises the thresholds. Call `constrain` after each step
+    of the optimiser.
+
+    Args:
+        inputs, hidden, outputs: The sizes of the layers.
+        steps: The time steps of a sample, up to 63.
+        top_k: K.
+        mask: What makes a neuron most active: its spike `trace` in each step, or its `rate` over
+            the whole sample. With `none`, all spikes are accepted.
+        trace_tau: The time constant of a trace, in steps.
+        tau_membrane: That of the voltage. It is infinite for IF neurons.
+        threshold_min, threshold_max: A neuron's threshold rises linearly between these.
+        threshold_spikes: The accepted spikes over which it does so.
+        normalise: Scale each sample, and each hidden neuron's weights, to unit length.
+        dale: Follow Dale's rule: no weight is negative.
+        generator: Draws the initial weights.
     """
 
     spike_counts: Tensor
@@ -103,11 +120,16 @@ class SASNN(TwoLayerNetwork):
 
     @property
     def thresholds(self) -> Tensor:
+        """Each neuron's threshold, after the spikes of it that have been accepted so far."""
         progress = (self.spike_counts / self.threshold_spikes).clamp(max=1)
         return self.threshold_min + (self.threshold_max - self.threshold_min) * progress
 
     def fire(self, inputs: Array, offsets: Array | None = None) -> tuple[Array, Array]:
-        """The fused pass: accepted spikes a step, and their derivative by the current."""
+        """Run all time steps outside autograd, on NumPy versions of the arguments of `activate`.
+
+        Returns each neuron's accepted spikes per step, and the surrogate derivative of that rate by
+        the neuron's current. Both are samples × neurons.
+        """
         currents = sparse_product(inputs, self.hidden_weight.detach().numpy())
         currents = np.ascontiguousarray(currents if offsets is None else currents + offsets)
         rates, slopes = fire(
@@ -118,6 +140,7 @@ class SASNN(TwoLayerNetwork):
         return rates, slopes
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
+        """Each neuron's accepted spikes per step, with a surrogate gradient."""
         rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)  # type: ignore[no-untyped-call]
         return rates
 

@@ -7,7 +7,19 @@ from spikewright.model.gradient.network import TwoLayerNetwork
 from spikewright.model.numeric.sparse_product import sparse_product
 
 
-class SDMLP(TwoLayerNetwork):
+class SdmlpNetwork(TwoLayerNetwork):
+    """A perceptron in which the (K + 1)-th highest current inhibits every hidden neuron.
+
+    For a new neuron that current is added, and not subtracted. Its factor then moves linearly from
+    +1 to −1 as the neuron is used, so every neuron learns something before only the top K fire.
+
+    Args:
+        inputs, hidden, outputs: The sizes of the layers.
+        top_k: K.
+        switch_activations: The samples for which a neuron is active before it is fully inhibited.
+        generator: Draws the initial weights.
+    """
+
     active_counts: Tensor
 
     def __init__(
@@ -26,6 +38,7 @@ class SDMLP(TwoLayerNetwork):
         self.register_buffer("active_counts", torch.zeros(hidden, dtype=torch.int64))
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
+        """The rectified currents after inhibition. Training counts the neurons that are active."""
         if torch.is_grad_enabled():
             currents = inputs @ self.hidden_weight
         else:  # a prediction must not depend on the batch that it is in
@@ -40,5 +53,6 @@ class SDMLP(TwoLayerNetwork):
         return activity
 
     def limit(self, gradients: tuple[Tensor, ...]) -> tuple[Tensor, ...]:
+        """Clip the gradients to a total norm of 1."""
         norm = torch.nn.utils.get_total_norm(gradients)
         return gradients if norm <= 1 else tuple(gradient / norm for gradient in gradients)

@@ -20,17 +20,37 @@ _GRID = 4096
 
 
 class Trains(NamedTuple):
-    """Every spike train that a neuron can have, in order of ratio."""
+    """Every spike train that a neuron can have, in order of its ratio of current to threshold.
 
-    edges: Array  # train n + 1 begins at edges[n]
-    lowest_train: Array  # of each cell of a grid over the ratios from 0 to 1
-    order: Array  # steps × trains: the trains by falling score
-    scores: Array  # the scores in that order
+    A train's *score* in a step is what the mask ranks it by: its trace, or its count of spikes.
+
+    Attributes:
+        edges: Train n + 1 begins at the ratio `edges[n]`.
+        lowest_train: For each cell of a grid over the ratios from 0 to 1, the first train in it.
+        order: Steps × trains: the trains by falling score.
+        scores: The scores in that order.
+    """
+
+    edges: Array
+    lowest_train: Array
+    order: Array
+    scores: Array
 
 
 @lru_cache(maxsize=16)
 def list_trains(steps: int, decay: float, trace_decay: float, by_rate: bool) -> Trains:
-    """Before each step the voltage is gain × ratio − debt, so one ratio divides spike from none."""
+    """Enumerate the spike trains of `steps` steps.
+
+    In units of the threshold, a step's voltage is `gain × ratio − debt`, where the debt is what is
+    left of earlier resets. So in each step, one ratio splits a range of ratios into those that
+    spike and those that do not.
+
+    Args:
+        steps: The time steps of a sample.
+        decay: The share of its voltage that a neuron keeps in a step.
+        trace_decay: The same for its trace.
+        by_rate: Score a train by its count of spikes, and not by its trace.
+    """
     branches: list[tuple[float, float, float, list[int]]] = [(-math.inf, math.inf, 0.0, [])]
     gain = 0.0
     for _ in range(steps):
@@ -58,7 +78,11 @@ def list_trains(steps: int, decay: float, trace_decay: float, by_rate: bool) -> 
 def _find_cutoffs(
     trains: Trains, k: int, counts: Array, above: Array, tied: Array, quota: Array
 ) -> None:
-    """Mark the steps in which each train is above the K-th score, or equal to it."""
+    """Find which trains are in the top `k`, given the `counts` of neurons that have each.
+
+    A train's bit for a step is set in `above` if all its neurons fit into the mask, and in `tied`
+    if only some do. `quota` is the number of places that tied neurons share in each step.
+    """
     for step in range(len(quota)):
         order = trains.order[step]
         scores = trains.scores[step]
@@ -100,7 +124,11 @@ def _list_masked(
 
 @routine
 def _simulate(steps: int, decay: float, masks: Array, state: Array) -> None:
-    """In units of the threshold, with the arctan surrogate 1 / (1 + (π(H − 1))²)."""
+    """Run the listed neurons, and sum their accepted spikes and the derivatives of those.
+
+    Voltages H are in units of the threshold, and a *gain* is a derivative by the ratio. A spike's
+    derivative is the arctan surrogate, 1 / (1 + (π(H − 1))²).
+    """
     ratio = state[0]
     voltage = state[1]
     gain = state[2]
@@ -110,7 +138,10 @@ def _simulate(steps: int, decay: float, masks: Array, state: Array) -> None:
     one = np.float32(1)
     pi = np.float32(np.pi)
     for n in range(len(masks)):
-        voltage[n] = gain[n] = accepted[n] = slope[n] = 0
+        voltage[n] = 0
+        gain[n] = 0
+        accepted[n] = 0
+        slope[n] = 0
     for step in range(steps):
         for n in range(len(masks)):
             charged = voltage[n] * keep + ratio[n]
@@ -129,7 +160,18 @@ def _simulate(steps: int, decay: float, masks: Array, state: Array) -> None:
 def fire(
     currents: Array, thresholds: Array, trains: Trains, k: int, decay: float
 ) -> tuple[Array, Array]:
-    """Each neuron's accepted spikes a step, and the surrogate derivative of that by its current."""
+    """Run a batch of constant currents through the neurons and the top-K mask.
+
+    Args:
+        currents: Samples × neurons.
+        thresholds: One for each neuron.
+        trains: From `list_trains`.
+        k: The number of neurons that the mask accepts in a step.
+        decay: The share of its voltage that a neuron keeps in a step.
+
+    Returns:
+        Each neuron's accepted spikes per step, and the surrogate derivative of that by its current.
+    """
     size = len(thresholds)
     steps = len(trains.order)
     kinds = len(trains.edges)

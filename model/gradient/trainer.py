@@ -1,4 +1,9 @@
-"""SGD on a task's samples, with EWC or MAS holding on to the earlier tasks."""
+"""SGD on one task at a time, with an optional regulariser against forgetting the earlier ones.
+
+The regulariser is EWC (elastic weight consolidation) or MAS (memory aware synapses). Both give each
+weight an *importance*, and penalise its distance from its *anchor*, the value that it had when the
+last task ended: strength / 2 × Σ importance × (w − anchor)².
+"""
 
 from collections.abc import Callable
 
@@ -18,7 +23,13 @@ _CHUNK = 512
 
 
 class Trainer:
-    """The penalty is strength / 2 × Σ importance × (w − anchor)², summed over earlier tasks."""
+    """Trains a network task by task, and keeps the regulariser's importances.
+
+    Args:
+        network: Trained in place.
+        rule: The schedule of SGD, and the regulariser.
+        seed: Sets the draw of the batches.
+    """
 
     def __init__(self, network: TwoLayerNetwork, rule: GradientRule, seed: int) -> None:
         self.network = network.eval()
@@ -31,6 +42,7 @@ class Trainer:
         self.importances = [torch.zeros_like(weight) for weight in regularised]
 
     def tensors(self) -> dict[str, Tensor]:
+        """All that is kept between tasks, by name. These are the live tensors, and not copies."""
         names = ("hidden_importance", "readout_importance")
         importances = dict(zip(names, self.importances, strict=False))
         return self.network.state_dict() | importances | {"tasks_learned": self.tasks_learned}
@@ -41,24 +53,25 @@ class Trainer:
         return inputs.div_(lengths)
 
     def learn(self, levels: Array, targets: Array, advance: Callable[[float], None]) -> None:
+        """Train on one task's samples × 8-bit `levels`, and tell `advance` each share done."""
         rule = self.rule
         network = self.network
         rates = (rule.hidden_rate, rule.readout_rate)
         generator = np.random.default_rng([self.seed, int(self.tasks_learned)])
         # The implicit form of the penalty's step is stable at any strength.
-        springs = []
+        penalties = []
         for weight, importance, rate in zip(self.weights, self.importances, rates, strict=False):
             keep = 1 / (1 + rate * rule.strength * importance)
-            springs += [(weight, keep, weight * (1 - keep))] if self.tasks_learned else []
+            penalties += [(weight, keep, weight * (1 - keep))] if self.tasks_learned else []
         network.train()
         for _ in chunks(rule.batches_per_task, 1, advance):
             rows = generator.integers(len(levels), size=rule.batch_size)
             network.descend(
                 self._prepare(levels[rows]), torch.from_numpy(targets[rows]).long(), rates
             )
-            for weight, keep, anchored in springs:
+            for weight, keep, anchored in penalties:
                 torch.addcmul(anchored, weight, keep, out=weight)
-            if springs:
+            if penalties:
                 network.constrain()
         network.eval()
         if not all(weight.isfinite().all() for weight in self.weights):
@@ -68,7 +81,10 @@ class Trainer:
         self.tasks_learned += 1
 
     def _add_importance(self, levels: Array) -> None:
-        """A sample's gradient is an outer product, so its squares sum in one matrix product."""
+        """Add each weight's mean squared (EWC) or absolute (MAS) gradient to its importance.
+
+        A sample's gradient is an outer product, so the sum over samples is one matrix product.
+        """
         ewc = self.rule.regulariser == "ewc"
         size = torch.square if ewc else torch.abs
         for rows in chunks(len(levels), _CHUNK):
@@ -90,9 +106,11 @@ class Trainer:
 
     @torch.no_grad()
     def activity(self, levels: Array) -> Array:
+        """The hidden activity, samples × neurons, for samples × 8-bit `levels`."""
         return self.network.activate(self._prepare(levels)).numpy()
 
     def predict(self, levels: Array) -> Array:
+        """The output with the highest logit, for each of samples × 8-bit `levels`."""
         outputs = np.empty(len(levels), np.int64)
         for rows in chunks(len(levels), _CHUNK):
             outputs[rows] = sparse_product(

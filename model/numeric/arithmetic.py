@@ -1,7 +1,8 @@
-"""The few primitives that every rule is written in.
+"""The arithmetic primitives that every rule is written in.
 
-A value is a count of the compute format's least significant bit. A `float32` design keeps the same
-scale, but nothing is rounded.
+Neurons and rules compute in one fixed-point format, the design's *compute format*. A value is held
+as a count of that format's least significant bit: with 12 fraction bits, 1.5 is 6144. A `float32`
+design keeps the same scale, but nothing is rounded.
 """
 
 from typing import Any, NamedTuple, TypeAlias
@@ -31,7 +32,7 @@ def _narrow_float(value: Value) -> Value:
 
 @with_float_version(_narrow_float)
 def narrow(value: Value) -> Value:
-    """A value known to fit 32 bits. It changes nothing, but doubles the lanes of a vector loop."""
+    """Cast a value that fits to 32 bits, so that a SIMD register holds twice as many."""
     return np.int32(value)
 
 
@@ -47,11 +48,12 @@ def shift_down(value: Value, bits: int, offset: int) -> Value:
 
 @inline
 def clamp(value: Value, low: int, high: int) -> Value:
+    """Saturate `value` to the range from `low` to `high`, both included."""
     return min(max(value, low), high)
 
 
 class Leak(NamedTuple):
-    """The share `multiplier / 2**shift` that a state loses in a step."""
+    """The share `multiplier / 2**shift` that a state loses in a time step: 1/4 is `Leak(1, 2)`."""
 
     multiplier: int
     shift: int

@@ -32,6 +32,7 @@ class _Coded:
 
     @property
     def max_code(self) -> int:
+        """The code of the largest value."""
         return (1 << (self.bits - 1)) - 1
 
     def all_codes(self) -> Codes:
@@ -70,6 +71,7 @@ class Fixed(_Coded):
         return f"fixed{self.bits}f{self.fraction}"
 
     def decode(self, codes: ArrayLike) -> NDArray[np.float64]:
+        """The exact value of each signed code."""
         return np.asarray(codes, dtype=np.float64) / (1 << self.fraction)
 
     def _extend(self, values: ArrayLike) -> Codes:
@@ -81,7 +83,12 @@ class Fixed(_Coded):
 
 @dataclass(frozen=True)
 class Posit(_Coded):
-    """A posit with `es` exponent bits. The lowest code is NaR, which decodes to NaN."""
+    """A posit of `bits` bits, of which up to `es` are exponent bits.
+
+    After the sign comes the *regime*, a run of equal bits whose length gives a coarse scale. The
+    exponent and the fraction share the bits that are left, so precision is highest near 1. The
+    lowest code is NaR (not a real), which decodes to NaN.
+    """
 
     es: int
 
@@ -152,7 +159,7 @@ Format: TypeAlias = Posit | Fixed | Float32
 
 
 def parse_format(name: Any) -> Format:
-    """Read `positNeE`, `fixedNfF` or `float32`."""
+    """The format with a name such as `posit8e1`, `fixed16f12` or `float32`."""
     text = str(name).strip().lower()
     if text == "float32":
         return Float32()

@@ -46,7 +46,7 @@ class _KernelFiles:
 
 
 def kernel(function: Function) -> Function:
-    """An entry point from Python into compiled code."""
+    """Compile a function that Python calls, and cache its machine code between runs."""
     config: Any = numba.config
     if config.DISABLE_JIT:
         return function
@@ -63,7 +63,7 @@ def kernel(function: Function) -> Function:
 
 
 def routine(function: Function) -> Function:
-    """A part of a kernel that allocates nothing. Called from Python, it is plain Python."""
+    """Let kernels call a function, which must allocate nothing. From Python, it runs as Python."""
     # Counting references to a layer's arrays on every call would cost more than the call's work.
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
@@ -75,7 +75,10 @@ def inline(function: Function) -> Function:
 
 
 def with_float_version(real: Callable[..., Any]) -> Callable[[Function], Function]:
-    """Make an integer primitive call `real` instead when its first argument is a float."""
+    """Make an integer primitive call `real` instead when its first argument is a float.
+
+    One kernel thus serves both the quantised designs and the `float32` reference.
+    """
 
     def combine(integer: Function) -> Function:
         def primitive(value: Any, *rest: Any) -> Any:

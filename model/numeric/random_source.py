@@ -35,10 +35,18 @@ def scramble(key: int, word: int) -> Value:
 
 @inline
 def stream_key(seed: int, sample: int, step: int, stream: int) -> Value:
-    """The key of one use of random bits in one step. `stream` tells the uses apart."""
+    """The key from which `random_bits` draws, for one purpose in one time step.
+
+    Args:
+        seed: The design's seed.
+        sample: The sample's number in the training stream, or `PREDICTION_SAMPLE`.
+        step: The time step within the sample.
+        stream: A number below 16 that tells purposes apart, such as input spikes and rounding.
+    """
     return scramble(scramble(scramble(seed, 0), sample), (step << STREAM_BITS) | stream)
 
 
 @inline
 def random_bits(key: int, position: int) -> Value:
+    """16 random bits for the input or weight at `position`, under a key from `stream_key`."""
     return scramble(key, position) & 0xFFFF

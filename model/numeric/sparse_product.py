@@ -86,13 +86,14 @@ def _multiply(left: Array, right: Array, result: Array) -> None:
 
 
 def sparse_product(left: Array, right: Array) -> Array:
-    """`left @ right`."""
+    """`left @ right` in float32. Its time is in proportion to the nonzero values of `left`."""
     if left.ndim != 2 or right.ndim != 2 or left.shape[1] != len(right):
         raise ValueError(f"cannot multiply shapes {left.shape} and {right.shape}")
     width = right.shape[1]
     if width < _TILE:
         right = np.pad(right, ((0, 0), (0, _TILE - width)))
-    left, right = (np.ascontiguousarray(factor, np.float32) for factor in (left, right))
+    left = np.ascontiguousarray(left, np.float32)
+    right = np.ascontiguousarray(right, np.float32)
     result = np.empty((len(left), right.shape[1]), np.float32)
     _multiply(left, right, result)
     return result[:, :width]

@@ -17,21 +17,26 @@ FALL_TABLE = -np.diff(_ENTRIES).astype(np.int64)
 
 
 def total_bits(value_bits: int, level_bits: int, fan_in: int) -> int:
-    """The width of a signed sum of weights times levels."""
+    """The width of a signed sum of `fan_in` products, each of a weight and an input level."""
     return value_bits + level_bits + (fan_in - 1).bit_length()
 
 
 def squares_bits(peak: int, fan_in: int) -> int:
+    """The width of a sum of `fan_in` squares of values whose magnitude is at most `peak`."""
     return (fan_in * peak**2).bit_length()
 
 
 def exponent_bits(squares_width: int) -> int:
+    """The width of `inverse_root`'s exponent, for a sum of squares of `squares_width` bits."""
     return (squares_width // 2).bit_length()
 
 
 @inline
 def inverse_root(squares: int) -> tuple[int, int]:
-    """1/√squares ≈ mantissa / 2**(ROOT_FRACTION + exponent), within 0.05%. Zero counts as one."""
+    """The mantissa and exponent of 1/√squares, within 0.05%. Zero counts as one.
+
+    The value is `mantissa / 2**(ROOT_FRACTION + exponent)`.
+    """
     leading = squares << UP_BITS
     exponent = 0
     while leading >> (INDEX_BITS + BETWEEN_BITS):
@@ -44,5 +49,12 @@ def inverse_root(squares: int) -> tuple[int, int]:
 
 @inline
 def scale_sum(total: int, mantissa: int, exponent: int, shift: int, high: int) -> int:
-    """`total` times an inverse root, over 2**shift more, rounded down and saturated."""
+    """`total` divided by a vector's length and by `2**shift`, rounded down and saturated.
+
+    Args:
+        total: A sum of products.
+        mantissa, exponent: The inverse of the length, from `inverse_root`.
+        shift: Further bits to drop. If it is negative, the result gains fraction bits.
+        high: The largest result. The least is `-high - 1`.
+    """
     return min(max((total * mantissa) >> (ROOT_FRACTION + shift + exponent), -high - 1), high)

@@ -12,7 +12,8 @@ from spikewright.model.errors import InputError
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.learner import Learner, Shape
+from spikewright.model.stages.learner import Learner
+from spikewright.model.stages.shapes import Shape
 
 if TYPE_CHECKING:
     import torch
@@ -22,7 +23,10 @@ if TYPE_CHECKING:
 
 
 class GradientLearner(Learner):
-    """Each call of `learn` is one task. It trains in float32, off the chip."""
+    """A learner that torch trains by SGD, in float32 and off the chip.
+
+    A subclass supplies `build_network`. Each call of `learn` is one task.
+    """
 
     preset = "sa-snn"
 
@@ -33,10 +37,12 @@ class GradientLearner(Learner):
         self.needs_task_boundaries |= self.rule.regulariser != "none"
 
     @abstractmethod
-    def build_network(self, generator: "torch.Generator") -> "TwoLayerNetwork": ...
+    def build_network(self, generator: "torch.Generator") -> "TwoLayerNetwork":
+        """The untrained torch module, with initial weights drawn from `generator`."""
 
     @cached_property
     def trainer(self) -> "Trainer":
+        """The trainer and its network, built on first use because torch is slow to import."""
         if importlib.util.find_spec("torch") is None:
             raise InputError(
                 f"rule.kind = '{self.rule.kind}' needs torch. Run `make` with this design, or "
@@ -52,19 +58,24 @@ class GradientLearner(Learner):
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
+        """Train on one task for `rule.batches_per_task` batches."""
         self.trainer.learn(self.shape.as_vectors(samples, targets), targets, advance)
 
     def predict(self, samples: Array) -> Array:
+        """The output with the highest logit for each sample, in float32."""
         return self.trainer.predict(self.shape.as_vectors(samples))
 
     def state(self) -> dict[str, Array]:
+        """Copies of the trainer's tensors, as NumPy arrays."""
         return {name: tensor.numpy().copy() for name, tensor in self.trainer.tensors().items()}
 
     def load_state(self, state: dict[str, Array]) -> None:
+        """Overwrite the trainer's tensors with what `state` returned."""
         for name, tensor in self.trainer.tensors().items():
             tensor.numpy()[...] = state[name]
 
     def memories(self) -> list[Memory]:
+        """No memories, unless a subclass has hardware for inference."""
         return []
 
     @property
@@ -75,4 +86,5 @@ class GradientLearner(Learner):
         return 4 * copies * hidden * (self.shape.inputs + self.shape.outputs) + 8 * hidden
 
     def passes(self, task_samples: float) -> float:
+        """How often each sample is drawn, on average, from a task of `task_samples` samples."""
         return self.rule.batches_per_task * self.rule.batch_size / task_samples

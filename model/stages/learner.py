@@ -1,10 +1,9 @@
-"""The interface that every learner has."""
+"""The model of a learning rule: the last stage of a network, which gives the answer."""
 
-from abc import ABC, abstractmethod
+from abc import abstractmethod
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
@@ -13,10 +12,13 @@ from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.design import keys as sections
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
+from spikewright.model.files import write_atomically
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.activity import Events, Memory, Phase, Workload
+from spikewright.model.stages.activity import Events, Memory, Phase
+from spikewright.model.stages.checkpoint import Checkpoint, read_checkpoint
+from spikewright.model.stages.shapes import SampleShape, Shape
+from spikewright.model.stages.stage import Stage
 
-SYNAPSES_LIMIT = 100_000_000
 # Groups of keys, for a learner to name in `ignores`.
 RISING_THRESHOLD_KEYS = ("network.threshold_max", "network.threshold_spikes")
 SPIKING_KEYS = (
@@ -25,78 +27,41 @@ SPIKING_KEYS = (
 )
 
 
-@dataclass(frozen=True)
-class Shape:
-    """The sizes that come from the data. A vector is a raster of one frame."""
+class Learner(Stage):
+    """Anything that learns and answers: a rule, a whole network, or a core behind its driver.
 
-    inputs: int
-    outputs: int
-    frames: int = 1
+    Samples are `uint8` arrays of samples × frames × inputs, and targets are output indices.
 
-    def check(self, samples: Array, targets: Array | None = None) -> None:
-        """Compiled code checks no index, so nothing of another shape may reach it."""
-        wanted = f"Samples must be a uint8 array of shape (count, {self.frames}, {self.inputs})"
-        advice = "`codebook.encode` makes one from samples in your own units."
-        if not isinstance(samples, np.ndarray):
-            raise InputError(f"{wanted}, but are a {type(samples).__name__}. {advice}")
-        if samples.dtype != np.uint8 or samples.shape[1:] != (self.frames, self.inputs):
-            raise InputError(
-                f"{wanted}, but are {samples.dtype} of shape {samples.shape}. {advice}"
-            )
-        if targets is not None and not (
-            isinstance(targets, np.ndarray)
-            and targets.shape == samples.shape[:1]
-            and targets.dtype.kind in "iu"
-            and ((targets >= 0) & (targets < self.outputs)).all()
-        ):
-            raise InputError(
-                f"Give the targets as a NumPy array, with one integer from 0 to {self.outputs - 1} "
-                "for each sample."
-            )
+    Args:
+        design: The whole design. A rule's own keys are `design.rule`.
+        shape: The sizes of the samples that reach it, and the number of outputs.
 
-    def as_vectors(self, samples: Array, targets: Array | None = None) -> Array:
-        """Checked samples × inputs. A raster becomes its sum over time, with its peak at 255."""
-        self.check(samples, targets)
-        if self.frames == 1:
-            return np.ascontiguousarray(samples[:, 0])
-        sums = samples.sum(axis=1, dtype=np.uint32)
-        return np.asarray(sums * 255 // sums.max(axis=1, keepdims=True).clip(1), np.uint8)
-
-    def check_steps(self, steps: int) -> None:
-        if steps < self.frames:
-            raise InputError(
-                f"network.steps = {steps} would skip some of the data's {self.frames} frames. "
-                f"The nearest valid value is {self.frames}."
-            )
-
-
-class Learner(ABC):
-    """Samples are `uint8` arrays of samples × frames × inputs, and targets are output indices."""
+    Attributes:
+        Rule: The class of the rule's own keys.
+        preset: The preset whose network is tuned for this rule, if any is.
+        ignores: Keys and whole sections of a design that have no effect on this rule.
+        compares_directions: It sees no sample's size, unless a front end codes that.
+        is_online: Cutting a task into several calls of `learn` changes nothing.
+        needs_task_boundaries: Each call of `learn` must be one whole task.
+        period: Any run of this many samples does every kind of work, in its usual share.
+        blocks: For a rule with no RTL, the copies of each block that its `schedule` operates.
+        codebook: From the user's units and labels, where those are known.
+    """
 
     Rule: ClassVar[type[sections.Rule]] = sections.Rule
-    preset: ClassVar[str | None] = None  # the one whose network is tuned for this learner
-    ignores: ClassVar[tuple[str, ...]] = ()  # keys and whole sections that have no effect on it
-    compares_directions: ClassVar[bool] = False  # so it sees no sample's size without a front end
-    codebook: Codebook | None = None  # from the user's units and labels, where those are known
+    preset: ClassVar[str | None] = None
+    ignores: ClassVar[tuple[str, ...]] = ()
+    compares_directions: ClassVar[bool] = False
+    is_online: bool = False
     needs_task_boundaries: bool = False
-    is_online: ClassVar[bool] = (
-        False  # cutting a task into several calls of `learn` changes nothing
-    )
-    blocks: Mapping[
-        str, int
-    ] = {}  # for a rule with no RTL: the copies of each block that it prices
-    period: int = 1  # any run of this many samples does every kind of work, in its usual share
+    period: int = 1
+    blocks: Mapping[str, int] = {}
+    codebook: Codebook | None = None
 
     def __init__(self, design: Design, shape: Shape) -> None:
-        synapses = design.network.hidden * (shape.inputs + shape.outputs)
-        if synapses > SYNAPSES_LIMIT:
-            raise InputError(
-                f"{shape.inputs} inputs and network.hidden = {design.network.hidden} make "
-                f"{synapses:,} synapses, and the limit is {SYNAPSES_LIMIT:,}. Use at most "
-                f"{SYNAPSES_LIMIT // (shape.inputs + shape.outputs)} neurons, or fewer inputs."
-            )
-        self.design = design
+        super().__init__(design, shape.sample)
         self.shape = shape
+        self.output = SampleShape(channels=shape.outputs)
 
     @abstractmethod
     def learn(
@@ -110,13 +75,22 @@ class Learner(ABC):
 
     @abstractmethod
     def state(self) -> dict[str, Array]:
-        """Everything that is retained between samples."""
+        """A copy of everything that is kept between samples."""
 
     @abstractmethod
     def load_state(self, state: dict[str, Array]) -> None:
         """Continue from what `state` returned."""
 
-    def close(self) -> None:  # noqa: B027
+    @abstractmethod
+    def memories(self) -> list[Memory]:
+        """The memories that hold its state. Its hardware adds what it needs within a sample."""
+
+    def forward(self, samples: Array) -> Array:
+        """Each answer as a stage gives it: 1 at that output, and 0 at the others."""
+        answers = self.predict(samples)[:, None, None]
+        return np.asarray(answers == np.arange(self.shape.outputs), np.uint8)
+
+    def close(self) -> None:
         """Free a board or a simulator."""
 
     def __enter__(self) -> Self:
@@ -125,36 +99,45 @@ class Learner(ABC):
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def checkpoint(self, **notes: str) -> Checkpoint:
+        """All that is needed to go on from here, with any `notes`."""
+        return Checkpoint(self.design, self.shape, self.state(), self.codebook, notes)
+
     def save(self, path: str | Path) -> None:
         """Write a checkpoint."""
-        from spikewright.model.checkpoint import save_checkpoint
-
-        save_checkpoint(self, Path(path))
+        write_atomically(Path(path), self.checkpoint().as_bytes())
 
     def load(self, path: str | Path) -> None:
         """Go on from a checkpoint of the same network."""
-        from spikewright.model.checkpoint import load_into
-
-        load_into(self, path)
-
-    @abstractmethod
-    def memories(self) -> list[Memory]:
-        """The memories that hold its state. A core adds what it needs within a sample."""
+        saved = read_checkpoint(path)
+        if section := saved.differing_section(self.design, self.shape):
+            raise InputError(
+                f"{path} is of a design with another {section}. Open it with load_checkpoint, or "
+                "use the design that it was trained with."
+            )
+        own = self.state()
+        try:
+            self.load_state(saved.state)
+        except (LookupError, ValueError) as error:
+            self.load_state(own)
+            raise InputError(f"{path} cannot be loaded: {error}") from None
+        self.codebook = saved.codebook or self.codebook
 
     @property
     def state_bytes(self) -> int:
+        """The size of all that is kept between samples."""
         return sum(memory.size_bytes for memory in self.memories() if memory.retained)
 
     def passes(self, task_samples: float) -> float:
-        """How often each sample of a task is shown."""
+        """How often each sample is shown, in a task of this many."""
         return 1
 
     def take_events(self, phase: Phase) -> Events:
         """The events counted in a phase since the last call."""
         return {}
 
-    def schedule(self, phase: Phase, events: Events) -> Workload | None:
-        """For a rule with no RTL: what one sample's events cost, or None if that is not known."""
+    def schedule(self, phase: Phase, events: Events) -> Any:
+        """For a rule with no RTL: a `Workload` of one sample's events, or None if not known."""
         return None
 
     @property
@@ -171,10 +154,5 @@ class ArrayLearner(Learner):
     """A learner whose whole state is the arrays in `arrays`."""
 
     arrays: dict[str, Array]
-
-    def state(self) -> dict[str, Array]:
-        return {name: array.copy() for name, array in self.arrays.items()}
-
-    def load_state(self, state: dict[str, Array]) -> None:
-        for name, array in self.arrays.items():
-            array[...] = state[name]
+    state = Stage.state
+    load_state = Stage.load_state

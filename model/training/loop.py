@@ -1,4 +1,4 @@
-"""Training a learner through a scenario, and scoring it after each task."""
+"""Training a network through a scenario, and scoring it after each task."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -7,23 +7,34 @@ import numpy as np
 
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.design.keys import Design
-from spikewright.model.design.registry import find_kind
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Phase
-from spikewright.model.stages.learner import Learner, Shape
+from spikewright.model.stages.selections import Selections
 from spikewright.model.training.scenario import Scenario
 
-_PIECE = 2000  # samples between the points at which an online learner can be saved
+_PIECE = 2000  # samples between the points at which an online network can be saved
 
 
 @dataclass(frozen=True)
 class Outcome:
-    learner: Learner
-    outputs: Array  # of each test sample, after the last task
+    """A finished training run.
+
+    Attributes:
+        network: The network after the last task.
+        outputs: Its output for each test sample.
+        accuracy: The share of those that are right.
+        accuracy_matrix: [i, j] is the accuracy on task j after learning task i, or NaN.
+        activity: The mean events of a sample, in each phase.
+        activity_by_task: Those of learning, in each task.
+    """
+
+    network: Network
+    outputs: Array
     accuracy: float
-    accuracy_matrix: Array  # [i, j] is the accuracy on task j after learning task i, or NaN
-    activity: dict[Phase, Events]  # mean events a sample
-    activity_by_task: list[Events]  # of learning
+    accuracy_matrix: Array
+    activity: dict[Phase, Events]
+    activity_by_task: list[Events]
 
     @property
     def forgetting(self) -> float:
@@ -36,7 +47,7 @@ class Outcome:
 
 @dataclass
 class Progress:
-    """With the learner's state, all that a run needs to go on. It holds only plain values."""
+    """With the network's state, all that a run needs to go on. It holds only plain values."""
 
     learned: int = 0
     events: list[Events] = field(default_factory=list)  # totals for each task begun
@@ -49,19 +60,13 @@ def _add_events(*counted: Events) -> Events:
 
 
 def mean_events(events: Events, samples: int) -> Events:
+    """The events of one sample, from the totals of this many."""
     return {name: np.divide(count, max(samples, 1)).tolist() for name, count in events.items()}
 
 
-def create_learner(design: Design, shape: Shape) -> Learner:
-    learner: Learner = find_kind("rule", design.rule.kind).model(design, shape)
-    return learner
-
-
-def copy_learner(learner: Learner) -> Learner:
-    copy = create_learner(learner.design, learner.shape)
-    copy.load_state(learner.state())
-    copy.codebook = learner.codebook
-    return copy
+def only_counts(design: Design, events: Events) -> Events:
+    """The events, less any with more detail than a count."""
+    return {name: count for name, count in events.items() if not isinstance(count, Selections)}
 
 
 def _pieces(scenario: Scenario, size: int) -> Iterator[tuple[int, slice, int]]:
@@ -74,9 +79,9 @@ def _pieces(scenario: Scenario, size: int) -> Iterator[tuple[int, slice, int]]:
         before += len(task.targets)
 
 
-def _score(learner: Learner, scenario: Scenario) -> tuple[Array, list[float]]:
+def _score(network: Network, scenario: Scenario) -> tuple[Array, list[float]]:
     """Each test sample's output, and each task's accuracy: NaN for one with no test sample."""
-    outputs = learner.predict(scenario.test_samples)
+    outputs = network.predict(scenario.test_samples)
     tasks = scenario.test_tasks
     right = np.bincount(tasks, outputs == scenario.test_targets, len(scenario.tasks))
     tested = np.bincount(tasks, minlength=len(scenario.tasks))
@@ -89,43 +94,55 @@ def train(
     advance: Callable[[float], None] = ignore_progress,
     *,
     score_each_task: bool = True,
-    after_task: Callable[[Learner], None] | None = None,
-    resume: tuple[Learner, Progress] | None = None,
-    can_save: Callable[[Learner, Progress], None] | None = None,
+    tally: Callable[[Design, Events], Events] = only_counts,
+    after_task: Callable[[Network], None] | None = None,
+    resume: tuple[Network, Progress] | None = None,
+    can_save: Callable[[Network, Progress], None] | None = None,
 ) -> Outcome:
-    """Without `score_each_task`, the accuracy matrix has only its last row.
+    """Train a design's network through a scenario's tasks, and score it.
 
-    `can_save` is called at each point that a later call can `resume` from.
+    Args:
+        design: The network to train.
+        scenario: Its data.
+        advance: Is told each share of the work that is done.
+        score_each_task: Without it, the accuracy matrix has only its last row.
+        tally: Turns the model's events into the counts to keep. For a run that will be priced,
+            give `hw.hardware.tally_events`.
+        after_task: Is called with the network after each task.
+        resume: A network and its progress, as `can_save` was given them, to go on from.
+        can_save: Is called at each point that a later call can resume from.
     """
-    learner, progress = resume or (create_learner(design, scenario.shape), Progress())
-    learner.codebook = scenario.codebook
+    network, progress = resume or (Network(design, scenario.shape), Progress())
+    network.codebook = scenario.codebook
     total = sum(len(task.targets) for task in scenario.tasks)
     advance(progress.learned / total)
-    for number, rows, end in _pieces(scenario, _PIECE if can_save and learner.is_online else total):
+    for number, rows, end in _pieces(scenario, _PIECE if can_save and network.is_online else total):
         if end <= progress.learned:
             continue
         task = scenario.tasks[number]
         weight = (rows.stop - rows.start) / total
-        learner.learn(task.samples[rows], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
+        network.learn(task.samples[rows], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
         progress.events += [{}] * (number + 1 - len(progress.events))
-        progress.events[number] = _add_events(progress.events[number], learner.take_events("train"))
+        progress.events[number] = _add_events(
+            progress.events[number], tally(design, network.take_events("train"))
+        )
         progress.learned = end
         if rows.stop == len(task.targets) and after_task:
-            after_task(learner)
+            after_task(network)
         if rows.stop == len(task.targets) and score_each_task and end < total:
-            progress.accuracies.append(_score(learner, scenario)[1])
+            progress.accuracies.append(_score(network, scenario)[1])
         if can_save:
-            can_save(learner, progress)
-    learner.take_events("inference")
-    outputs, accuracies = _score(learner, scenario)
+            can_save(network, progress)
+    network.take_events("inference")
+    outputs, accuracies = _score(network, scenario)
     return Outcome(
-        learner,
+        network,
         outputs,
         float(np.mean(outputs == scenario.test_targets)),
         np.array([*progress.accuracies, accuracies]),
         activity={
             "train": mean_events(_add_events(*progress.events), total),
-            "inference": mean_events(learner.take_events("inference"), len(outputs)),
+            "inference": mean_events(tally(design, network.take_events("inference")), len(outputs)),
         },
         activity_by_task=[
             mean_events(events, len(task.targets))

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -16,10 +17,9 @@ from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
 from spikewright.model.data.sources import load_dataset
 from spikewright.model.design.keys import TABLE_KEYS, Data, Design
-from spikewright.model.design.registry import find_kind
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.learner import Shape
+from spikewright.model.stages.shapes import Shape
 
 _HELD_OUT_SHARE = 6
 # Each use has its own generator, so that the test set cannot move what training draws.
@@ -68,7 +68,10 @@ class Scenario:
     def shape(self) -> Shape:
         """The sizes that a learner needs for this data."""
         _, frames, inputs = self.test_samples.shape
-        return Shape(inputs, len(self.codebook.labels), frames)
+        frame = self.codebook.feature_shape[self.codebook.coding.raster :]
+        # Coding that adds inputs leaves them in no grid.
+        grid = frame[:2] if len(frame) > 1 and math.prod(frame) == inputs else ()
+        return Shape(inputs, len(self.codebook.labels), frames, *grid)
 
     @cached_property
     def digest(self) -> str:
@@ -190,13 +193,14 @@ def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, li
     kind: str = design.front_end.kind
     if kind == "auto":
         is_raster = dataset.is_raster or design.data.layout == "raster"
-        if is_raster or not find_kind("rule", design.rule.kind).model.compares_directions:
+        if is_raster or not design.stage_kinds["rule"].model.compares_directions:
             kind = "none"
         else:
             kind, reason = choose_front_end(train)
             notes.append(f"The front end is '{kind}': {reason}.")
     keys: dict[str, Any] = design.model_dump(mode="json", exclude_unset=True)
-    keys |= {"data": keys.get("data", {}) | dataset.choices, "front_end": {"kind": kind}}
+    keys["data"] = keys.get("data", {}) | dataset.choices
+    keys["front_end"] = keys.get("front_end", {}) | {"kind": kind}
     return Design.model_validate(keys), notes
 
 

@@ -3,17 +3,18 @@
 import hashlib
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
-from amaranth.lib import wiring
-
+from spikewright.hw.blocks.base import BaseBlock
 from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.sim.blocks.plans import Plan, plan_codec, plan_stream
 from spikewright.sim.simulators.icarus import simulate
 
 
 @dataclass(frozen=True)
 class BlockCheck:
+    """The outcome for one block or core, as `sim.json` has it."""
+
     passed: bool
     comparisons: int
     cycles: int
@@ -23,20 +24,24 @@ class BlockCheck:
     waveform: str | None
 
 
-def plan_block(design: Design, block: wiring.Component, recorded: Array | None) -> Plan:
-    if hasattr(block, "i"):
-        return plan_stream(block, recorded, design.seed)
-    return plan_codec(block, design.formats, design.seed)
+def plan_block(design: Design, block: BaseBlock, recorded: Array | None) -> dict[str, Any]:
+    """The testbench's plan: the block's own vectors, and the design's seed for the stalls."""
+    return {"seed": design.seed, **block.vectors(recorded, design.seed)}
 
 
 def check_block(
     design: Design,
-    block: wiring.Component,
+    block: BaseBlock,
     verilog: str,
     top: str,
     recorded: Array | None,
     folder: Path,
 ) -> BlockCheck:
+    """Simulate the module `top` of `verilog`, and compare it with the model of `block`.
+
+    `recorded` has the block's inputs from real data, if any. A mismatch leaves a waveform in
+    `folder`.
+    """
     plan = plan_block(design, block, recorded)
     waveform = folder / f"{top}.vcd"
     verdict = simulate(verilog, top, plan, waveform)

@@ -6,46 +6,70 @@ It knows no block: the plan holds each port's words, and what the golden model m
 import json
 import random
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import cocotb
 from cocotb.triggers import Timer
 
-# Chances that the source idles and that a sink blocks, in each quarter of the run.
-STALLS = ((0.0, 0.0), (0.4, 0.0), (0.0, 0.4), (0.4, 0.4))
+
+class Stalls(NamedTuple):
+    """The chances in each cycle that the source idles, and that a sink blocks."""
+
+    idle: float
+    blocked: float
+    waits_for_valid: bool = False  # a sink may wait for an offer, but a block not for its sink
+
+
+NO_STALLS = Stalls(0.0, 0.0)  # in the first quarter of the run. Then these take turns:
+STALLS = (
+    Stalls(0.4, 0.0),
+    Stalls(0.0, 0.4),
+    Stalls(0.4, 0.4),
+    Stalls(0.5, 0.0, waits_for_valid=True),
+    Stalls(0.7, 0.7),  # leaves bubbles in a pipeline that is held
+)
+ITEMS_A_TURN = 32
 QUIET_CYCLES = 200  # without any transfer, after which a block has hung
 TRAILING_CYCLES = 8
 
 
 class Mismatch(Exception):
-    pass
+    """The Verilog differs from the model, or breaks a handshake."""
 
 
 class Bench:
+    """Drives the module `dut` as `plan` says. Its checks raise `Mismatch`."""
+
     def __init__(self, dut: Any, plan: dict[str, Any]) -> None:
         self.dut = dut
         self.plan = plan
-        self.cycle = self.comparisons = 0
+        self.cycle = 0
+        self.comparisons = 0
         self.random = random.Random(plan["seed"])
         self.half_cycle = Timer(5, "ns")
 
     def port(self, name: str) -> Any:
-        if not hasattr(self.dut, name):
-            raise Mismatch(f"the module has no port {name}")
-        return getattr(self.dut, name)
+        """The module's port of that name. It is a mismatch if there is none."""
+        try:
+            return self.dut[name]
+        except KeyError:
+            raise Mismatch(f"the module has no port {name}") from None
 
     def differ(self, signal: str, found: object, expected: object) -> Mismatch:
+        """The mismatch to raise for a signal in this cycle."""
         return Mismatch(
             f"{signal} at cycle {self.cycle}: Verilog gives {found}, the model {expected}"
         )
 
     def flag(self, name: str, port: Any) -> bool:
+        """The level of a one-bit port. It is a mismatch if that is unknown."""
         level = str(port.value)
         if level not in ("0", "1"):
             raise self.differ(name, level, "0 or 1")
         return level == "1"
 
     def compare(self, port: Any, fields: list[list[Any]], expected: int) -> None:
+        """Check a port against the word `expected`, and name the first field that differs."""
         found = str(port.value)
         wanted = f"{expected:0{sum(field[2] for field in fields)}b}"
         if found == wanted:
@@ -101,24 +125,27 @@ class Bench:
     async def check_streams(self) -> None:
         sinks = [Sink(self, name, output) for name, output in self.plan["outputs"].items()]
         await self.start_from_garbage(sinks)
-        payload, valid, ready = (self.port(f"i__{part}") for part in ("payload", "valid", "ready"))
+        payload = self.port("i__payload")
+        valid = self.port("i__valid")
+        ready = self.port("i__ready")
         words = self.plan["inputs"]["i"]
         sent = 0
         offered = False
         quiet = 0
         started = self.cycle
         while True:
-            idle, blocked = STALLS[min(sent * len(STALLS) // len(words), len(STALLS) - 1)]
-            offered = offered or (sent < len(words) and self.random.random() >= idle)
+            at_full_rate = 4 * sent < len(words)
+            stalls = NO_STALLS if at_full_rate else STALLS[sent // ITEMS_A_TURN % len(STALLS)]
+            offered = offered or (sent < len(words) and self.random.random() >= stalls.idle)
             valid.value = int(offered)
             payload.value = words[sent] if offered else self.random.getrandbits(len(payload))
-            accepting = [self.random.random() >= blocked for _ in sinks]
+            accepting = [sink.will_accept(stalls) for sink in sinks]
             for sink, accepts in zip(sinks, accepting, strict=True):
                 sink.ready.value = int(accepts)
             await self.half_cycle
             moved = [sink.sample(accepts) for sink, accepts in zip(sinks, accepting, strict=True)]
             taken = self.flag("i__ready", ready) and offered
-            if sent * len(STALLS) < len(words) and sent < self.plan["unbroken_inputs"]:
+            if at_full_rate and sent < self.plan["timing"]["unbroken_inputs"]:
                 self.check_timing(sinks[0], taken, self.cycle - started)
             sent = sent + taken
             offered = offered and not taken
@@ -134,25 +161,34 @@ class Bench:
         """While nothing stalls, one item enters each cycle, and leaves after the stated latency."""
         if not taken:
             raise self.differ("i__ready", 0, 1)
-        if (elapsed >= self.plan["first_output_cycle"]) != (sink.received > 0):
+        if (elapsed >= self.plan["timing"]["first_output_cycle"]) != (sink.received > 0):
             raise self.differ(f"{sink.name}__valid", int(sink.received > 0), int(not sink.received))
 
 
 class Sink:
+    """Takes the output stream `name`, and compares it with the words in `output`."""
+
     def __init__(self, bench: Bench, name: str, output: dict[str, Any]) -> None:
         self.bench = bench
         self.name = name
         self.words = output["words"]
         self.fields = output["fields"]
-        self.payload, self.valid, self.ready = (
-            bench.port(f"{name}__{part}") for part in ("payload", "valid", "ready")
-        )
+        self.payload = bench.port(f"{name}__payload")
+        self.valid = bench.port(f"{name}__valid")
+        self.ready = bench.port(f"{name}__ready")
         self.received = 0
         self.waiting = False
 
     @property
     def done(self) -> bool:
+        """Whether every expected word has arrived."""
         return self.received == len(self.words)
+
+    def will_accept(self, stalls: Stalls) -> bool:
+        """Choose this cycle's `ready`."""
+        if stalls.waits_for_valid and not self.waiting:
+            return False
+        return self.bench.random.random() >= stalls.blocked
 
     def sample(self, accepts: bool) -> bool:
         """Check this cycle's offer, and return whether it is taken."""
@@ -180,9 +216,7 @@ async def matches_golden_model(dut: Any) -> None:
     bench = Bench(dut, json.loads(Path("plan.json").read_text()))
     failure = None
     try:
-        await (
-            bench.check_streams() if "i" in bench.plan["inputs"] else bench.check_combinational()
-        )
+        await (bench.check_streams() if bench.plan["timing"] else bench.check_combinational())
     except Mismatch as mismatch:
         failure = str(mismatch)
         await bench.half_cycle  # so that the waveform shows the last values

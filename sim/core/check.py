@@ -2,12 +2,13 @@
 
 import hashlib
 from collections.abc import Callable
+from dataclasses import dataclass
 
 from spikewright.hw.hardware import Hardware
-from spikewright.hw.host.links import CoreError
 from spikewright.hw.sequencer.schedule import CYCLES
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.stages.learner import Learner
+from spikewright.model.errors import CoreError
+from spikewright.model.network import Network
 from spikewright.model.training.scenario import Scenario
 from spikewright.sim.blocks.check import BlockCheck
 from spikewright.sim.core.lockstep import CYCLES_A_VALUE, CorePlan, Lockstep, affordable_samples
@@ -21,7 +22,15 @@ _PERIOD_LIMIT = 64
 _RANDOM_STATES = 24  # a large core gets fewer, or none
 
 
+@dataclass(frozen=True)
+class CoreCheck(BlockCheck):
+    """The outcome for a core, with its measured rate in each phase if the simulator gives one."""
+
+    cycles_per_sample: dict[str, float]
+
+
 def require_simulator(simulator: str) -> None:
+    """Raises `InputError` if the programs behind one of `SIMULATORS` are not installed."""
     if simulator == "icarus":
         require_icarus()
     else:
@@ -29,7 +38,7 @@ def require_simulator(simulator: str) -> None:
 
 
 def plan_core(
-    model: Learner, scenario: Scenario, samples: int | None, simulator: str = "compiled"
+    model: Network, scenario: Scenario, samples: int | None, simulator: str = "compiled"
 ) -> CorePlan:
     """As many test samples as training samples. By default, those of a few seconds."""
     learns = Hardware(model).schedule.learns
@@ -51,6 +60,7 @@ def plan_core(
 def run_compiled(
     plan: CorePlan, link: Simulator, advance: Callable[[float], None] = ignore_progress
 ) -> Verdict:
+    """Run `plan` on a compiled core, and then close `link`."""
     lockstep = None
     failure = None
     try:
@@ -59,8 +69,10 @@ def run_compiled(
         failure = str(error)
     finally:
         link.close()
-    cycles = sum(counts[CYCLES] for counts in lockstep.counts.values()) if lockstep else 0
-    return Verdict(lockstep.comparisons if lockstep else 0, cycles, failure)
+    if lockstep is None:
+        return Verdict(0, 0, failure)
+    cycles = sum(counts[CYCLES] for counts in lockstep.counts.values())
+    return Verdict(lockstep.comparisons, cycles, failure, lockstep.cycles_per_sample)
 
 
 def check_core(
@@ -69,7 +81,8 @@ def check_core(
     top: str,
     simulator: str = "compiled",
     advance: Callable[[float], None] = ignore_progress,
-) -> BlockCheck:
+) -> CoreCheck:
+    """Run `plan` on the module `top` of `verilog`, with one of `SIMULATORS`."""
     try:
         if simulator == "compiled":
             verdict = run_compiled(plan, Simulator(compile_core(verilog, top)), advance)
@@ -77,7 +90,7 @@ def check_core(
             verdict = run_cocotb(plan, verilog, top, simulator)
     except CoreError as error:
         verdict = Verdict(0, 0, str(error))
-    return BlockCheck(
+    return CoreCheck(
         passed=verdict.failure is None,
         comparisons=verdict.comparisons,
         cycles=verdict.cycles,
@@ -85,4 +98,5 @@ def check_core(
         verilog_sha256=hashlib.sha256(verilog.encode()).hexdigest(),
         failure=verdict.failure,
         waveform=None,
+        cycles_per_sample=verdict.cycles_per_sample,
     )

@@ -1,23 +1,26 @@
 """Running a core and the golden model on the same samples, and comparing all that they do."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from spikewright.hw.hardware import Hardware
+from spikewright.hw.hardware import Hardware, tally_events
 from spikewright.hw.host.driver import Chip
-from spikewright.hw.host.links import CoreError, Link
+from spikewright.hw.host.links import Link
 from spikewright.hw.sequencer.schedule import CYCLES
+from spikewright.hw.sequencer.words import depth_of
 from spikewright.hw.shell import registers
+from spikewright.hw.shell.chain import checksum_of
 from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT
 from spikewright.model.chunks import chunks, ignore_progress
+from spikewright.model.errors import CoreError
+from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import PHASES, Phase
-from spikewright.model.stages.learner import Learner
-from spikewright.model.training.loop import copy_learner
-from spikewright.sim.core.random_stimulus import random_samples, random_state
+from spikewright.sim.core.random_stimulus import UNSEEN_SAMPLES, random_samples, random_state
 
 State = dict[str, Array]
 _CHECKS = 20  # times that the state is dumped in a long run
@@ -25,39 +28,63 @@ _LEAST_CHUNK = 100
 CYCLES_A_VALUE = 4  # to load or dump it
 
 
-def affordable_samples(model: Learner, samples: Array, targets: Array | None, cycles: int) -> int:
+def affordable_samples(model: Network, samples: Array, targets: Array | None, cycles: int) -> int:
     """How many of the samples a core learns, or without targets predicts, in about `cycles`."""
-    trial = copy_learner(model)
+    trial = model.copy()
     few = min(len(samples), 16)
     if targets is None:
         trial.predict(samples[:few])
     else:
         trial.learn(samples[:few], targets[:few])
     phase: Phase = "inference" if targets is None else "train"
-    spent = Hardware(model).schedule.count(phase, trial.take_events(phase), few)[CYCLES]
+    events = tally_events(model.design, trial.take_events(phase))
+    spent = Hardware(model).schedule.count(phase, events, few)[CYCLES]
     return min(int(cycles * few / spent), len(samples))
 
 
 class Lockstep:
-    """Each method raises `CoreError` at the first difference."""
+    """A core and its model, which are given the same work and compared.
 
-    def __init__(self, model: Learner, link: Link) -> None:
+    Each method raises `CoreError` at the first difference. In a chain, the stages are compared in
+    order, so that the message names the first that differs.
+
+    Args:
+        model: The network that the core was built from. The core starts from its state.
+        link: Reaches the core's ports.
+
+    Attributes:
+        chip: The core's driver.
+        comparisons: The values compared so far.
+        counts: What each counter has gained in each phase.
+        elapsed: The clock cycles that passed in each phase, if the link can see them.
+        samples: The samples of each phase.
+        cycles_per_sample: Those cycles for one real sample, once a plan has run.
+    """
+
+    def __init__(self, model: Network, link: Link) -> None:
         self.model = model
         self.schedule = Hardware(model).schedule
         self.first_state = model.state()
         link.set_timeout(0)
-        self.chip = Chip(copy_learner(model), link)
+        self.chip = Chip(model.copy(), link)
         self.comparisons = 0
         self.learned = 0
         self.counts: dict[Phase, Counter[str]] = {phase: Counter() for phase in PHASES}
+        self.elapsed: Counter[Phase] = Counter()
+        self.samples: Counter[Phase] = Counter()
+        self.cycles_per_sample: dict[str, float] = {}
+        # Boundaries are worked out on a copy, so that no event counts twice.
+        self._front = model.copy() if len(model.stages) > 1 else None
         for phase in PHASES:
             model.take_events(phase)
 
     def load(self, state: State) -> None:
-        for each in (self.model, self.chip):
+        """Give both the model and the core this state."""
+        for each in filter(None, (self.model, self.chip, self._front)):
             each.load_state(state)
 
     def expect(self, what: str, found: object, expected: object) -> None:
+        """Compare one value, which `what` names."""
         self.comparisons += 1
         if found != expected:
             raise CoreError(f"{what}: Verilog gives {found}, the model {expected}")
@@ -75,22 +102,68 @@ class Lockstep:
         return None
 
     def compare_state(self, when: str) -> None:
+        """Compare all that the two keep between samples."""
         if difference := self._difference(self.model.state()):
             raise CoreError(f"{when}, {difference}")
 
     def predicted_counts(self, phase: Phase, samples: int) -> dict[str, int]:
-        counts = self.schedule.count(phase, self.model.take_events(phase), samples)
+        """What each counter must gain from the samples that the model has just had."""
+        events = tally_events(self.model.design, self.model.take_events(phase))
+        counts = self.schedule.count(phase, events, samples)
         self.chip.link.set_timeout(round(counts[CYCLES]))
         gains = {name: round(count) for name, count in counts.items()}
         self.counts[phase].update(gains)
         return gains
 
-    def _compare_counters(self, when: str, before: dict[str, int], gains: dict[str, int]) -> None:
+    def _in_stage(self, stage: str, difference: str) -> str:
+        """Without counters there are no checksums, and so no telling which stage it was."""
+        can_tell = self._front and self.model.design.hardware.counter_bits
+        return f"the stage '{stage}' differs first: {difference}" if can_tell else difference
+
+    def _gains(self, before: dict[str, int]) -> dict[str, int]:
         wrap = 1 << self.model.design.hardware.counter_bits
-        for name, value in self.chip.counters().items():
-            self.expect(
-                f"{when}, counter '{name}'", (value - before[name]) % wrap, gains[name] % wrap
-            )
+        return {name: (value - before[name]) % wrap for name, value in self.chip.counters().items()}
+
+    def _differing_boundary(self, samples: Array, found: dict[str, int]) -> str | None:
+        """The first stage whose output, by its checksum, is not the model's for these samples."""
+        wrap = 1 << self.model.design.hardware.counter_bits
+        outputs = self._front.boundaries(samples) if self._front and found else {}
+        for name, stage in self.schedule.checksums.items() if outputs else ():
+            self.comparisons += 1
+            if found[name] != checksum_of(outputs[stage]) % wrap:
+                return stage
+        return None
+
+    def _compare_boundaries(
+        self, kind: str, first: int, samples: Array, found: dict[str, int]
+    ) -> None:
+        """After a difference, the samples go through again one at a time, to find which it was."""
+        if not (stage := self._differing_boundary(samples, found)):
+            return
+        where = f"one of {kind} samples {first} to {first + len(samples) - 1}, but for none alone"
+        for number, sample in enumerate(samples[:, None], first):
+            before = self.chip.counters()
+            self.chip.predict(sample)
+            if alone := self._differing_boundary(sample, self._gains(before)):
+                stage = alone
+                where = f"{kind} sample {number}"
+                break
+        raise CoreError(self._in_stage(stage, f"its output is not the model's for {where}"))
+
+    def _compare_counters(self, when: str, found: dict[str, int], gains: dict[str, int]) -> None:
+        wrap = 1 << self.model.design.hardware.counter_bits
+        for name in sorted(
+            gains if found else (), key=lambda name: name not in self.schedule.owners
+        ):
+            what = self._in_stage(self.schedule.owners.get(name, RULE), f"{when}, counter '{name}'")
+            self.expect(what, found[name], gains[name] % wrap)
+
+    @contextmanager
+    def _timing(self, phase: Phase, samples: int) -> Iterator[None]:
+        start = self.chip.link.clock()
+        yield
+        self.elapsed[phase] += self.chip.link.clock() - start
+        self.samples[phase] += samples
 
     def _find_first_difference(self, start: State, samples: Array, targets: Array) -> CoreError:
         """Halve the span between a state that agreed and one that did not."""
@@ -104,7 +177,8 @@ class Lockstep:
             difference = self._difference(self.model.state())
             if count == 1:
                 difference = difference or "a difference that loading the state cures"
-                return CoreError(f"after training sample {self.learned + first}, {difference}")
+                when = f"after training sample {self.learned + first}"
+                return CoreError(self._in_stage(RULE, f"{when}, {difference}"))
             if difference:
                 count //= 2
             else:
@@ -115,6 +189,7 @@ class Lockstep:
     def learn(
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
+        """Learn the samples, and compare state, counters and checksums at up to 20 points."""
         if not len(samples):
             return
         # Dumping a large state is slow, so it takes no more than a third of the time.
@@ -126,20 +201,29 @@ class Lockstep:
             count = len(samples[rows])
             self.model.learn(samples[rows], targets[rows])
             gains = self.predicted_counts("train", count)
-            self.chip.learn(samples[rows], targets[rows], lambda _: advance(1 / len(samples)))
+            with self._timing("train", count):
+                self.chip.learn(samples[rows], targets[rows], lambda _: advance(1 / len(samples)))
+            found = self._gains(before)
+            self._compare_boundaries("training", self.learned, samples[rows], found)
             if self._difference(self.model.state()):
                 raise self._find_first_difference(start, samples[rows], targets[rows])
             self.learned += count
-            self._compare_counters(f"after {self.learned} training samples", before, gains)
+            self._compare_counters(f"after {self.learned} training samples", found, gains)
 
     def predict(self, samples: Array, advance: Callable[[float], None] = ignore_progress) -> None:
+        """Classify the samples, and compare each answer, the counters and the checksums."""
         for rows in chunks(len(samples), _LEAST_CHUNK, advance):
             before = self.chip.counters()
             expected = self.model.predict(samples[rows])
             gains = self.predicted_counts("inference", len(expected))
-            for n, found in enumerate(self.chip.predict(samples[rows])):
-                self.expect(f"the prediction for test sample {rows.start + n}", found, expected[n])
-            self._compare_counters(f"after {rows.start + len(expected)} predictions", before, gains)
+            with self._timing("inference", len(expected)):
+                answers = self.chip.predict(samples[rows])
+            found = self._gains(before)
+            self._compare_boundaries("test", rows.start, samples[rows], found)
+            for n, answer in enumerate(answers):
+                what = self._in_stage(RULE, f"the prediction for test sample {rows.start + n}")
+                self.expect(what, answer, expected[n])
+            self._compare_counters(f"after {rows.start + len(expected)} predictions", found, gains)
         self.compare_state("after predicting")
 
     def _check_bad_packets(self, sample: Array) -> None:
@@ -194,7 +278,7 @@ class Lockstep:
             *((1 << bit, 0) for bit in range(8) if 1 << bit > len(memories)),
         ]
         for number, memory in enumerate(memories):
-            depth = memory.depth(self.schedule.lanes)
+            depth = depth_of(memory, self.schedule.lanes)
             outside += [
                 (number, n) for n in (depth, *(1 << b for b in range(word.bits))) if n >= depth
             ]
@@ -212,23 +296,33 @@ class Lockstep:
 
 @dataclass(frozen=True)
 class CorePlan:
-    model: Learner
+    """The whole of a core's check: a model to start from, and the samples to go through."""
+
+    model: Network
     samples: Array  # none if the core cannot learn
     targets: Array
     test_samples: Array
     random_states: int = 0  # random states to go on from, which reach what real runs rarely do
 
     def run(self, lockstep: Lockstep, advance: Callable[[float], None] = ignore_progress) -> None:
+        """Check the guards, learn, predict, and go on from each random state."""
         share = len(self.samples) / (len(self.samples) + len(self.test_samples))
         lockstep.check_guards(self.test_samples[0])
         lockstep.learn(self.samples, self.targets, lambda done: advance(done * share))
         lockstep.predict(self.test_samples, lambda done: advance(done * (1 - share)))
+        lockstep.cycles_per_sample = {
+            phase: lockstep.elapsed[phase] / count for phase, count in lockstep.samples.items()
+        }
         generator = np.random.default_rng(self.model.design.seed)
         states = [self.model.state(), lockstep.first_state]
         for number in range(self.random_states):
             lockstep.load(random_state(self.model, states[number % 4 == 3], generator))
             samples, targets = random_samples(self.model.shape, self.test_samples, generator)
+            unseen, _ = random_samples(
+                self.model.shape, self.test_samples, generator, UNSEEN_SAMPLES
+            )
             try:
+                lockstep.predict(unseen)
                 if len(self.samples):
                     lockstep.learn(samples, targets)
                 lockstep.predict(samples)

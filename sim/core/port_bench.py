@@ -12,6 +12,7 @@ from collections.abc import Awaitable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
+import cloudpickle
 import cocotb
 import numpy as np
 import safetensors.numpy
@@ -21,11 +22,13 @@ from cocotb.task import bridge, resume
 from cocotb.triggers import ClockCycles, FallingEdge, SimTimeoutError, with_timeout
 from cocotbext.axi import AxiLiteBus, AxiLiteMaster, AxiStreamBus, AxiStreamSink, AxiStreamSource
 
-from spikewright.hw.host.links import CoreError, Link
+from spikewright.hw.host.links import Link
 from spikewright.hw.sequencer.schedule import CYCLES
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.core import PORTS
-from spikewright.model.checkpoint import load_checkpoint
+from spikewright.model.design.registry import REGISTERED
+from spikewright.model.errors import CoreError
+from spikewright.model.network import load_checkpoint
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.sim.core.lockstep import CorePlan, Lockstep
 
@@ -54,7 +57,8 @@ async def _reset(dut: Any) -> None:
 
 
 class AxiLink(Link):
-    """Its plain methods block, so they run in a thread that `bridge` starts."""
+    """A core's ports under cocotb. Its plain methods block,
+    so they run in a thread that `bridge` starts."""
 
     def __init__(self, dut: Any) -> None:
         logging.getLogger(f"cocotb.{dut._name}").setLevel(logging.ERROR)
@@ -72,9 +76,11 @@ class AxiLink(Link):
             channel.set_pause_generator(_stalls(seed))
 
     def set_timeout(self, cycles: int) -> None:
+        """A longer wait for one handshake is a hang."""
         self._timeout = cycles
 
     async def within_timeout(self, work: Awaitable[Answer], beats: int = 1) -> Answer:
+        """The result of `work`, which transfers this many beats, unless the core hangs."""
         try:
             return await with_timeout(work, (self._timeout + 20 * beats + 2000) * _PERIOD_NS, "ns")
         except SimTimeoutError:
@@ -90,6 +96,7 @@ class AxiLink(Link):
         return None if any(reply.resp for reply in replies) else words
 
     async def take_result(self, beats: int) -> int:
+        """The result word of a packet of this many bytes."""
         return int.from_bytes((await self.within_timeout(self.sink.recv(), beats)).tdata, "little")
 
     async def _send(self, packet: bytes) -> int:
@@ -97,12 +104,15 @@ class AxiLink(Link):
         return await self.take_result(len(packet))
 
     def write(self, offset: int, words: Array) -> bool:
+        """Write each word to one register, and return whether all were accepted."""
         return resume(self._write)(offset, words)
 
     def read(self, offset: int, count: int) -> Array | None:
+        """Read one register `count` times. None if that was refused."""
         return resume(self._read)(offset, count)
 
     def send(self, packet: bytes) -> int:
+        """The result word of a packet."""
         return resume(self._send)(packet)
 
 
@@ -151,6 +161,8 @@ async def _check_resets(link: AxiLink, lockstep: Lockstep, samples: Array) -> No
 
 @cocotb.test()
 async def ports_match_golden_model(dut: Any) -> None:
+    """Run the plan that `port_check` left in this folder, and then the checks of the ports."""
+    REGISTERED.update(cloudpickle.loads(Path("kinds.pickle").read_bytes()))
     arrays = safetensors.numpy.load_file("plan.safetensors")
     samples = arrays["samples"], arrays["targets"], arrays["test_samples"]
     plan = CorePlan(load_checkpoint("model.safetensors"), *samples)

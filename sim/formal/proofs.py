@@ -2,7 +2,6 @@
 """Proofs by Yosys's SAT solver: for every input of a codec, and by induction for the rest."""
 
 import re
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +9,7 @@ from amaranth import ClockSignal, Instance, Module, ResetSignal, Signal, Value
 from amaranth.back import rtlil
 from amaranth.lib import wiring
 
-from spikewright.hw.blocks.top_k import TopK
+from spikewright.hw.blocks.base import Assertion
 from spikewright.hw.export.verilog import port_name
 from spikewright.hw.export.yosys import run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
@@ -19,16 +18,16 @@ from spikewright.sim.formal import properties
 
 _DUT = "dut"
 _INNER = ("bus_reading", "bus_fetching")
-_QUEUE_LIMIT = (
-    4  # entries after the second are alike, and the solver's time grows steeply with them
-)
 
 
 @dataclass(frozen=True)
 class Claim:
-    """`build` returns what must hold, and the signals that the solver may set at will."""
+    """Something to prove: what `build` returns, about any instance that it makes of `verilog`.
 
-    build: Callable[[Module], tuple[Value, list[Value]]]
+    `preparation` has Yosys commands for that Verilog. With `has_state`, the proof is by induction.
+    """
+
+    build: Assertion
     verilog: str = ""
     preparation: str = ""
     has_state: bool = True
@@ -51,41 +50,14 @@ def _instantiate(
 
 
 def block_claim(hardware: Hardware, name: str, verilog: str) -> Claim:
-    """`verilog` has the block as the module `dut`."""
+    """That `verilog`, which has the block `name` as the module `dut`, meets its specification."""
     block = hardware.build(name)
-    formats = hardware.learner.design.formats
 
     def build(m: Module) -> tuple[Value, list[Value]]:
-        ports, free = _instantiate(m, block.signature, clocked=bool(block.latency))
-        if block.latency:
-            streams = [getattr(ports, each) for each in ("o", "winners") if hasattr(ports, each)]
-            held = [
-                properties.holds_offers(m, s.valid, s.ready, s.payload.as_value()) for s in streams
-            ]
-            return held[0] & held[-1], free
-        code = ports.posit if hasattr(ports, "posit") else ports.weight
-        if name.endswith("decoder"):
-            return properties.decodes_correctly(m, formats, code, ports.fixed), free
-        random = getattr(ports, "random", None)
-        return properties.encodes_correctly(m, formats, ports.fixed, code, random), free
+        ports, free = _instantiate(m, block.signature, clocked=block.clocked)
+        return block.specification(m, ports), free
 
-    return Claim(build, verilog, has_state=bool(block.latency))
-
-
-def top_k_claim(block: TopK) -> Claim:
-    def build(m: Module) -> tuple[Value, list[Value]]:
-        m.submodules.dut = block
-        watch = Signal()
-        free = [
-            block.i.payload.as_value(),
-            block.i.valid,
-            block.o.ready,
-            block.winners.ready,
-            watch,
-        ]
-        return properties.keeps_the_best(m, block, watch), free
-
-    return Claim(build)
+    return Claim(build, verilog, has_state=block.clocked)
 
 
 def core_claim(verilog: str) -> Claim:
@@ -101,15 +73,12 @@ def core_claim(verilog: str) -> Claim:
 
 
 def claims_of(hardware: Hardware) -> dict[str, Claim]:
-    claims = {}
-    for name in hardware.choose_blocks():
-        verilog = hardware.verilog(name, _DUT)
-        claim = core_claim(verilog) if name == CORE else block_claim(hardware, name, verilog)
-        claims[f"{name} {'handshakes' if claim.has_state else 'specification'}"] = claim
-        if name == "top_k":
-            block = hardware.build(name)
-            short = TopK(upkeep=block.upkeep, size=block.size, k=min(block.k, _QUEUE_LIMIT))
-            claims[f"top_k invariant, with {short.k} entries"] = top_k_claim(short)
+    """The claims of the core and of every block in it, by title."""
+    claims = {f"{CORE} handshakes": core_claim(hardware.verilog(CORE, _DUT))}
+    for name in hardware.schedule.copies:
+        block = hardware.build(name)
+        claims[f"{name} {block.claim}"] = block_claim(hardware, name, hardware.verilog(name, _DUT))
+        claims |= {f"{name} {title}": Claim(build) for title, build in block.invariants().items()}
     return claims
 
 

@@ -1,5 +1,6 @@
 // Drives a core's AXI ports from the commands of hw/shell/commands.py on standard input.
-// One more command, 'O', sets an option and replies with the cycles so far.
+// There are two more. 'O' sets an option and replies with the cycles so far. 'Q' streams `count`
+// packets of one length, and takes their results as they come.
 #include <cstdio>
 #include <cstdlib>
 #include <unistd.h>
@@ -12,7 +13,8 @@ static uint64_t cycles, options[2] = {1 << 24, 0};  // cycles to wait / 256, and
 static void pulse(CData &pin) { pin = 1; top->eval(); pin = 0; top->eval(); }
 static void tick() { pulse(top->clk); cycles++; if (Verilated::gotFinish()) exit(5); }
 static void apply() { pulse(top->apply); }  // the core sees its other inputs change only here
-static void stall() { while (options[1] && (uint64_t)rand() % 100 < options[1]) apply(), tick(); }
+static bool idles() { return options[1] && (uint64_t)rand() % 100 < options[1]; }
+static void stall() { while (idles()) apply(), tick(); }
 static void until(const CData &flag) {
   for (uint64_t waited = 0; !flag; tick())
     if (++waited >> 8 > options[0]) exit(3);
@@ -27,6 +29,21 @@ static uint32_t in(int bytes) {
   return value;
 }
 static void out(uint64_t value, int bytes) { for (; bytes--; value >>= 8) putc_unlocked(value & 255, replies); }
+static void queue(uint64_t due, uint64_t length) {
+  bool changed = true;
+  for (uint64_t left = due * length, waited = 0; due;) {
+    if (!top->s_axis_tvalid && left && !idles())
+      top->s_axis_tdata = in(1), top->s_axis_tlast = --left % length == 0, top->s_axis_tvalid = changed = true;
+    if (top->m_axis_tready == idles()) top->m_axis_tready ^= 1, changed = true;  // ready unless idle
+    if (changed) apply();
+    if (top->m_axis_tvalid && top->m_axis_tready) out(top->m_axis_tdata, 4), due--, waited = 0;
+    changed = top->s_axis_tvalid && top->s_axis_tready;
+    tick();
+    if (changed) top->s_axis_tvalid = waited = 0;
+    if (++waited >> 8 > options[0]) exit(3);
+  }
+  top->m_axis_tready = 0;
+}
 
 int main() {
   replies = fdopen(dup(1), "w");
@@ -43,6 +60,7 @@ int main() {
   for (;; fflush(replies)) {
     uint32_t letter = in(1), index = in(1), count = in(3), failed = 0;
     if (letter == 'O') { options[index] = count; out(cycles, 8); continue; }
+    if (letter == 'Q') { queue(count, in(4)); continue; }
     for (; count--; stall())
       if (letter == 'W') {
         top->s_axil_awaddr = 4 * index, top->s_axil_wdata = in(4), top->s_axil_wstrb = 15;

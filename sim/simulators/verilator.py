@@ -5,28 +5,38 @@ import math
 import os
 import re
 import shutil
+import signal
 import subprocess
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+import numpy as np
 from amaranth import Shape
 from amaranth.lib.wiring import In
 
 from spikewright.hw.export.yosys import workspace
-from spikewright.hw.host.links import ByteLink, CoreError
+from spikewright.hw.host.links import ByteLink
 from spikewright.hw.shell.core import PORTS
 from spikewright.model.cache import cache_folder, is_intact, write_entry
-from spikewright.model.errors import InputError
+from spikewright.model.chunks import chunks
+from spikewright.model.errors import CoreError, InputError, ToolError
 
 INSTALL_HINT = "sudo apt-get install verilator g++ make (or: brew install verilator)"
 HARNESS = Path(__file__).with_name("harness.cpp")
 _OPTION = ord("O")
+_QUEUE = ord("Q")
+_QUEUED = 100  # packets, whose results must fit a pipe while we are still writing
 _TIMEOUT = 0
 _STALLS = 1
 MUTATION_BITS = 16
 OLDEST_VERSION = 4.038
 COCOTB_VERSION = 5.036
 _TIMING_VERSION = 5.002  # the first with --no-timing; older ones always ignore delays
-_EXITS = {3: "the core hung", 4: "the core broke a handshake"}
+_EXITS = {
+    3: "the core hung",
+    4: "the core broke a handshake",
+    5: "the simulation ended early, at $finish or at an assertion whose message is above",
+}
 _OPTIONS = ["--cc", "--exe", "-O3", "--prefix", "Vtop", "--output-split", "0"]
 _OPTIONS += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
 _MAKE = ["-f", "Vtop.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O0", "PYTHON3=python3"]
@@ -46,7 +56,10 @@ def require_verilator(*, for_cocotb: bool = False) -> str:
     """
     if not (shutil.which("verilator") and shutil.which("make") and shutil.which("g++")):
         raise InputError(f"Verilator, make or g++ was not found. Install it with: {INSTALL_HINT}")
-    version = subprocess.check_output(["verilator", "--version"], text=True).strip()
+    try:
+        version = subprocess.check_output(["verilator", "--version"], text=True).strip()
+    except subprocess.CalledProcessError:
+        raise ToolError(f"Verilator does not start. Install it again: {INSTALL_HINT}") from None
     if _number(version) < OLDEST_VERSION:
         raise InputError(
             f"Spikewright needs Verilator {OLDEST_VERSION} or later, and this is {version}. "
@@ -64,8 +77,10 @@ def _build_step(command: list[str], folder: Path) -> None:
     done = subprocess.run(
         command, cwd=folder, capture_output=True, text=True, errors="replace", check=False
     )
-    if done.returncode:
+    if done.returncode and re.search(r"^%Error\S* top\.v:", done.stderr, re.MULTILINE):
         raise CoreError(f"Verilator cannot compile it: {done.stderr.strip()[:400]}")
+    if done.returncode:
+        raise ToolError(f"{command[0]} failed: {done.stderr.strip()[-400:]}")
 
 
 def _cache_path(*inputs: str) -> Path:
@@ -127,8 +142,11 @@ class _Pipes:
             [program], stdin=subprocess.PIPE, stdout=subprocess.PIPE, env=os.environ | environment
         )
 
-    def _ended(self) -> CoreError:
-        return CoreError(_EXITS.get(self._process.wait(), "the simulation ended early"))
+    def _ended(self) -> CoreError | ToolError:
+        status = self._process.wait()
+        if status == -signal.SIGKILL:
+            return ToolError("The simulator was killed, perhaps for lack of memory. Free some.")
+        return CoreError(_EXITS.get(status, "the simulation ended early"))
 
     def write(self, data: bytes) -> None:
         assert self._process.stdin
@@ -150,15 +168,32 @@ class _Pipes:
 
 
 class Simulator(ByteLink):
+    """A running program from `compile_core`, whose environment gets these variables."""
+
     def __init__(self, program: Path, **environment: str) -> None:
         super().__init__(_Pipes(program, environment))
+        self._stall_percent = 0
+
+    def send_all(self, packets: Sequence[bytes]) -> Iterator[int]:
+        """The result of each packet. They are of one length, and follow each other with no gap."""
+        for rows in chunks(len(packets), _QUEUED):
+            queue = packets[rows]
+            body = len(queue[0]).to_bytes(4, "little") + b"".join(queue)
+            reply = self.exchange(_QUEUE, 0, len(queue), body, 4 * len(queue))
+            yield from np.frombuffer(reply, "<u4").tolist()
+
+    def clock(self) -> int:
+        """The cycles simulated so far."""
+        return self._set(_STALLS, self._stall_percent)
 
     def _set(self, option: int, value: int) -> int:
         return int.from_bytes(self.exchange(_OPTION, option, value, b"", 8), "little")
 
     def set_timeout(self, cycles: int) -> None:
+        """A longer wait for one handshake is a hang."""
         self._set(_TIMEOUT, min(cycles // 256 + 4, (1 << 24) - 1))
 
-    def stall(self, percent: int = 0) -> int:
-        """Make both ends of each stream idle this often. Returns the cycles simulated so far."""
-        return self._set(_STALLS, percent)
+    def stall(self, percent: int) -> None:
+        """Make both ends of each stream idle in this share of the cycles."""
+        self._stall_percent = percent
+        self._set(_STALLS, percent)

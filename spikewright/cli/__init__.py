@@ -6,8 +6,7 @@ import sys
 import typer
 
 from spikewright.cli import files, steps, studies
-from spikewright.cli.options import BAD_INPUT
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, SpikewrightError
 
 app = typer.Typer(
     help="Co-design of spiking networks that keep learning on a chip.",
@@ -25,16 +24,19 @@ for command in (
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. An error becomes one message and its exit status."""
     logging.basicConfig(format="%(message)s")
     logging.getLogger("spikewright").setLevel(logging.INFO)
+    status = InputError.exit_status
     try:
         app()
-    except InputError as error:
+    except SpikewrightError as error:
         message = str(error)
+        status = error.exit_status
     except OSError as error:
         where = f"{error.filename}: " if error.filename else ""
         message = f"{where}{error.strerror or error}. Check the path, its permissions and the disk."
     except MemoryError:
         message = "Out of memory. Use fewer neurons, or less data."
     print(f"Error: {message}", file=sys.stderr)
-    sys.exit(BAD_INPUT)
+    sys.exit(status)

@@ -2,30 +2,39 @@
 
 import sys
 from pathlib import Path
-from typing import Any
 
 import typer
 
-from spikewright.cli.options import FAILED_CHECK
+from spikewright.model.errors import CoreError
 from spikewright.report.units import energy_text, with_prefix
+from spikewright.runs.schema import (
+    EnergyResult,
+    FormalResult,
+    FpgaResult,
+    GateCheck,
+    MutateResult,
+    SimResult,
+    SweepResult,
+    TrainResult,
+)
 
-Result = dict[str, Any]
 _PHASES = {"train": "learning", "inference": "inference"}
 
 
-def _conclude(result: Result) -> None:
+def _conclude(result: SimResult | FormalResult | FpgaResult | MutateResult) -> None:
     if not result["passed"]:
-        raise typer.Exit(FAILED_CHECK)
+        raise typer.Exit(CoreError.exit_status)
 
 
-def training(result: Result) -> None:
+def training(result: TrainResult) -> None:
+    """Print a run's accuracy beside the baselines', and its warnings."""
     print(
         f"Accuracy {result['accuracy']:.2%} on {result['test_samples']:,} samples, forgetting "
         f"{100 * result['forgetting']:.1f} points, state {with_prefix(result['state_bytes'], 'B')}"
     )
     if baselines := result["baselines"]:
         neighbour = baselines["nearest_neighbour"]
-        sizes = [neighbour[key] for key in ("train_samples", "test_samples")]
+        sizes = [neighbour["train_samples"], neighbour["test_samples"]]
         is_whole = sizes == [result["train_samples"], result["test_samples"]]
         capped = "" if is_whole else " (of {:,} training and {:,} test samples)".format(*sizes)
         print(
@@ -36,7 +45,8 @@ def training(result: Result) -> None:
         print(f"Warning: {warning}", file=sys.stderr)
 
 
-def simulation(result: Result, folder: Path) -> None:
+def simulation(result: SimResult, folder: Path) -> None:
+    """Print each block that differs, with its waveform in `folder`; or else what was compared."""
     for name, check in result["blocks"].items():
         if not check["passed"]:
             waveform = f". Waveform: {folder / check['waveform']}" if check["waveform"] else ""
@@ -53,13 +63,11 @@ def simulation(result: Result, folder: Path) -> None:
     )
 
 
-def _energy_check(result: Result) -> None:
-    check = result["check"]
+def _energy_check(check: GateCheck) -> None:
     for phase, found in check["phases"].items():
-        for kinds, title in ((["logic"], "logic"), (["logic", "clock"], "logic and clock")):
-            fast, gates = (
-                sum(found[f"{k}_pj_{how}"] for k in kinds) for how in ("estimated", "gate_level")
-            )
+        logic = (found["logic_pj_estimated"], found["logic_pj_gate_level"])
+        both = (logic[0] + found["clock_pj_estimated"], logic[1] + found["clock_pj_gate_level"])
+        for title, (fast, gates) in (("logic", logic), ("logic and clock", both)):
             print(
                 f"{_PHASES[phase].capitalize()}, {title}: estimated {energy_text(fast)}, at gate "
                 f"level {energy_text(gates)} ({fast / gates - 1:+.1%}) "
@@ -75,9 +83,11 @@ def _energy_check(result: Result) -> None:
         print("Without OpenSTA, leakage and timing have no second opinion.")
 
 
-def energy(result: Result) -> None:
-    phases = ", ".join(
-        f"{name} {energy_text(result[f'{phase}_pj_per_sample'])}" for phase, name in _PHASES.items()
+def energy(result: EnergyResult) -> None:
+    """Print the energy of a sample, any gate-level figures, and the notes on the prices."""
+    phases = (
+        f"learning {energy_text(result['train_pj_per_sample'])}, "
+        f"inference {energy_text(result['inference_pj_per_sample'])}"
     )
     caveat = "" if result["has_rtl"] else ", with no RTL"
     print(f"Estimated energy a sample under {result['technology']}{caveat}: {phases}")
@@ -88,7 +98,7 @@ def energy(result: Result) -> None:
             f"{netlist['critical_path_ns']:.2f} ns"
         )
     if "check" in result:
-        _energy_check(result)
+        _energy_check(result["check"])
     outside = sum(bool(memory["outside"]) for memory in result["memories"])
     for note in result["warnings"][: len(result["warnings"]) - outside]:
         print(f"Note: {note}", file=sys.stderr)
@@ -100,13 +110,15 @@ def energy(result: Result) -> None:
         )
 
 
-def proofs(result: Result) -> None:
+def proofs(result: FormalResult) -> None:
+    """Print each claim, and for one that is not proved, why."""
     for name, proof in result["proofs"].items():
         print(f"Proved: {name}" if proof["proved"] else f"FAILED {name}: {proof['failure']}")
     _conclude(result)
 
 
-def mutants(result: Result) -> None:
+def mutants(result: MutateResult) -> None:
+    """Print each injected fault that survived, and the share that was caught."""
     for fault in (each for each in result["faults"] if not each["caught"]):
         print(f"Survived in {fault['target']}: {fault['fault']}; {fault['reason']}")
     print(
@@ -116,7 +128,8 @@ def mutants(result: Result) -> None:
     _conclude(result)
 
 
-def bitstream(result: Result, folder: Path) -> None:
+def bitstream(result: FpgaResult, folder: Path) -> None:
+    """Print the clock, resources and rates of an FPGA build, and its bitstream in `folder`."""
     lanes = result["hardware"]["lanes"]
     resources = result["resources"].items()
     used = [f"{use['used']:,} of {use['available']:,} {kind}" for kind, use in resources]
@@ -128,17 +141,29 @@ def bitstream(result: Result, folder: Path) -> None:
             "written. Use a smaller design, or leave out --clock-mhz."
         )
     _conclude(result)
-    for name in ("training", "inference"):
-        if rate := result[f"{name}_samples_per_second"]:
-            over_uart = result[f"{name}_samples_per_second_over_uart"]
+    for name, rate, over_uart in (
+        (
+            "Training",
+            result["training_samples_per_second"],
+            result["training_samples_per_second_over_uart"],
+        ),
+        (
+            "Inference",
+            result["inference_samples_per_second"],
+            result["inference_samples_per_second_over_uart"],
+        ),
+    ):
+        if rate:
             print(
-                f"{name.capitalize()} at {result['clock_mhz']} MHz: {rate:,.0f} samples a second "
+                f"{name} at {result['clock_mhz']} MHz: {rate:,.0f} samples a second "
                 f"at the AXI port, {over_uart:,.0f} over UART"
             )
-    print(f"Bitstream: {folder / result['bitstream']}")
+    if file := result["bitstream"]:
+        print(f"Bitstream: {folder / file}")
 
 
-def sweep(result: Result, folder: Path) -> None:
+def sweep(result: SweepResult, folder: Path) -> None:
+    """Print the Pareto front, the first failure of any point, and the page in `folder`."""
     from spikewright.report.sweep import sweep_table
 
     front = sweep_table(result, only_front=True)

@@ -8,9 +8,6 @@ import typer
 if TYPE_CHECKING:
     from spikewright.flow import Flow
 
-FAILED_CHECK = 1
-BAD_INPUT = 2
-
 
 def _load_plugins(paths: list[Path] | None) -> None:
     from spikewright.model.design.registry import run_plugin
@@ -39,7 +36,7 @@ RunPath = Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a tr
 Plugins = Annotated[
     list[Path] | None,
     typer.Option(
-        "--plugin", callback=_load_plugins, help="A Python file that registers your own rule."
+        "--plugin", callback=_load_plugins, help="A Python file that registers a rule or stage."
     ),
 ]
 MemoryPrices = Annotated[
@@ -49,6 +46,7 @@ MemoryPrices = Annotated[
 
 
 def open_flow(design: str | None, output: Path | None, overrides: list[str] | None) -> "Flow":
+    """The flow of a command's `DESIGN`, `-o` and `--set`. The folder defaults to `runs/NAME`."""
     from spikewright.flow import Flow
     from spikewright.model.design.file import load_design
 

@@ -58,6 +58,7 @@ def verilog(
     output: Output = None,
     overrides: Overrides = None,
     block: Blocks = None,
+    plugin: Plugins = None,
 ) -> None:
     """Write the core with its C header, and one Verilog file for each of its blocks."""
     print(*open_flow(design, output, overrides).verilog(block), sep="\n")
@@ -77,13 +78,19 @@ def sim(
     simulator: Annotated[
         str, typer.Option(help="For the core: compiled, or cocotb on icarus or verilator.")
     ] = "compiled",
+    plugin: Plugins = None,
 ) -> None:
     """Check the Verilog against the golden model."""
     flow = open_flow(design, output, overrides)
     messages.simulation(flow.sim(block, rtl, samples, simulator.lower()), flow.folder.path)
 
 
-def formal(design: DesignName = None, output: Output = None, overrides: Overrides = None) -> None:
+def formal(
+    design: DesignName = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    plugin: Plugins = None,
+) -> None:
     """Prove the codec, the top-K invariant and the handshakes."""
     messages.proofs(open_flow(design, output, overrides).formal())
 
@@ -131,6 +138,7 @@ def fpga(
     clock_mhz: Annotated[
         int | None, typer.Option(help="[default: the board's fastest that the core meets]")
     ] = None,
+    plugin: Plugins = None,
 ) -> None:
     """Synthesise, place and route the core with a UART bridge, and write a bitstream."""
     flow = open_flow(design, output, overrides)

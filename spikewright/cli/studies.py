@@ -8,7 +8,6 @@ import typer
 import spikewright
 from spikewright.cli import messages
 from spikewright.cli.options import (
-    BAD_INPUT,
     DesignName,
     MemoryPrices,
     Output,
@@ -142,4 +141,4 @@ def doctor() -> None:
         absence = "MISSING" if finding.required else "not found"
         print(f"{finding.name:21}{finding.found or f'{absence}: {finding.advice}'}")
     if any(finding.required and not finding.found for finding in findings):
-        raise typer.Exit(BAD_INPUT)
+        raise typer.Exit(InputError.exit_status)

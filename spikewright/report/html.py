@@ -17,6 +17,13 @@ matplotlib_style: Any = {"svg.hashsalt": "spikewright", "text.parse_math": False
 
 
 def new_figure(columns: int, height: float, **options: Any) -> tuple[Figure, list[Axes]]:
+    """A figure as wide as the page, and its row of plots.
+
+    Args:
+        columns: The number of plots.
+        height: In inches.
+        options: For Matplotlib's `subplots`.
+    """
     figure = Figure(figsize=(9.6, height), layout="constrained")
     axes = list(figure.subplots(1, columns, squeeze=False, **options)[0])
     for plot in axes:

@@ -1,8 +1,7 @@
 """The figures of a run's report."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from spikewright.energy.estimate import KINDS
 from spikewright.report.html import COLOURS, new_figure
 from spikewright.report.units import energy_text
+from spikewright.runs.schema import CostRecord
 
 PHASE_TITLES = {"train": "Learning", "inference": "Inference"}
 _SHOWN_PARTS = 9
@@ -49,17 +49,18 @@ def plot_accuracy(accuracy_matrix: list[list[float | None]]) -> Figure:
     return figure
 
 
-def plot_energy(items: list[dict[str, Any]]) -> Figure:
+def plot_energy(items: list[CostRecord]) -> Figure:
+    """For each phase, the costliest parts of a sample's energy. `items` are `energy.json`'s."""
     phases = [phase for phase in PHASE_TITLES if any(item["phase"] == phase for item in items)]
     figure, axes = new_figure(len(phases), 3.3)
     colours = dict(zip(KINDS, COLOURS, strict=False))
     kind_of = {item["part"]: item["kind"] for item in items}
     for phase, plot in zip(phases, axes, strict=True):
-        parts: Counter[str] = Counter()
+        parts: dict[str, float] = defaultdict(float)
         for item in items:
             parts[item["part"]] += (item["phase"] == phase) * item["count"] * item["pj_each"]
-        ranked = (+parts).most_common()
-        total = parts.total()
+        ranked = sorted((each for each in parts.items() if each[1] > 0), key=lambda each: -each[1])
+        total = sum(parts.values())
         shown = dict(ranked[:_SHOWN_PARTS])
         if rest := ranked[_SHOWN_PARTS:]:
             shown[f"{len(rest)} more"] = sum(pj for _, pj in rest)
@@ -90,6 +91,7 @@ def _stack(
 
 
 def plot_energy_by_task(by_task: list[dict[str, float]]) -> Figure:
+    """A stacked bar for each task, from the pJ of learning one of its samples by kind of cost."""
     figure, (plot,) = new_figure(1, 2.2)
     _stack(plot, [str(task) for task in range(1, len(by_task) + 1)], by_task, upright=True)
     plot.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
@@ -101,6 +103,13 @@ def plot_energy_by_task(by_task: list[dict[str, float]]) -> Figure:
 def plot_comparison(
     titles: list[str], accuracies: list[float], by_kind: list[dict[tuple[str, str], float]]
 ) -> Figure:
+    """Several runs' accuracy and energy, with a row for each run.
+
+    Args:
+        titles: Each run's name.
+        accuracies: From 0 to 1.
+        by_kind: Each run's pJ a sample, by phase and kind of cost.
+    """
     figure, (scores, *axes) = new_figure(3, 1.3 + 0.35 * len(titles), sharey=True)
     bars = scores.barh(titles, [100 * each for each in accuracies], 0.7, color="#999999")
     scores.bar_label(bars, fmt="%.1f", padding=3)

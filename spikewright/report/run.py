@@ -1,6 +1,7 @@
 """A run as a report may show it: only the results that hold for what is in its folder now."""
 
 from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Self
@@ -9,12 +10,20 @@ from spikewright.hw.hardware import CORE
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.runs.owned_files import digest_content, digest_file
-from spikewright.runs.results import CHECKPOINT, Result, RunFolder
+from spikewright.runs.results import CHECKPOINT, RunFolder, Stamped
+from spikewright.runs.schema import (
+    EnergyResult,
+    FormalResult,
+    FpgaResult,
+    SimResult,
+    Stamp,
+    TrainResult,
+)
 from spikewright.steps.price import is_priced_as_designed
 from spikewright.steps.verilog import read_verilog
 
 
-def _is_of_run(result: Result, trained: Result) -> bool:
+def _is_of_run(result: Stamp, trained: TrainResult) -> bool:
     """Whether a result names the run's data and checkpoint, as far as it depends on them."""
     own = result["made_from"]
     if trained["made_from"] and not own:  # format version 1 named nothing, so it is the older
@@ -22,7 +31,7 @@ def _is_of_run(result: Result, trained: Result) -> bool:
     return all(own.get(source, digest) == digest for source, digest in trained["made_from"].items())
 
 
-def _current_sim(sim: Result, run: RunFolder, design: Design) -> Result | None:
+def _current_sim(sim: SimResult, run: RunFolder, design: Design) -> SimResult | None:
     """Without each block whose file in the folder is not the one that was checked."""
     blocks = {
         block: check
@@ -31,30 +40,22 @@ def _current_sim(sim: Result, run: RunFolder, design: Design) -> Result | None:
         or digest_content(read_verilog(path)) == check["verilog_sha256"]
     }
     lost_core = CORE in sim["blocks"] and CORE not in blocks
-    return sim | {"blocks": blocks} if blocks and not lost_core else None
+    return {**sim, "blocks": blocks} if blocks and not lost_core else None
 
 
-def _current_energy(energy: Result, run: RunFolder, design: Design) -> Result | None:
+def _current_energy(energy: EnergyResult, run: RunFolder, design: Design) -> EnergyResult | None:
     return energy if is_priced_as_designed(energy, design) else None
 
 
-def _current_formal(formal: Result, run: RunFolder, design: Design) -> Result | None:
+def _current_formal(formal: FormalResult, run: RunFolder, design: Design) -> FormalResult | None:
     """The proofs are of generated hardware, and say nothing of an edited file."""
     statuses = {run.status(path.name) for path in run.path.glob(f"{design.name}_*.v")}
     return None if "changed" in statuses else formal
 
 
-def _current_fpga(fpga: Result, run: RunFolder, design: Design) -> Result | None:
+def _current_fpga(fpga: FpgaResult, run: RunFolder, design: Design) -> FpgaResult | None:
     found = digest_file(run.path / f"{design.name}_board.v")
     return fpga if found in (None, fpga["made_from"].get("verilog", found)) else None
-
-
-_STEPS = {
-    "sim": _current_sim,
-    "energy": _current_energy,
-    "formal": _current_formal,
-    "fpga": _current_fpga,
-}
 
 
 @dataclass(frozen=True)
@@ -63,12 +64,12 @@ class Run:
 
     title: str
     design: Design  # without the names of folders, since a report gets passed around
-    train: Result
+    train: TrainResult
     is_trained_state: bool  # the checkpoint is the one that `train` describes
-    sim: Result | None
-    energy: Result | None
-    formal: Result | None
-    fpga: Result | None
+    sim: SimResult | None
+    energy: EnergyResult | None
+    formal: FormalResult | None
+    fpga: FpgaResult | None
     outdated: list[str]
 
     @classmethod
@@ -78,24 +79,32 @@ class Run:
         design, train = run.read_training()
         is_trained_state = run.holds_trained_state(train)
         outdated = []
-        found: dict[str, Result | None] = {}
-        for step, keep_current in _STEPS.items():
-            filed = run.read(step, design, any_hardware=step == "fpga")
-            is_of_run = filed and _is_of_run(filed, train)
-            found[step] = keep_current(filed, run, design) if filed and is_of_run else None
-            if found[step] != run.read_any(step):
+
+        def current(
+            step: str,
+            filed: Stamped | None,
+            keep: Callable[[Stamped, RunFolder, Design], Stamped | None],
+        ) -> Stamped | None:
+            kept = keep(filed, run, design) if filed and _is_of_run(filed, train) else None
+            if kept != run.read_any(step):
                 outdated.append(
                     f"{step}.json is left out where it is not of what the folder holds now. "
                     f"Run `{step}` again."
                 )
+            return kept
+
+        sim = current("sim", run.read("sim", design), _current_sim)
+        energy = current("energy", run.read("energy", design), _current_energy)
+        formal = current("formal", run.read("formal", design), _current_formal)
+        fpga = current("fpga", run.read("fpga", design, any_hardware=True), _current_fpga)
         if not is_trained_state:
-            found["energy"] = None
+            energy = None
             outdated.append(
                 f"{CHECKPOINT} has changed since training, so accuracy and energy are left out."
             )
         title = run.path.resolve().name
         shown = without_folders(design)
-        return cls(title, shown, train, is_trained_state, **found, outdated=outdated)
+        return cls(title, shown, train, is_trained_state, sim, energy, formal, fpga, outdated)
 
     @property
     def by_kind(self) -> dict[tuple[str, str], float]:
@@ -117,13 +126,13 @@ class Run:
     @property
     def hashes(self) -> dict[str, str]:
         """What the results were made from."""
-        core = self.sim["blocks"].get(CORE, {}) if self.sim else {}
+        core = self.sim["blocks"].get(CORE) if self.sim else None
         hashes = {
             "Design": self.train["design"],
             "Data": self.train["made_from"].get("data"),
             "Checkpoint's state": self.is_trained_state
             and self.train["made_from"].get("checkpoint"),
-            "The core's Verilog": core.get("verilog_sha256"),
+            "The core's Verilog": core and core["verilog_sha256"],
             "Technology": self.energy and self.energy["made_from"].get("technology"),
         }
         return {name: digest for name, digest in hashes.items() if isinstance(digest, str)}

@@ -1,12 +1,15 @@
 """A sweep's points as a table and as a page."""
 
 import json
+from typing import Literal
 
 from spikewright.report.html import COLOURS, render
 from spikewright.report.tables import Cell, Spread, Table
-from spikewright.runs.results import Result
+from spikewright.runs.schema import PointRecord, SweepResult
 
-_FIGURES = {  # a column's title, and what a point's figure is multiplied by
+_Figure = Literal["energy_pj", "train_pj", "inference_pj", "area_um2", "cells", "memory_bytes"]
+# A column's title, and what a point's figure is multiplied by.
+_FIGURES: dict[_Figure, tuple[str, float]] = {
     "train_pj": ("Learning nJ", 1e-3),
     "inference_pj": ("Inference nJ", 1e-3),
     "area_um2": ("Area mm²", 1e-6),
@@ -15,7 +18,7 @@ _FIGURES = {  # a column's title, and what a point's figure is multiplied by
 }
 
 
-def _status(point: Result) -> str:
+def _status(point: PointRecord) -> str:
     if point["failure"]:
         return f"failed: {point['failure']}"
     if point["unmet"]:
@@ -27,13 +30,18 @@ def _percent(accuracies: list[float]) -> Spread | None:
     return Spread.of([100 * each for each in accuracies]) if accuracies else None
 
 
+def _scaled(figure: float | None, factor: float) -> float | None:
+    return figure and figure * factor
+
+
 def _setting(value: object) -> Cell:
     if isinstance(value, str) or type(value) is int:
         return value
     return json.dumps(value)
 
 
-def sweep_table(sweep: Result, *, only_front: bool = False) -> Table:
+def sweep_table(sweep: SweepResult, *, only_front: bool = False) -> Table:
+    """A row for each point and its status; with `only_front`, the Pareto front by rising energy."""
     points = [point for point in sweep["points"] if point["on_front"] or not only_front]
     if only_front:
         points.sort(key=lambda point: point["energy_pj"] or 0)
@@ -44,7 +52,7 @@ def sweep_table(sweep: Result, *, only_front: bool = False) -> Table:
             *map(_setting, point["changes"].values()),
             _percent(point["accuracies"]),
             _percent(point["test_accuracies"]),
-            *(point[name] and point[name] * _FIGURES[name][1] for name in figures),
+            *(_scaled(point[name], _FIGURES[name][1]) for name in figures),
             *([] if only_front else [_status(point)]),
         ]
         for point in points
@@ -66,17 +74,23 @@ def sweep_table(sweep: Result, *, only_front: bool = False) -> Table:
     return Table("sweep", title, titles + ["Status"] * (not only_front), rows, note)
 
 
-def sweep_page(sweep: Result) -> str:
-    axes = {"energy_pj": ("Learning + inference nJ", 1e-3)} | _FIGURES
+def sweep_page(sweep: SweepResult) -> str:
+    """The HTML of a sweep: a plot of the points that were scored, and the table of all."""
+    axes: dict[_Figure, tuple[str, float]] = {
+        "energy_pj": ("Learning + inference nJ", 1e-3),
+        **_FIGURES,
+    }
     scored = [point for point in sweep["points"] if not point["failure"]]
     plotted = [
         {
             "point": point["point"],
             "status": _status(point),
             "keys": {key: str(_setting(value)) for key, value in point["changes"].items()},
-            "figures": {"Validation %": 100 * point["accuracy"]}
+            "figures": {"Validation %": _scaled(point["accuracy"], 100)}
             | {
-                title: point[name] * factor for name, (title, factor) in axes.items() if point[name]
+                title: _scaled(point[name], factor)
+                for name, (title, factor) in axes.items()
+                if point[name]
             },
         }
         for point in scored

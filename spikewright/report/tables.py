@@ -24,6 +24,7 @@ class Spread:
 
     @classmethod
     def of(cls, values: Sequence[float]) -> "Spread":
+        """The spread of one or more values, such as a figure's over several seeds."""
         return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
 
     def __str__(self) -> str:
@@ -52,33 +53,47 @@ def _as_csv_cell(cell: Cell) -> Cell:
 
 @dataclass(frozen=True)
 class Table:
-    name: str  # of its files
+    """Rows of results.
+
+    Attributes:
+        name: The stem of its files.
+        title: Its caption.
+        columns: The heading of each column.
+        rows: A cell for each column. None is left blank.
+        note: What a reader needs to know of the figures, shown with the table.
+    """
+
+    name: str
     title: str
     columns: list[str]
     rows: list[list[Cell]]
     note: str = ""
 
     def texts(self) -> list[list[str]]:
+        """The headings and then each row, with every cell formatted for reading."""
         return [self.columns, *([_as_text(cell) for cell in row] for row in self.rows)]
 
     def as_text(self) -> str:
+        """The title, aligned columns and note, for a terminal."""
         widths = [max(map(len, column)) for column in zip(*self.texts(), strict=True)]
         lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.texts()]
         return "\n".join([self.title, *lines, self.note]).rstrip()
 
     def as_csv(self) -> str:
-        """A column of spreads becomes two of plain numbers."""
+        """The table as CSV. A column of spreads becomes two of plain numbers."""
         columns: list[list[Cell]] = []
         for name, *cells in zip(self.columns, *self.rows, strict=True):
             columns.append([name, *(c.mean if isinstance(c, Spread) else c for c in cells)])
             if any(isinstance(cell, Spread) for cell in cells):
-                columns.append([f"{name} sd", *(getattr(c, "deviation", None) for c in cells)])
+                deviations = (c.deviation if isinstance(c, Spread) else None for c in cells)
+                columns.append([f"{name} sd", *deviations])
         text = io.StringIO()
         for row in zip(*columns, strict=True):
             csv.writer(text).writerow(map(_as_csv_cell, row))
         return text.getvalue()
 
     def as_latex(self) -> str:
+        """A `table*` environment with its caption, and all text escaped."""
         head, *body = (
             " & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in self.texts()
         )

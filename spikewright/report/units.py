@@ -11,4 +11,5 @@ def with_prefix(value: float, unit: str) -> str:
 
 
 def energy_text(pj: float | None) -> str:
+    """Picojoules with an SI prefix. None stands for a phase that runs off the chip."""
     return "off chip" if pj is None else with_prefix(pj * 1e-12, "J")

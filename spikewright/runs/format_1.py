@@ -11,6 +11,7 @@ from spikewright.model.design.format_1 import stored_fingerprint
 from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.runs.owned_files import digest_file
+from spikewright.runs.schema import CodebookRecord, TrainResult
 
 SAMPLES = "samples.safetensors"  # an excerpt of the data, which later versions do not write
 _STEPS = ("train", "sim", "energy", "formal", "fpga", "sweep", "mutate")
@@ -58,12 +59,13 @@ def upgrade(step: str, result: dict[str, Any], filed: Design | None) -> dict[str
     return later | result
 
 
-def may_be_trained_state(state: dict[str, Array], trained: dict[str, Any]) -> bool:
+def may_be_trained_state(state: dict[str, Array], trained: TrainResult) -> bool:
     """With no hash to go by, only the count of samples shows that a checkpoint has learned more."""
     return "samples_learned" not in state or state["samples_learned"][0] == trained["train_samples"]
 
 
-def is_same_data(trained: dict[str, Any], checksum: str, codebook: dict[str, Any]) -> bool:
+def is_same_data(trained: TrainResult, checksum: str, codebook: CodebookRecord) -> bool:
     """Whether a run had these levels, from features in these units, under these labels."""
-    same = all(trained[key] == codebook[key] for key in ("labels", "input_coding"))
+    same = trained["labels"] == codebook["labels"]
+    same = same and trained["input_coding"] == codebook["input_coding"]
     return same and trained["data_checksum"] == checksum

@@ -1,19 +1,20 @@
 """What a result was made from, and whether a folder's run is of a given design and data."""
 
 from pathlib import Path
+from typing import cast
 
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.training.scenario import Scenario
 from spikewright.runs import format_1
 from spikewright.runs.owned_files import digest_content, digest_file
-from spikewright.runs.results import Result, RunFolder
+from spikewright.runs.results import RunFolder
+from spikewright.runs.schema import CodebookRecord, TrainResult
 
 
 def digest_network(design: Design) -> str:
     """The SHA-256 of the network that a design imports. Empty if it imports none."""
-    file = dict(design.rule).get("file")
-    return (digest_file(Path(file)) or "") if file else ""
+    return "".join(digest_file(Path(file)) or "" for file in design.rule.input_files())
 
 
 def digest_data(scenario: Scenario) -> str:
@@ -27,15 +28,15 @@ def data_checksum(scenario: Scenario) -> str:
     return scenario.checksum + digest_network(scenario.design)[:16]
 
 
-def is_of_data(trained: Result, scenario: Scenario) -> bool:
+def is_of_data(trained: TrainResult, scenario: Scenario) -> bool:
     """Whether a `train.json` was made from this scenario's data."""
     if "data" in trained["made_from"]:
-        return bool(trained["made_from"]["data"] == digest_data(scenario))
-    codebook = scenario.codebook.as_keys()
+        return trained["made_from"]["data"] == digest_data(scenario)
+    codebook = cast(CodebookRecord, scenario.codebook.as_keys())
     return format_1.is_same_data(trained, data_checksum(scenario), codebook)
 
 
-def read_run_of(folder: RunFolder, scenario: Scenario) -> Result | None:
+def read_run_of(folder: RunFolder, scenario: Scenario) -> TrainResult | None:
     """The folder's `train.json`, if it is of this design and data."""
     trained = folder.read("train", scenario.design)
     return trained if trained and is_of_data(trained, scenario) else None

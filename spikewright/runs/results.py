@@ -3,14 +3,25 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Literal, TypeVar, Unpack, cast, overload
 
-from spikewright.model.checkpoint import digest_state, read_arrays
 from spikewright.model.design.file import design_to_toml, load_design
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
+from spikewright.model.stages.checkpoint import digest_state, read_arrays
 from spikewright.runs import format_1
 from spikewright.runs.owned_files import Content, OwnedFolder
+from spikewright.runs.schema import (
+    REQUIRED_KEYS,
+    EnergyResult,
+    FormalResult,
+    FpgaResult,
+    MadeFrom,
+    SimResult,
+    Stamp,
+    SweepResult,
+    TrainResult,
+)
 
 FORMAT_VERSION = 2
 CHECKPOINT = "checkpoint.safetensors"
@@ -18,31 +29,22 @@ PARTIAL = "partial.safetensors"
 DESIGN = "design.toml"
 REPORT = "report.html"
 _RESOLVED = "# Resolved by Spikewright: every key that this run uses.\n"
-_REQUIRED = {  # what a file must hold for any later step to use it
-    "train": (
-        "accuracy",
-        "accuracy_matrix",
-        "forgetting",
-        "shape",
-        "activity",
-        "state_bytes",
-        "data_checksum",
-    ),
-    "sim": ("passed", "comparisons", "blocks"),
-    "energy": ("items", "train_pj_per_sample", "inference_pj_per_sample", "memories"),
-}
-Result = dict[str, Any]
+Stamped = TypeVar("Stamped", bound=Stamp)
 
 
-def stamp(step: str, design: Design, result: Result, **made_from: Any) -> Result:
-    """A step's result as its file holds it. `made_from` names its other inputs, mostly by hash."""
-    stamped = {"format_version": FORMAT_VERSION, "design": design.fingerprint}
-    if step != "train":
-        stamped["hardware"] = design.hardware.model_dump()
-    return stamped | {"made_from": made_from} | result
+def stamp(step: str, design: Design, **made_from: Unpack[MadeFrom]) -> Stamp:
+    """The keys that a step's result starts with. `made_from` names its other inputs."""
+    if step == "train":
+        return Stamp(format_version=FORMAT_VERSION, design=design.fingerprint, made_from=made_from)
+    return Stamp(
+        format_version=FORMAT_VERSION,
+        design=design.fingerprint,
+        hardware=design.hardware.model_dump(),
+        made_from=made_from,
+    )
 
 
-def as_json(result: Result) -> str:
+def as_json(result: Stamp) -> str:
     """The text of a result file."""
     return json.dumps(result, indent=1) + "\n"
 
@@ -57,39 +59,71 @@ class RunFolder(OwnedFolder):
     def write(
         self,
         step: str,
-        stamped: Result,
+        stamped: Stamped,
         files: Mapping[str, Content] | None = None,
         remove: Iterable[str] = (),
-    ) -> Result:
+    ) -> Stamped:
         """Write a step's result together with its `files`, and return it."""
         self.put({**(files or {}), f"{step}.json": as_json(stamped)}, remove)
         return stamped
 
-    def read_any(self, step: str) -> Result | None:
+    @overload
+    def read_any(self, step: Literal["train"]) -> TrainResult | None: ...
+    @overload
+    def read_any(self, step: Literal["energy"]) -> EnergyResult | None: ...
+    @overload
+    def read_any(self, step: Literal["sweep"]) -> SweepResult | None: ...
+    @overload
+    def read_any(self, step: str) -> Stamp | None: ...
+    def read_any(self, step: str) -> Stamp | None:
         """The step's result, whatever design it is of."""
         path = self.path / f"{step}.json"
         if not path.exists():
             return None
         damaged = InputError(f"{path} is damaged. Delete it, and run `{step}` again.")
         try:
-            result: Result = json.loads(path.read_bytes())
+            result = json.loads(path.read_bytes())
             version = result["format_version"]
+            if version == 1:
+                result = format_1.upgrade(step, result, self._filed_design())
         except (ValueError, KeyError, TypeError, RecursionError):
             raise damaged from None
         if version not in (1, FORMAT_VERSION):
             raise InputError(
                 f"{path} has format version {version}. Upgrade Spikewright to read it."
             )
-        if not result.keys() >= {"design", *_REQUIRED.get(step, ())}:
+        if not result.keys() >= REQUIRED_KEYS[step]:
             raise damaged
-        return result if version > 1 else format_1.upgrade(step, result, self._filed_design())
+        return cast(Stamp, result)
 
     def _filed_design(self) -> Design | None:
         with suppress(InputError):
             return load_design(self.path / DESIGN)
         return None
 
-    def read(self, step: str, design: Design, *, any_hardware: bool = False) -> Result | None:
+    @overload
+    def read(
+        self, step: Literal["train"], design: Design, *, any_hardware: bool = False
+    ) -> TrainResult | None: ...
+    @overload
+    def read(
+        self, step: Literal["sim"], design: Design, *, any_hardware: bool = False
+    ) -> SimResult | None: ...
+    @overload
+    def read(
+        self, step: Literal["energy"], design: Design, *, any_hardware: bool = False
+    ) -> EnergyResult | None: ...
+    @overload
+    def read(
+        self, step: Literal["formal"], design: Design, *, any_hardware: bool = False
+    ) -> FormalResult | None: ...
+    @overload
+    def read(
+        self, step: Literal["fpga"], design: Design, *, any_hardware: bool = False
+    ) -> FpgaResult | None: ...
+    @overload
+    def read(self, step: str, design: Design, *, any_hardware: bool = False) -> Stamp | None: ...
+    def read(self, step: str, design: Design, *, any_hardware: bool = False) -> Stamp | None:
         """The step's result, if it is there and belongs to this design."""
         result = self.read_any(step)
         hardware = design.hardware.model_dump()
@@ -97,7 +131,7 @@ class RunFolder(OwnedFolder):
             return None
         return result if any_hardware or result.get("hardware", hardware) == hardware else None
 
-    def read_training(self) -> tuple[Design, Result]:
+    def read_training(self) -> tuple[Design, TrainResult]:
         """The design and `train.json` of the finished run in the folder."""
         if self.read_any("train") is None:
             raise InputError(
@@ -112,11 +146,11 @@ class RunFolder(OwnedFolder):
             )
         return design, result
 
-    def holds_trained_state(self, trained: Result) -> bool:
+    def holds_trained_state(self, trained: TrainResult) -> bool:
         """Whether the checkpoint is still the one that `trained` describes."""
         state, _ = read_arrays(self.path / CHECKPOINT)
         if "checkpoint" in trained["made_from"]:
-            return bool(digest_state(state) == trained["made_from"]["checkpoint"])
+            return digest_state(state) == trained["made_from"]["checkpoint"]
         return format_1.may_be_trained_state(state, trained)
 
     def design_file(self, design: Design) -> dict[str, Content]:

@@ -48,7 +48,7 @@ def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]
     design = load_design(preset, REFERENCES[preset])
     scenario = build_scenario(design)
     with errors_naming(file.path), show_progress(f"Characterising the {preset} core") as advance:
-        learner = train(design, scenario, score_each_task=False).learner
+        learner = train(design, scenario, score_each_task=False).network
         gates = GateLevel(Hardware(learner), file)
         return gates, list(gates.simulate(learner, excerpt(scenario).half(0), advance).values())
 

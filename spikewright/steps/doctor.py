@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import find_libpython
 
 from spikewright.model.cache import cache_folder
-from spikewright.model.errors import InputError
+from spikewright.model.errors import SpikewrightError
 from spikewright.sim.simulators import icarus, verilator
 
 _EXTRAS = {
@@ -23,6 +23,15 @@ _EXTRAS = {
 
 @dataclass(frozen=True)
 class Finding:
+    """What `doctor` found of one tool or setting.
+
+    Attributes:
+        name: What was looked for.
+        found: Its version or place, or None.
+        advice: How to get it, or what it is for.
+        required: Whether the main flow needs it.
+    """
+
     name: str
     found: str | None
     advice: str
@@ -46,7 +55,7 @@ def _program(*command: str) -> str | None:
 def _verilator() -> Finding:
     try:
         return Finding("verilator", verilator.require_verilator(), "")
-    except InputError as error:
+    except SpikewrightError as error:
         return Finding("verilator", None, str(error))
 
 

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from spikewright.model.blocks.codec import decode_weights
-from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.design.file import load_design, revise_design
 from spikewright.model.design.keys import Design, NeuronSettings
 from spikewright.model.errors import InputError
+from spikewright.model.network import load_checkpoint
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.learner import Learner
 from spikewright.model.stages.positcl.learner import PositCL
 from spikewright.model.stages.sa_snn.learner import SaSnn
+from spikewright.model.stages.stage import Stage
 from spikewright.model.stages.two_layer.learner import TwoLayer
 from spikewright.model.stages.two_layer.nir_import import (
-    Layer,
+    NirLayer,
     read_graph,
     read_network,
     require_nir,
@@ -34,7 +34,7 @@ _TYPICAL_WEIGHT = 0.5  # as stored, where a posit is finest
 _LARGEST_WEIGHT = 7.0
 
 
-def _neuron_keys(layer: Layer, design: Design) -> dict[str, Any]:
+def _neuron_keys(layer: NirLayer, design: Design) -> dict[str, Any]:
     """The threshold is free, since the weights follow it. It puts them where the format is fine."""
     keys: dict[str, Any] = {"kind": layer.kind or "if", "leak": "multiplier"}
     if layer.kind in ("lif", "cuba"):
@@ -97,7 +97,7 @@ def _neuron_node(nir: Any, neuron: NeuronSettings, thresholds: Array) -> Any:
     )
 
 
-def _layers_of(learner: Learner) -> list[tuple[str, NeuronSettings | None]]:
+def _layers_of(learner: Stage) -> list[tuple[str, NeuronSettings | None]]:
     """Each layer's name in the state, and its neurons."""
     design = learner.design
     if isinstance(learner, PositCL):
@@ -121,7 +121,9 @@ def export_nir(folder: str | Path, file: str | Path, *, overwrite: bool = False)
     nir = require_nir()
     run = RunFolder(Path(folder))
     design, _ = run.read_training()
-    learner = load_checkpoint(run.path / CHECKPOINT)
+    *fixed, learner = load_checkpoint(run.path / CHECKPOINT).stages.values()
+    if fixed:
+        raise InputError(f"NIR has no node for front_end.kind = '{design.front_end.kind}'.")
     formats = design.formats
     if formats.is_float and isinstance(learner, SaSnn):
         raise InputError(

@@ -1,24 +1,44 @@
 """A design's bitstream for a board."""
 
 import logging
+from typing import NamedTuple
 
-from spikewright.model.stages.activity import PHASES
+from spikewright.hw.hardware import Hardware, tally_events
+from spikewright.hw.sequencer.workload import Workload
 from spikewright.model.training import loop
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
 from spikewright.runs.owned_files import Content, digest_content
 from spikewright.runs.provenance import check_step_free, digest_data, read_run_of
-from spikewright.runs.results import Result, RunFolder, stamp
-from spikewright.targets.fpga.boards import find_board, fit_to
+from spikewright.runs.results import RunFolder, stamp
+from spikewright.runs.schema import FpgaResult
+from spikewright.targets.fpga.boards import Board, find_board, fit_to
 from spikewright.targets.fpga.build import build_bitstream, check_buildable
 from spikewright.targets.fpga.rates import rate_over_uart
 
 
-def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None) -> Result:
+class _Rates(NamedTuple):
+    """The cycles of a sample, and samples a second. All are None for a phase off the chip."""
+
+    cycles: float | None = None
+    at_port: float | None = None
+    over_uart: float | None = None
+
+
+def _rates(board: Board, hardware: Hardware, clock_mhz: int, work: Workload | None) -> _Rates:
+    if work is None:
+        return _Rates()
+    seconds = work.cycles / clock_mhz / 1e6
+    return _Rates(work.cycles, 1 / seconds, rate_over_uart(board, hardware, seconds))
+
+
+def build(
+    scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int | None
+) -> FpgaResult:
     """Build the generated core for a board, and write its bitstream and `fpga.json`."""
     board = find_board(board_name)
     hardware = fit_to(board, scenario.design, scenario.shape)
-    design = hardware.learner.design
+    design = hardware.network.design
     check_buildable(board, clock_mhz)
     check_step_free(folder, scenario, "fpga")
     stem = hardware.module("board")
@@ -27,7 +47,9 @@ def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int
         activity = trained["activity"]
     else:
         with show_progress("Training, to count cycles") as advance:
-            activity = loop.train(design, scenario, advance, score_each_task=False).activity
+            activity = loop.train(
+                design, scenario, advance, score_each_task=False, tally=tally_events
+            ).activity
     for clock in [clock_mhz] if clock_mhz else board.clocks_mhz:
         routed = build_bitstream(board, hardware, clock)
         if passed := routed.fmax_mhz >= clock:
@@ -36,20 +58,24 @@ def build(scenario: Scenario, folder: RunFolder, board_name: str, clock_mhz: int
     files: dict[str, Content] = {f"{stem}.v": routed.verilog, f"{stem}.log": routed.log}
     if passed:  # one that fails timing would compute wrongly
         files[f"{stem}.bit"] = routed.bitstream
-    result: Result = {
+    training = _rates(board, hardware, clock, hardware.workload("train", activity["train"]))
+    inference = _rates(
+        board, hardware, clock, hardware.workload("inference", activity["inference"])
+    )
+    verilog = digest_content(routed.verilog)
+    result: FpgaResult = {
+        **stamp("fpga", design, data=digest_data(scenario), verilog=verilog),
         "board": board.name,
         "passed": passed,
         "clock_mhz": clock,
         "fmax_mhz": routed.fmax_mhz,
+        "cycles_per_training_sample": training.cycles,
+        "training_samples_per_second": training.at_port,
+        "training_samples_per_second_over_uart": training.over_uart,
+        "cycles_per_inference_sample": inference.cycles,
+        "inference_samples_per_second": inference.at_port,
+        "inference_samples_per_second_over_uart": inference.over_uart,
+        "resources": routed.resources,
+        "bitstream": f"{stem}.bit" if passed else None,
     }
-    for phase, name in zip(PHASES, ("training", "inference"), strict=True):
-        work = hardware.workload(phase, activity[phase])
-        seconds = work.cycles / clock / 1e6 if work else None
-        result[f"cycles_per_{name}_sample"] = work and work.cycles
-        result[f"{name}_samples_per_second"] = seconds and 1 / seconds
-        result[f"{name}_samples_per_second_over_uart"] = seconds and rate_over_uart(
-            board, hardware, seconds
-        )
-    result |= {"resources": routed.resources, "bitstream": f"{stem}.bit" if passed else None}
-    made_from = {"data": digest_data(scenario), "verilog": digest_content(routed.verilog)}
-    return folder.write("fpga", stamp("fpga", design, result, **made_from), files, [f"{stem}.bit"])
+    return folder.write("fpga", result, files, [f"{stem}.bit"])

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,14 +11,16 @@ from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
 from spikewright.model.design.file import load_design, revise_design
-from spikewright.model.errors import InputError
+from spikewright.model.errors import CoreError
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.training.loop import copy_learner, create_learner
 from spikewright.model.training.scenario import build_scenario
 from spikewright.progress import for_each
-from spikewright.runs.results import Result, RunFolder, stamp
+from spikewright.runs.results import RunFolder, stamp
+from spikewright.runs.schema import FaultRecord, MutateResult
 from spikewright.sim.blocks.check import plan_block
 from spikewright.sim.core.check import plan_core, run_compiled
+from spikewright.sim.core.lockstep import CorePlan
 from spikewright.sim.mutation import Mutants, is_equivalent, make_mutants, with_fault
 from spikewright.sim.simulators.icarus import require_icarus, simulate
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
@@ -34,9 +37,11 @@ SMALL_CORE = {
     "data.class_order": [3, 0, 6, 1, 5, 2, 4],
 }
 _POOLED = (7, 4, 14, 2)  # digits as 7 × 14 inputs, less the emptiest
+_INPUTS = 79  # enough active ones for the longest glance
+_RANDOM_STATES = 100
 _CORE_SHARE = 0.4
 _STALL_PERCENT = 20
-_MORE_STATES = 300  # tried on a survivor, only to explain it
+_MORE_STATES = 400  # tried on a survivor, only to explain it
 
 
 @dataclass(frozen=True)
@@ -46,14 +51,20 @@ class _Target:
     explain: Callable[[int], str]
 
 
-def _small_core(count: int, seed: int) -> _Target:
+def plan_small_core() -> CorePlan:
+    """The test of the core that takes the faults: `SMALL_CORE` on shrunken digits."""
     design = load_design("selective", SMALL_CORE)
     digits = load_dataset(design.data).train
     pooled = digits.features.reshape(-1, *_POOLED).max(axis=(2, 4)).reshape(len(digits), -1)
-    busiest = np.sort(np.argsort(-pooled.sum(axis=0, dtype=int), kind="stable")[:63])
+    busiest = np.sort(np.argsort(-pooled.sum(axis=0, dtype=int), kind="stable")[:_INPUTS])
     scenario = build_scenario(design, Dataset(replace(digits, features=pooled[:, busiest]), None))
-    hardware = Hardware(create_learner(design, scenario.shape))
-    plan = plan_core(hardware.learner, scenario, samples=200)
+    plan = plan_core(Network(design, scenario.shape), scenario, samples=200)
+    return replace(plan, random_states=_RANDOM_STATES)
+
+
+def _small_core(count: int, seed: int) -> _Target:
+    plan = plan_small_core()
+    hardware = Hardware(plan.model)
     top = hardware.module(CORE)
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
@@ -61,7 +72,7 @@ def _small_core(count: int, seed: int) -> _Target:
     def failure(number: int, random_states: int = plan.random_states) -> str | None:
         link = Simulator(program, MUTATION=str(number))
         link.stall(_STALL_PERCENT)
-        fresh = replace(plan, model=copy_learner(plan.model), random_states=random_states)
+        fresh = replace(plan, model=plan.model.copy(), random_states=random_states)
         return run_compiled(fresh, link).failure
 
     def explain(number: int) -> str:
@@ -75,7 +86,7 @@ def _small_core(count: int, seed: int) -> _Target:
 def _block(hardware: Hardware, name: str, recorded: Array | None, count: int, seed: int) -> _Target:
     block = hardware.build(name)
     top = hardware.module(name)
-    plan = plan_block(hardware.learner.design, block, recorded)
+    plan = plan_block(hardware.network.design, block, recorded)
     mutants = make_mutants(hardware.verilog(name), top, count, seed)
 
     def failure(number: int) -> str | None:
@@ -98,23 +109,23 @@ def _targets(count: int, seed: int) -> dict[str, _Target]:
             {"network.hidden": 20, "network.top_k": 5, "formats.rounding": "stochastic"},
         )
         scenario = build_scenario(design)
-        hardware = Hardware(create_learner(design, scenario.shape))
-        recorded = copy_learner(hardware.learner).record(*scenario.train_excerpt(60))
+        hardware = Hardware(Network(design, scenario.shape))
+        recorded = hardware.network.copy().record(*scenario.train_excerpt(60))
         blocks |= {
             f"{preset} {n}": (hardware, n, recorded.get(n)) for n in hardware.schedule.copies
         }
     each = max(round(count * (1 - _CORE_SHARE) / len(blocks)), 1)
 
-    def build(name: str, _: object) -> _Target:
-        if name == CORE:
-            return _small_core(max(count - each * len(blocks), 1), seed)
-        return _block(*blocks[name], each, seed)
-
-    return for_each("Injecting faults", [CORE, *blocks], build)
+    builders = {CORE: partial(_small_core, max(count - each * len(blocks), 1), seed)}
+    builders |= {name: partial(_block, *block, each, seed) for name, block in blocks.items()}
+    return for_each("Injecting faults", list(builders), lambda name, _: builders[name]())
 
 
-def mutate(folder: str | Path, count: int = 300, seed: int = 1) -> Result:
-    """Inject about `count` faults into both rules' blocks and a small core, and run the benches."""
+def mutate(folder: str | Path, count: int = 300, seed: int = 1) -> MutateResult:
+    """Inject about `count` faults into both rules' blocks and a small core, and run the benches.
+
+    `seed` chooses the faults. The result is also written to `mutate.json` in `folder`.
+    """
     require_icarus()
     require_verilator()
     targets = _targets(count, seed)
@@ -122,14 +133,14 @@ def mutate(folder: str | Path, count: int = 300, seed: int = 1) -> Result:
         "Checking without faults", list(targets), lambda n, _: targets[n].failure(0)
     ).items():
         if failure:
-            raise InputError(f"{name} fails with no fault: {failure}. Run `make test`.")
+            raise CoreError(f"{name} fails with no fault: {failure}. Run `make test`.")
     faults = {
         f"{name} {n}": (name, n)
         for name, t in targets.items()
         for n in range(1, len(t.mutants.faults) + 1)
     }
 
-    def try_fault(key: str, _: object) -> Result:
+    def try_fault(key: str, _: object) -> FaultRecord:
         name, number = faults[key]
         target = targets[name]
         failure = target.failure(number)
@@ -142,11 +153,12 @@ def mutate(folder: str | Path, count: int = 300, seed: int = 1) -> Result:
 
     tried = list(for_each("Running the testbenches", list(faults), try_fault).values())
     caught = sum(each["caught"] for each in tried)
-    result = {
+    result: MutateResult = {
+        **stamp("mutate", load_design("selective", SMALL_CORE)),
         "seed": seed,
         "mutants": len(tried),
         "caught": caught,
         "passed": caught >= 0.95 * len(tried),
+        "faults": tried,
     }
-    stamped = stamp("mutate", load_design("selective", SMALL_CORE), result | {"faults": tried})
-    return RunFolder(folder).write("mutate", stamped)
+    return RunFolder(folder).write("mutate", result)

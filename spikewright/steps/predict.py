@@ -10,13 +10,13 @@ from numpy.typing import ArrayLike
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.host.driver import Chip
 from spikewright.hw.host.links import Link, open_serial
-from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
+from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.learner import Learner, Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.stages.learner import Learner
+from spikewright.model.stages.shapes import Shape
 from spikewright.model.training.scenario import build_scenario
 from spikewright.report.tables import Table
 from spikewright.runs.owned_files import write_output
@@ -24,7 +24,7 @@ from spikewright.runs.results import CHECKPOINT, RunFolder
 from spikewright.sim.simulators.verilator import Simulator, compile_core
 
 
-def _place(model: Learner, on: str, *, keep_running: bool = False) -> Learner:
+def _place(model: Network, on: str, *, keep_running: bool = False) -> Learner:
     if on == "model":
         return model
     hardware = Hardware(model)
@@ -34,9 +34,7 @@ def _place(model: Learner, on: str, *, keep_running: bool = False) -> Learner:
         if on == "simulator"
         else open_serial(on)
     )
-    chip = Chip(model, link, keep_running=keep_running)
-    chip.codebook = model.codebook
-    return chip
+    return Chip(model, link, keep_running=keep_running)
 
 
 def connect(source: Design | str | Path, on: str = "model", shape: Shape | None = None) -> Learner:
@@ -49,14 +47,14 @@ def connect(source: Design | str | Path, on: str = "model", shape: Shape | None 
     if not isinstance(source, Design):
         return _place(load_checkpoint(source), on)
     if shape:
-        return _place(create_learner(source, shape), on, keep_running=True)
+        return _place(Network(source, shape), on, keep_running=True)
     scenario = build_scenario(source)
-    model = create_learner(scenario.design, scenario.shape)
+    model = Network(scenario.design, scenario.shape)
     model.codebook = scenario.codebook
     return _place(model, on, keep_running=True)
 
 
-def _open_trained(source: Path) -> tuple[Learner, Codebook]:
+def _open_trained(source: Path) -> tuple[Network, Codebook]:
     """A checkpoint without a codebook borrows that of the run in whose folder it is."""
     if source.is_file():
         model = load_checkpoint(source)
@@ -64,7 +62,7 @@ def _open_trained(source: Path) -> tuple[Learner, Codebook]:
         _, trained = RunFolder(source).read_training()
         model = load_checkpoint(source / CHECKPOINT)
         if not model.codebook and model.shape == Shape(**trained["shape"]):
-            model.codebook = Codebook.from_keys(trained)
+            model.codebook = Codebook.from_keys(dict(trained))
     if not model.codebook:
         raise InputError(
             f"The checkpoint of {source} does not know your labels and units. Give the folder of "

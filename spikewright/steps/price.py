@@ -3,31 +3,43 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
-from spikewright.energy.cells import Cells, count_part
+from spikewright.energy.cells import CellCounts, count_part
 from spikewright.energy.estimate import Estimate
-from spikewright.energy.gates.measure import KINDS, GateLevel, Stimulus, compare
+from spikewright.energy.gates.measure import GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
 from spikewright.energy.liberty.files import LibraryFile, errors_naming
 from spikewright.energy.prices import PartPrice, price_parts
-from spikewright.energy.sources import Sources, digest_prices, load_sources
+from spikewright.energy.sources import digest_prices, load_sources
 from spikewright.energy.technology import Technology
 from spikewright.hw.hardware import Hardware
-from spikewright.hw.stages.rule_blocks import block_builders
-from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, suggest
-from spikewright.model.stages.learner import Learner, Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network, load_checkpoint
+from spikewright.model.stages.activity import Phase
+from spikewright.model.stages.shapes import Shape
 from spikewright.progress import for_each, show_progress
-from spikewright.runs.results import CHECKPOINT, Result, RunFolder, stamp
+from spikewright.runs.results import CHECKPOINT, RunFolder, stamp
+from spikewright.runs.schema import (
+    Activity,
+    EnergyResult,
+    EnergySummary,
+    GateFigures,
+    Inventory,
+    MadeFrom,
+    NetlistRecord,
+    OpenStaRecord,
+    PhaseComparison,
+)
 from spikewright.steps.stimulus import find_stimulus
 
 
-def count_parts(hardware: Hardware) -> dict[str, Cells]:
+def count_parts(hardware: Hardware) -> dict[str, CellCounts]:
+    """The cells of one copy of each block, and of the control logic. Yosys's counts are cached."""
     parts = list(hardware.copies())
-    known = block_builders(hardware.learner)
+    known = hardware.builders()
     for name in () if hardware.has_rtl else parts:
         if name not in known:
             raise InputError(f"The learner's blocks name '{name}'. {suggest(name, known)}")
@@ -37,19 +49,20 @@ def count_parts(hardware: Hardware) -> dict[str, Cells]:
         return json.dumps({part: asdict(own) for part, own in cells.items()})
 
     text = hardware.cached("cells.json", count) if hardware.has_rtl else count()
-    return {part: Cells(**own) for part, own in json.loads(text).items()}
+    return {part: CellCounts(**own) for part, own in json.loads(text).items()}
 
 
 def price_by_cells(hardware: Hardware, technology: Technology) -> dict[str, PartPrice]:
-    formats = hardware.learner.design.formats
+    """Each part's energy, leakage and area, from its cells and a technology's table."""
+    formats = hardware.network.design.formats
     return price_parts(
         technology, formats, hardware.family, count_parts(hardware), hardware.copies()
     )
 
 
 def estimate_by_cells(hardware: Hardware) -> Estimate:
-    """Under the design's own technology, for activity that was counted elsewhere."""
-    energy = hardware.learner.design.energy
+    """An estimate under the design's own technology, which must be a table and not Liberty."""
+    energy = hardware.network.design.energy
     sources = load_sources(energy.technology, energy.memory)
     if isinstance(sources.logic, LibraryFile):
         raise InputError(
@@ -59,56 +72,58 @@ def estimate_by_cells(hardware: Hardware) -> Estimate:
     return Estimate(hardware, price_by_cells(hardware, sources.logic), sources.memory)
 
 
+def summarise_activity(estimate: Estimate, activity: Activity) -> EnergySummary:
+    """The energy, latency and power of a sample with this mean `activity`."""
+    return cast(EnergySummary, estimate.summarise(activity))
+
+
 def _check(
-    gates: GateLevel, prices: dict[str, PartPrice], learner: Learner, stimulus: Stimulus
-) -> Result:
+    gates: GateLevel, prices: dict[str, PartPrice], learner: Network, stimulus: Stimulus
+) -> GateFigures:
     with show_progress("Checking against the gates") as advance:
-        phases = compare(prices, gates.simulate(learner, stimulus, advance))
-    totals = {
-        f"logic_pj_{how}": sum(
-            each[f"{kind}_pj_{how}"] for each in phases.values() for kind in KINDS
-        )
-        for how in ("estimated", "gate_level")
+        compared = compare(prices, gates.simulate(learner, stimulus, advance))
+    phases = cast(dict[Phase, PhaseComparison], compared)
+    return {
+        "logic_pj_estimated": sum(
+            pj
+            for each in phases.values()
+            for pj in (each["logic_pj_estimated"], each["clock_pj_estimated"])
+        ),
+        "logic_pj_gate_level": sum(
+            pj
+            for each in phases.values()
+            for pj in (each["logic_pj_gate_level"], each["clock_pj_gate_level"])
+        ),
+        "check": {
+            "phases": phases,
+            "yosys_area_um2": gates.mapped.yosys_area_um2,
+            "opensta": cast(OpenStaRecord | None, ask_opensta(gates.mapped, gates.file)),
+        },
     }
-    others = {
-        "yosys_area_um2": gates.mapped.yosys_area_um2,
-        "opensta": ask_opensta(gates.mapped, gates.file),
-    }
-    return totals | {"check": {"phases": phases} | others}
 
 
 def _price_by_gates(
     hardware: Hardware, file: LibraryFile, run: RunFolder, stimulus: Stimulus, *, check: bool
-) -> tuple[dict[str, PartPrice], Result]:
+) -> tuple[dict[str, PartPrice], GateFigures]:
     if not hardware.has_rtl:
         raise InputError(
             "A Liberty library prices a core, and this rule has no RTL. Use a shipped name."
         )
-    learner = create_learner(hardware.learner.design, hardware.learner.shape)
+    learner = Network(hardware.network.design, hardware.network.shape)
     learner.load_state(load_checkpoint(run.path / CHECKPOINT).state())
     gates = GateLevel(hardware, file)
     with errors_naming(file.path):
         with show_progress(f"Mapping to {file.path.name} and simulating (slow once)") as advance:
             prices, netlist = gates.characterise(learner, stimulus.half(0), advance)
-        checked = _check(gates, prices, learner, stimulus.half(1)) if check else {}
-    return prices, {"netlist": netlist} | checked
+        checked: GateFigures = _check(gates, prices, learner, stimulus.half(1)) if check else {}
+    return prices, {"netlist": cast(NetlistRecord, netlist), **checked}
 
 
-def _summarise(
-    hardware: Hardware, prices: dict[str, PartPrice], sources: Sources, trained: Result
-) -> Result:
-    estimate = Estimate(hardware, prices, sources.memory)
-    summary: Result = {"technology": sources.name} | estimate.summarise(trained["activity"])
-    summary["warnings"][:0] = sources.notes
-    by_task = [estimate.by_kind("train", events) for events in trained["activity_by_task"]]
-    return summary | {"train_pj_by_task": by_task} | estimate.inventory(count_parts(hardware))
-
-
-def is_priced_as_designed(energy: Result, design: Design) -> bool:
+def is_priced_as_designed(energy: EnergyResult, design: Design) -> bool:
     """Whether the design's `[energy]` keys, and the files that they name, are as in `energy`."""
     made_from = energy["made_from"]
     if "energy" not in made_from:  # format version 1 recorded only the clock
-        return bool(energy["clock_mhz"] == design.energy.clock_mhz)
+        return energy["clock_mhz"] == design.energy.clock_mhz
     if made_from["energy"] != without_folders(design).energy.model_dump():
         return False
     if made_from["overridden"]:
@@ -117,7 +132,7 @@ def is_priced_as_designed(energy: Result, design: Design) -> bool:
         prices = digest_prices(design.energy.technology, design.energy.memory)
     except (InputError, OSError):  # the run has moved, and the result still names its prices
         return True
-    return bool(made_from["technology"] == prices)
+    return made_from["technology"] == prices
 
 
 def estimate_energy(
@@ -126,7 +141,7 @@ def estimate_energy(
     *,
     memory: str | Path | None = None,
     check: bool = False,
-) -> Result:
+) -> EnergyResult:
     """Price a trained run. It needs no training again.
 
     A Liberty library's gates are simulated on the run's data, if that is still where it was.
@@ -142,7 +157,7 @@ def estimate_energy(
     run.check_replaceable("energy.json")
     usual_memory = "" if technology else design.energy.memory
     sources = load_sources(str(technology or design.energy.technology), str(memory or usual_memory))
-    hardware = Hardware(create_learner(design, Shape(**trained["shape"])))
+    hardware = Hardware(Network(design, Shape(**trained["shape"])))
     if not hardware.can_be_priced:
         hardware.choose_blocks()  # says why
     notes: list[str] = []
@@ -157,11 +172,21 @@ def estimate_energy(
     else:
         prices = price_by_cells(hardware, sources.logic)
         figures = {}
-    result = _summarise(hardware, prices, sources, trained) | figures
-    result["warnings"][:0] = notes
-    made_from = trained["made_from"] | {
+    estimate = Estimate(hardware, prices, sources.memory)
+    made_from: MadeFrom = {
+        **trained["made_from"],
         "technology": sources.digest,
         "energy": without_folders(design).energy.model_dump(),
         "overridden": bool(technology or memory),
     }
-    return run.write("energy", stamp("energy", design, result, **made_from))
+    by_task = [estimate.by_kind("train", events) for events in trained["activity_by_task"]]
+    result: EnergyResult = {
+        **stamp("energy", design, **made_from),
+        "technology": sources.name,
+        **summarise_activity(estimate, trained["activity"]),
+        "train_pj_by_task": by_task,
+        **cast(Inventory, estimate.inventory(count_parts(hardware))),
+        **figures,
+    }
+    result["warnings"][:0] = [*notes, *sources.notes]
+    return run.write("energy", result)

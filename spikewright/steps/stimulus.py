@@ -3,14 +3,15 @@
 import numpy as np
 
 from spikewright.energy.gates.measure import Stimulus
-from spikewright.model.checkpoint import read_arrays
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
-from spikewright.model.stages.learner import Shape
+from spikewright.model.stages.checkpoint import read_arrays
+from spikewright.model.stages.shapes import Shape
 from spikewright.model.training.scenario import Scenario, build_scenario
 from spikewright.runs import format_1
 from spikewright.runs.provenance import is_of_data
-from spikewright.runs.results import Result, RunFolder
+from spikewright.runs.results import RunFolder
+from spikewright.runs.schema import TrainResult
 
 _SAMPLES = 256
 _BYTES = 1 << 22
@@ -30,7 +31,7 @@ def excerpt(scenario: Scenario) -> Stimulus:
     return Stimulus(samples[order], targets[order], tests[test_order])
 
 
-def _made_up(trained: Result) -> Stimulus:
+def _made_up(trained: TrainResult) -> Stimulus:
     """Random levels, as many of them active as in the run's test samples."""
     shape = Shape(**trained["shape"])
     generator = np.random.default_rng(0)
@@ -41,7 +42,9 @@ def _made_up(trained: Result) -> Stimulus:
     return Stimulus(levels[0], generator.integers(shape.outputs, size=size[1]), levels[1])
 
 
-def find_stimulus(run: RunFolder, design: Design, trained: Result) -> tuple[Stimulus, list[str]]:
+def find_stimulus(
+    run: RunFolder, design: Design, trained: TrainResult
+) -> tuple[Stimulus, list[str]]:
     """Samples of the run's data, or else made-up ones with a note that says so."""
     stored = run.path / format_1.SAMPLES
     if trained["format_version"] == 1 and stored.exists():

@@ -6,27 +6,24 @@ import logging
 import time
 from collections.abc import Iterable
 from dataclasses import asdict
+from typing import cast
 
 import numpy as np
 
-from spikewright.model.checkpoint import (
-    checkpoint_bytes,
-    digest_state,
-    load_checkpoint,
-    read_arrays,
-    save_checkpoint,
-)
-from spikewright.model.design.registry import REGISTERED
+from spikewright.hw.hardware import tally_events
 from spikewright.model.errors import InputError
+from spikewright.model.files import write_atomically
+from spikewright.model.network import Network
 from spikewright.model.numeric.jit import SOURCE_DIGEST
-from spikewright.model.stages.learner import Learner
+from spikewright.model.stages.checkpoint import digest_state, read_checkpoint
 from spikewright.model.training import loop
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
 from spikewright.runs import format_1
 from spikewright.runs.provenance import data_checksum, digest_data
-from spikewright.runs.results import CHECKPOINT, PARTIAL, REPORT, Result, RunFolder, stamp
+from spikewright.runs.results import CHECKPOINT, PARTIAL, REPORT, RunFolder, stamp
+from spikewright.runs.schema import BaselineRecord, CodebookRecord, TrainResult
 
 SAVE_SECONDS = 2.0
 _SAVING_SHARE = 0.05  # of the time, at most
@@ -52,33 +49,34 @@ class _Saver:
         self._run = f"{self._design.fingerprint} {digest_data(scenario)} {SOURCE_DIGEST}"
         self._due = time.monotonic() + SAVE_SECONDS
 
-    def find_start(self) -> tuple[Learner, loop.Progress] | None:
+    def find_start(self) -> tuple[Network, loop.Progress] | None:
         """A file of another run, or a damaged one, only costs the time that it would have saved."""
         try:
-            notes = read_arrays(self._path)[1]
+            saved = read_checkpoint(self._path)
         except (InputError, FileNotFoundError):
             return None
-        if notes.get("run") != self._run:
+        if saved.notes.get("run") != self._run:
             return None
-        learner = load_checkpoint(self._path)
-        progress = loop.Progress(**json.loads(notes["progress"]))
-        learner.design = self._design  # whose [hardware] and [energy] may differ
+        network = Network(self._design, saved.shape)
+        network.load_state(saved.state)
+        progress = loop.Progress(**json.loads(saved.notes["progress"]))
         logging.getLogger(__name__).info("Resuming after %s samples.", f"{progress.learned:,}")
-        return learner, progress
+        return network, progress
 
-    def __call__(self, learner: Learner, progress: loop.Progress) -> None:
+    def __call__(self, network: Network, progress: loop.Progress) -> None:
         if (start := time.monotonic()) > self._due:
-            save_checkpoint(
-                learner, self._path, run=self._run, progress=json.dumps(asdict(progress))
-            )
+            checkpoint = network.checkpoint(run=self._run, progress=json.dumps(asdict(progress)))
+            write_atomically(self._path, checkpoint.as_bytes())
             self._due = start + max(SAVE_SECONDS, (time.monotonic() - start) / _SAVING_SHARE)
 
 
-def _describe(outcome: loop.Outcome, scenario: Scenario) -> Result:
+def _describe(outcome: loop.Outcome, scenario: Scenario) -> TrainResult:
     matrix = outcome.accuracy_matrix
+    checkpoint = digest_state(outcome.network.state())
     return {
+        **stamp("train", scenario.design, data=digest_data(scenario), checkpoint=checkpoint),
         "accuracy": outcome.accuracy,
-        "baselines": score_baselines(scenario),
+        "baselines": cast(dict[str, BaselineRecord], score_baselines(scenario)),
         "forgetting": outcome.forgetting,
         "accuracy_matrix": np.where(np.isnan(matrix), np.array(None), matrix).tolist(),
         "tasks": [task.classes.tolist() for task in scenario.tasks],
@@ -87,34 +85,36 @@ def _describe(outcome: loop.Outcome, scenario: Scenario) -> Result:
         "choices": scenario.notes,
         "data_checksum": data_checksum(scenario),
         "shape": asdict(scenario.shape),
-        "state_bytes": outcome.learner.state_bytes,
+        "state_bytes": outcome.network.state_bytes,
         "warnings": list(_warnings(outcome)),
-        **scenario.codebook.as_keys(),
+        **cast(CodebookRecord, scenario.codebook.as_keys()),
         "activity": outcome.activity,
         "activity_by_task": outcome.activity_by_task,
     }
 
 
-def train(scenario: Scenario, folder: RunFolder) -> Result:
+def train(scenario: Scenario, folder: RunFolder) -> TrainResult:
     """Train the scenario's design. An earlier run goes only once this one is whole."""
     design = scenario.design
     folder.path.mkdir(parents=True, exist_ok=True)
-    # An edit to a user's rule cannot be seen, so its run always starts afresh.
-    saver = None if design.rule.kind in REGISTERED else _Saver(scenario, folder)
+    # An edit to a user's stage cannot be seen, so its run always starts afresh.
+    saver = None if design.users_kinds else _Saver(scenario, folder)
     with show_progress(f"Training {design.name}") as advance:
         outcome = loop.train(
-            design, scenario, advance, resume=saver.find_start() if saver else None, can_save=saver
+            design,
+            scenario,
+            advance,
+            tally=tally_events,
+            resume=saver.find_start() if saver else None,
+            can_save=saver,
         )
     predictions = io.BytesIO()
     np.save(predictions, scenario.codebook.decode(outcome.outputs))
-    files = {CHECKPOINT: checkpoint_bytes(outcome.learner), PREDICTIONS: predictions.getvalue()}
-    result = stamp(
-        "train",
-        design,
-        _describe(outcome, scenario),
-        data=digest_data(scenario),
-        checkpoint=digest_state(outcome.learner.state()),
-    )
+    files = {
+        CHECKPOINT: outcome.network.checkpoint().as_bytes(),
+        PREDICTIONS: predictions.getvalue(),
+    }
+    result = _describe(outcome, scenario)
     outdated = ("energy.json", REPORT, format_1.SAMPLES)
     folder.write("train", result, files | folder.design_file(design), outdated)
     for path in (folder.path / PARTIAL, *folder.path.glob(f".{PARTIAL}.*.partial")):

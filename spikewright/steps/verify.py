@@ -4,16 +4,16 @@ import re
 import tempfile
 from dataclasses import asdict
 from pathlib import Path
+from typing import cast
 
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.model.checkpoint import load_checkpoint
 from spikewright.model.errors import InputError
-from spikewright.model.stages.learner import Learner
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import Advance, for_each, show_progress
 from spikewright.runs.provenance import check_step_free, digest_data, read_run_of
-from spikewright.runs.results import CHECKPOINT, REPORT, Result, RunFolder, stamp
+from spikewright.runs.results import CHECKPOINT, REPORT, RunFolder, stamp
+from spikewright.runs.schema import CheckRecord, CoreTotals, SimResult
 from spikewright.sim.blocks.check import check_block
 from spikewright.sim.core.check import SIMULATORS, check_core, plan_core, require_simulator
 from spikewright.sim.simulators.icarus import require_icarus
@@ -36,10 +36,10 @@ def _blocks_in(hardware: Hardware, text: str, rtl: Path, wanted: list[str] | Non
 
 def starting_model(
     hardware: Hardware, scenario: Scenario, folder: RunFolder, samples: int | None
-) -> Learner:
+) -> Network:
     """A fresh learner. If it cannot learn on a core: the folder's run, or a brief training."""
-    design = hardware.learner.design
-    learner = create_learner(design, scenario.shape)
+    design = hardware.network.design
+    learner = Network(design, scenario.shape)
     if hardware.schedule.learns:
         return learner
     if read_run_of(folder, scenario):
@@ -57,9 +57,9 @@ def verify(
     rtl: Path | None,
     samples: int | None,
     simulator: str,
-) -> Result:
+) -> SimResult:
     """Check the Verilog in `rtl`; else the folder's, edits included; else a generated copy."""
-    design = hardware.learner.design
+    design = hardware.network.design
     given = read_verilog(rtl) if rtl else ""
     names = _blocks_in(hardware, given, rtl, blocks) if rtl else hardware.choose_blocks(blocks)
     built = {name: hardware.build(name) for name in names if name != CORE}
@@ -78,38 +78,40 @@ def verify(
     recorded = {}
     plan = None
     with show_progress("Recording stimulus"):
-        if any(hasattr(block, "i") for block in built.values()):
-            learner = create_learner(design, scenario.shape)
+        if any(block.clocked for block in built.values()):
+            learner = Network(design, scenario.shape)
             recorded = learner.record(*scenario.train_excerpt(samples or learner.samples_to_record))
         if CORE in names:
             plan = plan_core(
                 starting_model(hardware, scenario, folder, samples), scenario, samples, simulator
             )
 
-    def check(name: str, advance: Advance) -> Result:
+    totals: CoreTotals = {}
+
+    def check(name: str, advance: Advance) -> CheckRecord:
         text = texts[name] if name in texts else hardware.verilog(name)
         top = hardware.module(name)
         if plan and name == CORE:
-            return asdict(check_core(plan, text, top, simulator, advance))
-        return asdict(
-            check_block(design, built[name], text, top, recorded.get(name), Path(scratch))
-        )
+            found = asdict(check_core(plan, text, top, simulator, advance))
+            totals["samples"] = len(plan.samples) or len(plan.test_samples)
+            totals["cycles"] = found["cycles"]
+            totals["cycles_per_sample"] = found.pop("cycles_per_sample")
+        else:
+            rows = recorded.get(name)
+            found = asdict(check_block(design, built[name], text, top, rows, Path(scratch)))
+        return cast(CheckRecord, found)
 
     with tempfile.TemporaryDirectory() as scratch:
         checks = for_each("Simulating", names, check)
         waveforms = {path.name: path.read_bytes() for path in Path(scratch).iterdir()}
-    result = {
+    result: SimResult = {
+        **stamp("sim", design, data=digest_data(scenario)),
         "passed": all(check["passed"] for check in checks.values()),
         "comparisons": sum(check["comparisons"] for check in checks.values()),
         "rtl": rtl.name if rtl else None,
+        **totals,
+        "blocks": checks,
     }
-    if core := checks.get(CORE):
-        stimulus = core["stimulus"]
-        result |= {
-            "samples": stimulus["learned"] or stimulus["predicted"],
-            "cycles": core["cycles"],
-        }
     outdated = [f"{hardware.module(name)}.vcd" for name in names]
     outdated += [] if result["passed"] else [REPORT]
-    stamped = stamp("sim", design, result | {"blocks": checks}, data=digest_data(scenario))
-    return folder.write("sim", stamped, waveforms, outdated)
+    return folder.write("sim", result, waveforms, outdated)

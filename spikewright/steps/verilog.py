@@ -40,8 +40,8 @@ def write_verilog(
     texts = for_each("Writing Verilog", names, lambda name, _: hardware.verilog(name))
     files = {f"{hardware.module(name)}.v": text for name, text in texts.items()}
     if CORE in names:
-        files[f"{hardware.module(CORE)}.h"] = c_header(hardware.learner, hardware.schedule)
-        files[f"{hardware.module(CORE)}.md"] = register_page(hardware.learner, hardware.schedule)
+        files[f"{hardware.module(CORE)}.h"] = c_header(hardware.network, hardware.schedule)
+        files[f"{hardware.module(CORE)}.md"] = register_page(hardware.network, hardware.schedule)
     check_free_for(folder, scenario, *files)
     written = folder.written()
     paths = [folder.path / name for name in files]

@@ -6,22 +6,30 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
+from spikewright.hw.hardware import tally_events
 from spikewright.model.cache import read_json_entry, write_json_entry
-from spikewright.model.data.catalogue import KNOWN_NAMES, locate
+from spikewright.model.data.catalogue import locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design.keys import READING_KEYS, Data, Design
-from spikewright.model.design.registry import REGISTERED
+from spikewright.model.design.keys import KNOWN_NAMES, READING_KEYS, Data, Design
 from spikewright.model.numeric.jit import SOURCE_DIGEST
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import Scenario, build_scenario
 from spikewright.progress import show_progress
 from spikewright.runs.owned_files import digest_content, digest_file
 from spikewright.runs.provenance import digest_network
-from spikewright.runs.results import Result
-from spikewright.studies.workers import Outcome, Workers
+from spikewright.runs.schema import Activity
+from spikewright.studies.workers import Done, Outcome, Workers
+
+
+class JobResult(TypedDict):
+    """What is kept of a training run: enough to score it and to price it."""
+
+    accuracy: float
+    activity: Activity
+    shape: dict[str, int]  # the fields of a `Shape`
 
 
 @lru_cache(maxsize=1)
@@ -40,9 +48,9 @@ class Job:
 
     design: Design
 
-    def run(self, scenario: Scenario) -> Result:
+    def run(self, scenario: Scenario) -> JobResult:
         """Train, and return plain values: the accuracy, the activity and the shape."""
-        outcome = train(scenario.design, scenario, score_each_task=False)
+        outcome = train(scenario.design, scenario, score_each_task=False, tally=tally_events)
         return {
             "accuracy": outcome.accuracy,
             "activity": outcome.activity,
@@ -50,7 +58,7 @@ class Job:
         }
 
 
-def _run(order: tuple[Job, str]) -> Result:
+def _run(order: tuple[Job, str]) -> JobResult:
     job, digest = order
     return job.run(build_scenario(job.design, _read(Data(**_reading(job.design)), digest)))
 
@@ -80,14 +88,14 @@ class JobCache:
             design.fingerprint,
             _reading(design) | {"source": self._digest_source(design.data.source)},
             digest_network(design),
-            self._token if design.rule.kind in REGISTERED else SOURCE_DIGEST,
+            self._token if design.users_kinds else SOURCE_DIGEST,
             {name: value for name, value in vars(job).items() if name != "design"},
         ]
         return self._folder / f"{design.rule.kind}-{digest_content(json.dumps(key))[:20]}.json"
 
-    def map(self, title: str, work: Callable[[Any], Any], jobs: list[Any]) -> list[Outcome]:
+    def map(self, title: str, work: Callable[[Any], Done], jobs: list[Any]) -> list[Outcome[Done]]:
         """The outcome of `work` for each job, in order, with none kept."""
-        outcomes: list[Outcome] = [(None, None)] * len(jobs)
+        outcomes: list[Outcome[Done]] = [(None, None)] * len(jobs)
         if jobs:
             with show_progress(title) as advance:
                 for place, outcome in self._workers.run(work, jobs):
@@ -95,7 +103,7 @@ class JobCache:
                     advance(1 / len(jobs))
         return outcomes
 
-    def run(self, jobs: Sequence[Job]) -> list[Outcome]:
+    def run(self, jobs: Sequence[Job]) -> list[Outcome[JobResult]]:
         """Each job's result or why it failed, in order. Equal jobs run once."""
         self._folder.mkdir(parents=True, exist_ok=True)
         paths = [self._path(job) for job in jobs]

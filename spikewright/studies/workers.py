@@ -8,34 +8,41 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 import cloudpickle
 import loky
 from threadpoolctl import threadpool_limits
 
 from spikewright.model.design import registry
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, SpikewrightError, ToolError
 
 _ATTEMPTS = 2
-_KILLED = "Its worker was killed, perhaps for memory."
-Outcome = tuple[Any, str | None]  # a job's result, or why it failed
+_KILLED = ToolError("Its worker was killed, perhaps for memory.")
+Done = TypeVar("Done")
+Outcome: TypeAlias = tuple[Done | None, SpikewrightError | None]  # a job's result, or why it failed
 
 
 class Workers(Protocol):
-    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+    """Processes that run jobs, on this machine or on a cluster. `open_workers` gives them."""
+
+    def run(
+        self, work: Callable[[Any], Done], jobs: list[Any]
+    ) -> Iterator[tuple[int, Outcome[Done]]]:
         """Each job's place and outcome, as they finish."""
 
 
-def _attempt(work: Callable[[Any], Any], job: bytes, registered: dict[str, Any]) -> Outcome:
+def _attempt(work: Callable[[Any], Done], job: bytes, registered: dict[str, Any]) -> Outcome[Done]:
     registry.REGISTERED.update(registered)  # before the job, whose design may name one
     try:
         with threadpool_limits(1):
             return work(cloudpickle.loads(job)), None
-    except (InputError, OSError) as error:
-        return None, str(error)
+    except SpikewrightError as error:
+        return None, error
+    except OSError as error:
+        return None, InputError(str(error))
     except Exception as error:
-        return None, repr(error)
+        return None, ToolError(repr(error))
 
 
 def _pack(work: Callable[[Any], Any], job: Any) -> tuple[Any, ...]:
@@ -71,13 +78,13 @@ class _Local:
         )
         return self._all[-1]
 
-    def _run_one(self, call: tuple[Any, ...]) -> Outcome:
+    def _run_one(self, call: tuple[Any, ...]) -> Outcome[Any]:
         pool = self._idle.get()
         try:
             for _ in range(_ATTEMPTS):
                 try:
                     pool = pool or self._start()
-                    outcome: Outcome = pool.submit(*call).result()
+                    outcome: Outcome[Any] = pool.submit(*call).result()
                     return outcome
                 except BrokenExecutor:
                     pool = None
@@ -87,7 +94,9 @@ class _Local:
         finally:
             self._idle.put(pool)
 
-    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+    def run(
+        self, work: Callable[[Any], Done], jobs: list[Any]
+    ) -> Iterator[tuple[int, Outcome[Done]]]:
         threads = ThreadPoolExecutor(self._size)
         try:
             places = {
@@ -117,7 +126,9 @@ class _Cluster:
             ) from None
         self._dask = distributed
 
-    def run(self, work: Callable[[Any], Any], jobs: list[Any]) -> Iterator[tuple[int, Outcome]]:
+    def run(
+        self, work: Callable[[Any], Done], jobs: list[Any]
+    ) -> Iterator[tuple[int, Outcome[Done]]]:
         places = {
             self._client.submit(*_pack(work, job), pure=False): n for n, job in enumerate(jobs)
         }

@@ -1,7 +1,7 @@
 import pytest
 
 from spikewright import Flow, InputError, load_design
-from spikewright.energy.cells import Cells, count_cells
+from spikewright.energy.cells import CellCounts, count_cells
 from spikewright.energy.estimate import KINDS, Estimate
 from spikewright.energy.prices import price_parts
 from spikewright.energy.sources import load_sources
@@ -13,13 +13,13 @@ from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 
 PAPER, IHP, CACTI = map(load_sources, ("positcl-65nm", "ihp-130nm", "cacti-65nm"))
-CELLS = Cells({"nand": 100, "dff": 10}, depth=5)
+CELLS = CellCounts({"nand": 100, "dff": 10}, depth=5)
 
 
 def summarise(sources, *overrides):
     design = load_design("positcl", ["data.train_per_task=8", "data.test_per_task=4", *overrides])
     outcome = train(design, build_scenario(design), score_each_task=False)
-    hardware = Hardware(outcome.learner)
+    hardware = Hardware(outcome.network)
     cells = dict.fromkeys(hardware.copies(), CELLS)
     copies = hardware.copies()
     prices = price_parts(sources.logic, design.formats, "positcl", cells, copies)
@@ -34,7 +34,7 @@ def test_cells_are_counted_by_type():
     verilog = """module inner(input a, b, output c); assign c = a ^ b; endmodule
         module m(input clk, a, b, output reg q);
         wire c; inner i(a, b, c); always @(posedge clk) q <= c; endmodule"""
-    assert count_cells(verilog, "m") == Cells({"dff": 1, "xor": 1}, depth=1)
+    assert count_cells(verilog, "m") == CellCounts({"dff": 1, "xor": 1}, depth=1)
 
 
 def test_the_papers_prices_are_quoted_and_the_rest_estimated():

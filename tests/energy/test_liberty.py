@@ -15,7 +15,7 @@ from spikewright import InputError
 from spikewright.cli import app
 from spikewright.energy.gates import measure
 from spikewright.energy.liberty import functions
-from spikewright.energy.liberty.cells import Cell, find_clock_gate
+from spikewright.energy.liberty.cells import StandardCell, find_clock_gate
 from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.macros import read_macros
 from spikewright.energy.liberty.syntax import parse
@@ -28,7 +28,11 @@ SMALL = "network.hidden=7 hardware.lanes=2 hardware.counter_bits=0 formats.compu
 
 def read_everything(text):
     library = Library(parse(text))
-    cells = [Cell(library, group) for group in library.cells.values() if not group.first("memory")]
+    cells = [
+        StandardCell(library, group)
+        for group in library.cells.values()
+        if not group.first("memory")
+    ]
     return (
         library,
         {cell.name: cell for cell in cells},

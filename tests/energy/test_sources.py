@@ -7,7 +7,7 @@ import pytest
 from spikewright import InputError
 from spikewright.energy import technology
 from spikewright.energy.liberty import files
-from spikewright.energy.liberty.cells import Cell
+from spikewright.energy.liberty.cells import StandardCell
 from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.macros import read_macros
 from spikewright.energy.liberty.syntax import parse
@@ -83,7 +83,7 @@ def test_leakage_is_the_mean_of_the_states(body, microwatts):
 
 
 def figures(library, name):
-    cell = Cell(library, library.cells[name])
+    cell = StandardCell(library, library.cells[name])
     (output,) = cell.outputs
     slews = dict.fromkeys(cell.inputs, 0.15)
     return [

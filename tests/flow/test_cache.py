@@ -61,7 +61,8 @@ def test_json(tmp_path, damage):
 
 def test_a_kernel(cache, tmp_path, run_python):
     (tmp_path / "probe.py").write_text(
-        "from spikewright.model.numeric.jit import kernel\n@kernel\ndef triple(x):\n    return 3 * x\n"
+        "from spikewright.model.numeric.jit import kernel\n"
+        "@kernel\ndef triple(x):\n    return 3 * x\n"
     )
     code = "from probe import triple; print(triple(2), triple(0.5), len(triple.stats.cache_hits))"
     assert run_python(code).split() == ["6", "1.5", "0"]

@@ -27,6 +27,14 @@ def test_the_page_of_the_api_names_all_of_it():
     assert all(getattr(spikewright, name).__doc__ for name in dir(spikewright))
 
 
+def test_the_stage_on_the_architecture_page_is_that_of_the_example_and_its_test():
+    sources = [ROOT / "examples/own_stage.py", ROOT / "tests/sim/test_chain.py"]
+    code = "".join(path.read_text() for path in sources)
+    shown = re.findall(r"```python\n(.*?)```", (ROOT / "docs/architecture.md").read_text(), re.S)
+    assert len(shown) == 4
+    assert [part for part in shown if part not in code] == []
+
+
 def test_the_python_examples_run(run_python):
     examples = re.findall(r"```python\n(.*?)```", (ROOT / "docs/python.md").read_text(), re.DOTALL)
     accuracy, picojoules = map(float, run_python("\n".join(examples)).split())
@@ -35,5 +43,6 @@ def test_the_python_examples_run(run_python):
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https:)([^)#]+)", page.read_text())
+    prose = re.sub(r"```.*?```", "", page.read_text(), flags=re.S)
+    targets = re.findall(r"\]\((?!https:)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []

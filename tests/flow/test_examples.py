@@ -34,6 +34,17 @@ def test_your_own_rule_is_trained_and_priced(run_python, command, tmp_path):
     assert hasty["accuracy"] < patient["accuracy"] and hasty["train_pj"] > patient["train_pj"]
 
 
+def test_your_own_stage_is_verified_and_priced(run_python, command, tmp_path):
+    printed = run_example(run_python, "own_stage.py")
+    assert float(printed["accuracy"]) > 0.95
+    assert printed["bit-exact"] == "True"
+    assert float(printed["nJ of that in the stage's block and memories"]) > 0
+    assert "front_end_split" in json.loads((tmp_path / "runs/meter/sim.json").read_text())["blocks"]
+    assert "--plugin" in command("report", "runs/meter", status=2)
+    plugin = ["--plugin", EXAMPLES / "own_stage.py"]
+    assert "Proved: front_end_split" in command("formal", "runs/meter/design.toml", *plugin)
+
+
 def test_our_blocks_in_your_own_hardware(run_python, tmp_path):
     printed = run_example(run_python, "own_hardware.py")
     assert printed["hardware"] == printed["NumPy"] != ""

@@ -10,7 +10,7 @@ from spikewright.model.gradient.keys import GradientRule
 from spikewright.report.tables import Spread, Table
 from spikewright.steps.embed import embed_images, find_images
 from spikewright.studies.papers import positcl, sa_snn, selective
-from spikewright.studies.papers.jobs import Job, run_jobs
+from spikewright.studies.papers.jobs import PaperJob, run_jobs
 
 
 def read_csv(path):
@@ -75,7 +75,8 @@ def test_gradient_learners_get_equal_batch_budgets(effort):
 
 def test_a_restart_trains_only_what_is_missing(tmp_path):
     jobs = [
-        Job(load_design("selective", ["data.train_per_task=30", f"seed={seed}"])) for seed in (0, 1)
+        PaperJob(load_design("selective", ["data.train_per_task=30", f"seed={seed}"]))
+        for seed in (0, 1)
     ]
     run_jobs({"runs": jobs[:1]}, tmp_path)
     (kept,) = tmp_path.glob("*.json")

@@ -1,8 +1,10 @@
 import json
 import multiprocessing
+import os
 import random
 import resource
 import shutil
+import site
 import subprocess
 import sys
 import time
@@ -13,10 +15,11 @@ import pytest
 
 import spikewright
 from spikewright import Flow, InputError, load_design
-from spikewright.model.checkpoint import read_arrays
+from spikewright.model.stages.checkpoint import read_arrays
 from spikewright.steps import train as training
 
 ROOT = Path(__file__).parents[2]
+PARTS = ("energy", "hw", "model", "sim")  # the folders that spikewright/ links to
 TRAIN = ["train", "positcl", "--set", "network.hidden=30", "--set", "data.train_per_task=100"]
 
 
@@ -64,7 +67,7 @@ def test_a_run_resumes_from_where_it_was_saved(kind, tmp_path, monkeypatch, capl
     ]
     design = load_design(None, [f"rule.kind={kind}", *keys])
     Flow(design, tmp_path / "whole").train()
-    save = training.save_checkpoint
+    save = training._Saver.__call__
 
     def save_and_stop(*arguments, **notes):
         save(*arguments, **notes)
@@ -72,7 +75,7 @@ def test_a_run_resumes_from_where_it_was_saved(kind, tmp_path, monkeypatch, capl
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(training, "SAVE_SECONDS", -1)
-        patch.setattr(training, "save_checkpoint", save_and_stop)
+        patch.setattr(training._Saver, "__call__", save_and_stop)
         Flow(design, tmp_path / "cut").train()
     caplog.set_level("INFO")
     Flow(design, tmp_path / "cut").train()
@@ -163,23 +166,39 @@ def test_a_stored_run_opens_whole(stored, tmp_path):
     )
 
 
-def test_a_wheel_holds_every_file_that_the_package_needs(tmp_path):
+def _not_source(folder, names):
+    outputs = ["runs", "build", "tests"] if Path(folder) == ROOT else []
+    return shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", *outputs)(folder, names)
+
+
+@pytest.mark.slow
+def test_a_wheel_built_without_links_is_whole_and_runs(tmp_path):
     source = tmp_path / "source"
-    ignored = shutil.ignore_patterns(".*", "runs", "build", "*.egg-info", "__pycache__", "tests")
-    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
-    install = [
-        "install",
-        "--quiet",
-        "--no-deps",
-        "--no-build-isolation",
-        "--target",
-        tmp_path / "site",
-    ]
-    subprocess.run([sys.executable, "-m", "pip", *install, source], check=True)
-    wanted = {
-        path.relative_to(source / "spikewright" if part == "spikewright" else source)
-        for part in ("spikewright", "model", "hw", "sim", "energy")
-        for path in (source / part).rglob("*")
-        if path.is_file()
-    }
-    assert [path for path in wanted if not (tmp_path / "site/spikewright" / path).exists()] == []
+    shutil.copytree(ROOT, source, symlinks=True, ignore=_not_source)
+    for part in PARTS:  # as git leaves them with core.symlinks=false
+        (source / "spikewright" / part).unlink()
+        (source / "spikewright" / part).write_text(f"../{part}")
+    wanted = {path.relative_to(source) for part in PARTS for path in (source / part).rglob("*")}
+    wanted |= {p.relative_to(source / "spikewright") for p in (source / "spikewright").rglob("*")}
+    pip = [sys.executable, "-m", "pip", "--quiet"]
+    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
+    subprocess.run([*pip, "wheel", *offline, "--wheel-dir", tmp_path, source], check=True)
+    shutil.rmtree(source)
+    (wheel,) = tmp_path.glob("*.whl")
+    installed = tmp_path / "installed"
+    subprocess.run([*pip, "install", *offline, "--target", installed, wheel], check=True)
+    assert [path for path in wanted if not (installed / "spikewright" / path).exists()] == []
+
+    # -S skips .pth files, through which an editable install would supply what the wheel lacks.
+    command = [sys.executable, "-S", "-m", "spikewright"]
+    paths = os.pathsep.join([str(installed), *site.getsitepackages()])
+    small = ["--set", "network.hidden=20", "--set", "data.train_per_task=50", "-o", "run"]
+    for step in (["train"], ["verilog", "--block", "posit_decoder"]):
+        subprocess.run(
+            [*command, *step, *small],
+            cwd=tmp_path,
+            env=os.environ | {"PYTHONPATH": paths},
+            check=True,
+        )
+    assert json.loads((tmp_path / "run/train.json").read_text())["accuracy"] > 0.5
+    assert "endmodule" in (tmp_path / "run/selective_posit_decoder.v").read_text()

@@ -131,7 +131,7 @@ def test_a_killed_worker_or_a_failed_job_loses_no_other(tmp_path):
     with open_workers() as workers:
         outcomes = dict(workers.run(work, ["a", "always", "", "once", "bb"]))
     assert [outcomes[n][0] for n in range(5)] == [1, None, None, 0.25, 0.5]
-    assert "killed" in outcomes[1][1] and "ZeroDivisionError" in outcomes[2][1]
+    assert "killed" in str(outcomes[1][1]) and "ZeroDivisionError" in str(outcomes[2][1])
 
 
 @pytest.mark.parametrize(

@@ -42,16 +42,20 @@ class Sweep(wiring.Component):
     def elaborate(self, platform):
         m = Module()
         posit = isinstance(self.formats["weight"], Posit)
-        port = "posit" if posit else "weight"
         m.submodules.decoder = decoder = (PositDecoder if posit else FixedDecoder)(**self.formats)
         encoders = [
             (PositEncoder if posit else FixedEncoder)(**self.formats, stochastic=s)
             for s in (False, True)
         ]
         m.submodules += encoders
-        m.d.comb += [getattr(decoder, port).eq(self.i), encoders[1].random.eq(self.i[20:])]
+        m.d.comb += [
+            decoder.operands(decoder)["value"].eq(self.i),
+            encoders[1].random.eq(self.i[20:]),
+        ]
         m.d.comb += [encoder.fixed.eq(self.i) for encoder in encoders]
-        m.d.comb += self.o.eq(Cat(decoder.fixed, *(getattr(encoder, port) for encoder in encoders)))
+        m.d.comb += self.o.eq(
+            Cat(decoder.fixed, *(encoder.result(encoder) for encoder in encoders))
+        )
         return m
 
 

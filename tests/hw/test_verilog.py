@@ -6,12 +6,12 @@ import pytest
 from spikewright import InputError, load_design
 from spikewright.energy.cells import count_part
 from spikewright.hw.hardware import Hardware
-from spikewright.model.stages.learner import Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
+from spikewright.model.stages.shapes import Shape
 
 
 def hardware_of(*overrides):
-    return Hardware(create_learner(load_design("positcl", overrides), Shape(784, 2)))
+    return Hardware(Network(load_design("positcl", overrides), Shape(784, 2)))
 
 
 @pytest.mark.parametrize(
@@ -31,7 +31,7 @@ def test_the_codec_is_smaller_than_its_peers(block, es, peer):
 
 def test_the_neuron_and_top_k_are_small():
     assert count_part(hardware_of(), "lif").total <= 400
-    top_k = count_part(Hardware(create_learner(load_design("sa-snn"), Shape(784, 10))), "top_k")
+    top_k = count_part(Hardware(Network(load_design("sa-snn"), Shape(784, 10))), "top_k")
     assert 10 * (16 + 10) < top_k.flip_flops < top_k.total < 1525
 
 

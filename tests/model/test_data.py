@@ -11,7 +11,7 @@ from spikewright import InputError, load_design
 from spikewright.model.data import catalogue
 from spikewright.model.data.events import read_recording
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.design.keys import Data
+from spikewright.model.design.keys import KNOWN_NAMES, Data
 from spikewright.model.training.scenario import build_scenario
 
 NAMES = [f"{s}-{k}-ubyte.gz" for s in ("train", "t10k") for k in ("images-idx3", "labels-idx1")]
@@ -87,7 +87,7 @@ def test_a_download_is_cached(mirror):
     assert len(load("mnist").train) == 120
 
 
-@pytest.mark.parametrize("content", [b"", b"\x1f\x8b\x08", gzip.compress(b"other")])
+@pytest.mark.parametrize("content", [b"", b"\x1f\x8b\x08", gzip.compress(b"other", mtime=0)])
 def test_a_damaged_file_in_the_cache_is_downloaded_again(mirror, tmp_path, content):
     load("mnist")
     (tmp_path / "cache/data/mnist" / NAMES[0]).write_bytes(content)
@@ -102,6 +102,10 @@ def test_a_bad_download_is_named_and_never_cached(mirror, tmp_path, damage, mess
     with pytest.raises(InputError, match=message):
         load("mnist")
     assert not list(tmp_path.glob("cache/data/**/*.gz"))
+
+
+def test_the_catalogue_has_every_known_name():
+    assert set(KNOWN_NAMES) == {"mnist-5k", *catalogue.DOWNLOADS, *catalogue.SUPPLIED}
 
 
 @pytest.mark.parametrize("name", catalogue.DOWNLOADS)

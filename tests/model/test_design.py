@@ -3,8 +3,8 @@ import tomli_w
 
 from spikewright import InputError, load_design
 from spikewright.model.design.file import PRESETS, design_to_toml
-from spikewright.model.stages.learner import Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.network import Network
+from spikewright.model.stages.shapes import Shape
 
 
 @pytest.mark.parametrize(
@@ -41,7 +41,7 @@ from spikewright.model.training.loop import create_learner
 )
 def test_a_bad_key_is_refused_with_its_name_and_the_nearest_choice(override, message):
     with pytest.raises(InputError, match=message):
-        create_learner(load_design("positcl", [override]), Shape(784, 2))
+        Network(load_design("positcl", [override]), Shape(784, 2))
 
 
 @pytest.mark.parametrize("preset", PRESETS)

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from spikewright import InputError, load_checkpoint, load_design
-from spikewright.model.checkpoint import save_checkpoint
 from spikewright.model.design.file import revise_design, without_folders
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.gradient.keys import GradientRule
-from spikewright.model.training.loop import Outcome, create_learner, train
+from spikewright.model.network import Network
+from spikewright.model.training.loop import Outcome, train
 from spikewright.model.training.scenario import build_scenario
 
 
@@ -38,29 +38,29 @@ def test_predicting_changes_nothing_and_depends_on_nothing(small, blobs):
     scenario = build_scenario(design)
     scored = train(design, scenario)
     unscored = train(design, scenario, score_each_task=False)
-    learner = scored.learner
+    learner = scored.network
     samples = np.random.default_rng(0).integers(0, 256, (30, 1, 24), np.uint8)
     together = learner.predict(samples)
     order = np.random.default_rng(1).permutation(30)
     assert [learner.predict(sample[None])[0] for sample in samples] == together.tolist()
     assert (learner.predict(samples[order]) == together[order]).all()
-    assert same_state(learner.state(), unscored.learner.state())
+    assert same_state(learner.state(), unscored.network.state())
 
 
 def test_test_labels_reach_neither_the_model_nor_its_predictions(small, blobs):
     scrambled = blobs | {"y_test": np.random.default_rng(0).permutation(blobs["y_test"])}
     first, second = (train(d, build_scenario(d)) for d in (small(blobs), small(scrambled)))
-    assert same_state(first.learner.state(), second.learner.state())
+    assert same_state(first.network.state(), second.network.state())
     assert (first.outputs == second.outputs).all()
 
 
 def test_a_checkpoint_goes_on_to_the_same_bits(small, blobs, tmp_path):
     design = small(blobs)
     scenario = build_scenario(design)
-    learner = create_learner(design, scenario.shape)
+    learner = Network(design, scenario.shape)
     (first, second) = scenario.tasks
     learner.learn(first.samples, first.targets)
-    save_checkpoint(learner, tmp_path / "half")
+    learner.save(tmp_path / "half")
     restored = load_checkpoint(tmp_path / "half")
     for each in (learner, restored):
         each.learn(second.samples, second.targets)
@@ -72,7 +72,7 @@ def test_a_checkpoint_goes_on_to_the_same_bits(small, blobs, tmp_path):
 def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
     design = small(blobs)
     scenario = build_scenario(design)
-    learner = create_learner(design, scenario.shape)
+    learner = Network(design, scenario.shape)
     task = scenario.tasks[0]
     with pytest.raises(InputError, match="must be a uint8 array of shape"):
         learner.predict(task.samples[:, :, 1:])

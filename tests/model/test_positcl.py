@@ -7,10 +7,11 @@ import pytest
 import spikewright
 from spikewright import load_design
 from spikewright.hw.hardware import Hardware
+from spikewright.model.network import Network
 from spikewright.model.numeric.random_source import random_bits, stream_key
-from spikewright.model.stages.learner import Shape
 from spikewright.model.stages.positcl import units
-from spikewright.model.training.loop import create_learner, train
+from spikewright.model.stages.shapes import Shape
+from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 
 FORGETFUL = ["rule.hidden.meta_step=0", "rule.output.meta_step=0", "rule.consolidation_rate=0"]
@@ -81,7 +82,7 @@ def test_the_float_model_follows_the_equations():
         ["formats.weight=float32", "network.hidden=40", "rule.output_neuron.threshold=0.3"],
     )
     scenario = build_scenario(design)
-    learner = create_learner(design, scenario.shape)
+    learner = Network(design, scenario.shape)
     task = scenario.tasks[1]
     for number in range(8):
         before = learner.state()
@@ -98,7 +99,7 @@ def test_the_float_model_follows_the_equations():
 
 def test_consolidation_pulls_only_spiking_neurons_and_references_follow():
     keys = ["formats.weight=fixed16f12", "rule.consolidate_every=1", "rule.reference_tau=4"]
-    learner = create_learner(load_design("positcl", [*keys, "network.hidden=2"]), Shape(3, 2))
+    learner = Network(load_design("positcl", [*keys, "network.hidden=2"]), Shape(3, 2))
     state = learner.state()
     state["hidden.weights"][:] = 2048
     state["hidden.references"][:] = 0
@@ -110,7 +111,7 @@ def test_consolidation_pulls_only_spiking_neurons_and_references_follow():
 
 
 def test_the_exponential_is_within_three_hundredths():
-    rule = create_learner(load_design("positcl"), Shape(4, 2)).network.context.rule
+    rule = Network(load_design("positcl"), Shape(4, 2)).rule.network.context.rule
     for meta in range(0, 256, 5):
         for weight in range(-32768, 32768, 997):
             exact = np.exp(-abs(meta / 8 * weight / 4096))
@@ -118,7 +119,7 @@ def test_the_exponential_is_within_three_hundredths():
 
 
 def test_a_weight_that_does_not_move_keeps_a_code_that_no_round_trip_would():
-    learner = create_learner(
+    learner = Network(
         load_design("positcl", ["formats.weight=posit8e2", "network.hidden=4"]), Shape(3, 2)
     )
     state = learner.state()
@@ -130,7 +131,7 @@ def test_a_weight_that_does_not_move_keeps_a_code_that_no_round_trip_would():
 
 def test_a_raster_is_shown_frame_by_frame_and_every_spike_is_counted():
     design = load_design("positcl", ["network.steps=8", "rule.input_rate=1", "hardware.lanes=16"])
-    learner = create_learner(design, Shape(inputs=5, outputs=2, frames=4))
+    learner = Network(design, Shape(inputs=5, outputs=2, frames=4))
     learner.predict(255 * np.tri(4, 5, dtype=np.uint8)[None])
     events = learner.take_events("inference")
     assert events["hidden.spikes_in"] == 2 * (1 + 2 + 3 + 4)
@@ -143,7 +144,7 @@ def test_a_raster_is_shown_frame_by_frame_and_every_spike_is_counted():
 
 
 def test_all_retained_state_counts_in_its_bytes():
-    learner = create_learner(load_design("positcl"), Shape(784, 2))
+    learner = Network(load_design("positcl"), Shape(784, 2))
     assert {m.name for m in learner.memories() if m.retained} == set(learner.state()) - {
         "samples_learned"
     }
@@ -163,7 +164,7 @@ online = "rule.accumulate_samples=0 formats.weight=fixed16f12 formats.compute=fi
 for more in ("seed=4294967295", online):
     design = load_design("positcl", f"{keys} rule.input_trace_threshold=2 {more}".split())
     outcome = train(design, build_scenario(design), score_each_task=False)
-    state = b"".join(array.tobytes() for array in outcome.learner.state().values())
+    state = b"".join(array.tobytes() for array in outcome.network.state().values())
     print(hashlib.sha256(state).hexdigest(), outcome.activity, outcome.outputs)
 """
 
@@ -187,6 +188,6 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
 
     value, _ = probe()
     assert probe() == [value, "1"]
-    helper = model / "random_source.py"
+    helper = model / "numeric" / "random_source.py"
     helper.write_text(helper.read_text().replace("0x243F", "0x1234"))
     assert probe()[0] != value

@@ -6,8 +6,9 @@ import torch
 
 from spikewright import InputError, load_design
 from spikewright.model.gradient.sa_snn import SASNN
+from spikewright.model.network import Network
 from spikewright.model.numeric.sparse_product import sparse_product
-from spikewright.model.training.loop import create_learner, train
+from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 
 
@@ -96,10 +97,10 @@ def test_importances_equal_those_from_one_sample_at_a_time(regulariser, design_o
     keys = [f"rule.regulariser={regulariser}", "rule.batches_per_task=5", "network.hidden=20"]
     design = design_on(blobs, *keys, preset="sa-snn")
     scenario = build_scenario(design)
-    learner = create_learner(design, scenario.shape)
+    learner = Network(design, scenario.shape)
     task = scenario.tasks[0]
     learner.learn(task.samples, task.targets)
-    network = learner.trainer.network
+    network = learner.rule.trainer.network
     sizes = []
     for sample in torch.from_numpy(task.samples):
         logits = network(sample)
@@ -113,7 +114,9 @@ def test_importances_equal_those_from_one_sample_at_a_time(regulariser, design_o
                 for g in torch.autograd.grad(loss, list(network.parameters()))
             ]
         )
-    for importance, each in zip(learner.trainer.importances, zip(*sizes, strict=True), strict=True):
+    for importance, each in zip(
+        learner.rule.trainer.importances, zip(*sizes, strict=True), strict=True
+    ):
         torch.testing.assert_close(importance, torch.stack(each).mean(0), rtol=1e-3, atol=1e-12)
     assert learner.needs_task_boundaries
 
@@ -124,7 +127,7 @@ def test_the_integer_model_agrees_with_float_on_real_digits(more):
     design = load_design("sa-snn", keys)
     scenario = build_scenario(design)
     outcome = train(design, scenario, score_each_task=False)
-    in_float = outcome.learner.trainer.predict(scenario.test_samples[:, 0])
+    in_float = outcome.network.rule.trainer.predict(scenario.test_samples[:, 0])
     assert outcome.accuracy > 0.7
     assert outcome.accuracy == pytest.approx((in_float == scenario.test_targets).mean(), abs=0.015)
     assert 0 < outcome.activity["inference"]["accepted_spikes"] <= 10 * 16

@@ -2,10 +2,12 @@ import numpy as np
 import pytest
 
 from spikewright import InputError, load_design
+from spikewright.hw.hardware import tally_events
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.stages.learner import Shape
+from spikewright.model.network import Network
 from spikewright.model.stages.selective import units
-from spikewright.model.training.loop import create_learner, train
+from spikewright.model.stages.shapes import Shape
+from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 
 
@@ -16,7 +18,7 @@ def outcome_of(*overrides):
 
 def tiny(hidden, *overrides, outputs=2):
     keys = [f"network.hidden={hidden}", "formats.weight=fixed16f14", *overrides]
-    return create_learner(load_design("selective", keys), Shape(4, outputs))
+    return Network(load_design("selective", keys), Shape(4, outputs))
 
 
 def teach(learner, *pairs):
@@ -82,7 +84,8 @@ def test_neurons_stay_in_order_of_class_and_their_words_are_counted_for_any_lane
     assert (np.diff(classes) >= 0).all() and learner.take_events("train")["copies"] > 10
     learner.learn(samples[:1], np.array([2]))
     words = [len(set(np.flatnonzero(classes == 2) // lanes)) for lanes in range(1, 24)]
-    assert learner.take_events("train")["words_visited"].tolist() == words
+    tallied = tally_events(learner.design, learner.take_events("train"))
+    assert tallied["words_visited"].tolist() == words
 
 
 def test_input_levels_do_not_depend_on_a_samples_scale_or_background():
@@ -97,7 +100,7 @@ def test_without_its_extras_it_answers_as_cosine_similarity_in_numpy():
     design = load_design("selective", ["rule.kind=nearest-prototype"])
     scenario = build_scenario(design)
     outcome = train(design, scenario, score_each_task=False)
-    state = outcome.learner.state()
+    state = outcome.network.state()
     weights = design.formats.weight.decode(state["weights"])
     levels = units.LEVEL_TABLE[scenario.test_samples[:, 0] >> 3]
     cosines = levels @ weights.T / np.linalg.norm(weights, axis=1)
@@ -182,7 +185,7 @@ from spikewright.model.training.loop import train
 keys = "network.hidden=21 network.top_k=5 rule.split_ratio=2 data.train_per_task=20"
 design = load_design("selective", [*keys.split(), "data.test_per_task=2"])
 outcome = train(design, build_scenario(design), score_each_task=False)
-print([array.tolist() for array in outcome.learner.state().values()], outcome.activity)
+print([array.tolist() for array in outcome.network.state().values()], outcome.activity)
 """
 
 

@@ -60,7 +60,7 @@ def test_the_mask_rank_and_vote_are_those_of_the_manual(design_on, inputs, front
     design = design_on(overlapping(inputs, 0), f"front_end.kind={front_end}", preset="selective")
     scenario = build_scenario(design)
     outcome = train(design, scenario, score_each_task=False)
-    state = outcome.learner.state()
+    state = outcome.network.state()
     neurons = [
         design.formats.weight.decode(state["weights"]),
         state["classes"],
@@ -82,7 +82,7 @@ def test_it_follows_the_manual_on_real_digits():
     design = load_design()
     scenario = build_scenario(design)
     outcome = train(design, scenario, score_each_task=False)
-    state = outcome.learner.state()
+    state = outcome.network.state()
     weights = design.formats.weight.decode(state["weights"])
     answers = [
         answer(sample[0], weights, state["classes"], state["wins"], state["spreads"] / 4096)

@@ -8,7 +8,8 @@ from hypothesis.extra.numpy import arrays
 
 from spikewright import Shape, load_design
 from spikewright.model.data.coding.tuning_curves import ColumnCoding
-from spikewright.model.training.loop import create_learner, train
+from spikewright.model.network import Network
+from spikewright.model.training.loop import train
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import build_scenario
 
@@ -31,6 +32,7 @@ SENSORS = {
     "a blank class": lambda y: (y[:, None] > 0) * (y[:, None] + noise(y, 3, 0.1)),
     "dead columns": lambda y: np.c_[y + noise(y, 1, 0.1)[:, 0], np.ones((len(y), 40))],
     "wide": lambda y: (1 + y[:, None] / 2) * (1 + noise(y, 300, 0.2)),
+    "very wide": lambda y: (1 + y[:, None] / 2) * (1 + noise(y, 5000, 0.2)),
     "brightness": lambda y: ((1 + y[:, None]) * (1 + noise(y, 100, 0.1))).reshape(-1, 10, 10),
 }
 
@@ -69,7 +71,7 @@ def test_an_outlier_gives_no_neuron_the_answers_of_others():
     samples[0, 0, 4:] = 0  # the next neuron of its class starts with this distance as its spread
 
     def accuracy(*keys):
-        learner = create_learner(load_design("selective", keys), Shape(24, 2))
+        learner = Network(load_design("selective", keys), Shape(24, 2))
         learner.learn(samples[:36], targets[:36])
         return np.mean(learner.predict(samples[36:]) == targets[36:])
 

@@ -10,7 +10,7 @@ import pytest
 from spikewright import InputError
 from spikewright.model.data.dataset import Columns
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.data.tables import blocks, text
+from spikewright.model.data.tables import batches, text
 from spikewright.model.design.keys import Data
 
 ROWS = 90
@@ -239,8 +239,8 @@ def test_the_limit_is_on_the_unpacked_size(read, monkeypatch):
 
 
 @pytest.mark.parametrize("size", [1, 37, 1 << 20])
-def test_blocks_change_no_value_and_no_line_number(read, monkeypatch, size):
-    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", size)
+def test_batches_change_no_value_and_no_line_number(read, monkeypatch, size):
+    monkeypatch.setattr(batches, "BATCH_CHARACTERS", size)
     values = np.r_[ROW[:80] % 7 * 3 % 5, -300, 0.1, 1e12, B[:7]]
     table = {"a": values, "label": WORDS, "notes": changed([""] * ROWS, 5, '"two,\nlines"')}
     content = as_text(table).replace("run,\n", "run\n\n", 2)

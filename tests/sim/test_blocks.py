@@ -4,11 +4,8 @@ import pytest
 
 from spikewright import Flow, InputError, load_design
 from spikewright.hw.export.verilog import to_verilog
-from spikewright.hw.stages.rule_blocks import build_block
 from spikewright.model.design.file import revise_design
-from spikewright.sim.blocks.expected import expected_items
-from spikewright.sim.blocks.plans import plan_stream
-from spikewright.sim.blocks.stimulus import make_stimulus
+from spikewright.sim.blocks.check import plan_block
 from spikewright.sim.simulators import icarus
 
 SMALL = ["network.hidden=12", "formats.rounding=nearest"]
@@ -81,10 +78,10 @@ def test_top_k_at_awkward_sizes(tmp_path, size, k):
 
 def test_the_stimulus_reaches_the_corners(tmp_path):
     def outputs(name):
-        block = build_block(flow_of(tmp_path).hardware.learner, name)
+        block = flow_of(tmp_path).hardware.build(name)
         to_verilog(block, name)
-        items = [item for group in make_stimulus(block, None, 0).values() for item in group]
-        return list(zip(items, expected_items(block, items)["o"], strict=False))
+        items = [item for group in block.stimulus(None, 0).values() for item in group]
+        return list(zip(items, block.expected(items)["o"], strict=False))
 
     lif = outputs("lif")
     assert any(out["spike"] for _, out in lif)
@@ -168,7 +165,12 @@ def test_a_run_that_does_not_finish_fails(tmp_path, monkeypatch, addition, messa
 
 
 def test_a_run_with_no_comparison_fails(tmp_path):
-    plan = {"seed": 0, "inputs": {"a": []}, "outputs": {"b": {"fields": [], "words": []}}}
+    plan = {
+        "seed": 0,
+        "timing": None,
+        "inputs": {"a": []},
+        "outputs": {"b": {"fields": [], "words": []}},
+    }
     verdict = icarus.simulate(
         "module m(input a, output b); assign b = a; endmodule", "m", plan, tmp_path / "w"
     )
@@ -176,11 +178,11 @@ def test_a_run_with_no_comparison_fails(tmp_path):
 
 
 def test_a_wrong_latency_fails(tmp_path):
-    block = build_block(flow_of(tmp_path).hardware.learner, "trace")
+    flow = flow_of(tmp_path)
+    block = flow.hardware.build("trace")
+    verilog = to_verilog(block, "m")
     block.latency = 2
-    verdict = icarus.simulate(
-        to_verilog(block, "m"), "m", plan_stream(block, None, 0), tmp_path / "w"
-    )
+    verdict = icarus.simulate(verilog, "m", plan_block(flow.design, block, None), tmp_path / "w")
     assert "o__valid" in verdict.failure
 
 

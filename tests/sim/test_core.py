@@ -7,7 +7,6 @@ import pytest
 
 from spikewright import InputError
 from spikewright.hw.sequencer.schedule import CYCLES
-from spikewright.model.training.loop import copy_learner
 from spikewright.sim.core.lockstep import Lockstep
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
 
@@ -103,13 +102,12 @@ def test_the_ports_under_cocotb_on_verilator(tiny_flow):
 def test_the_counted_cycles_are_those_at_the_port(tiny_flow):
     flow = tiny_flow("selective", SELECTIVE)
     link = Simulator(compile_core(flow.hardware.verilog("core"), "selective_core"))
-    lockstep = Lockstep(copy_learner(flow.hardware.learner), link)
+    lockstep = Lockstep(flow.hardware.network.copy(), link)
     samples, targets = flow.scenario.train_excerpt(50)
-    before = link.stall(0)
+    before = link.clock()
     lockstep.chip.learn(samples, targets)
-    elapsed = link.stall(0) - before
-    # The harness takes each result before it offers the next sample, which costs a cycle.
-    assert elapsed == lockstep.chip.counters()[CYCLES] + len(samples)
+    elapsed = link.clock() - before
+    assert elapsed == lockstep.chip.counters()[CYCLES] + 1  # in which the last result is taken
     link.close()
 
 
@@ -177,7 +175,7 @@ def test_the_verilog_passes_lint_and_the_header_compiles(tiny_flow, preset, keys
 def test_a_state_that_the_core_cannot_hold_is_refused(tiny_flow):
     flow = tiny_flow("selective", SELECTIVE)
     link = Simulator(compile_core(flow.hardware.verilog("core"), "selective_core"))
-    with Lockstep(flow.hardware.learner, link).chip as chip:
+    with Lockstep(flow.hardware.network, link).chip as chip:
         state = chip.state()
         with pytest.raises(InputError, match="'weights' holds values that the core cannot store"):
             chip.load_state(state | {"weights": np.full_like(state["weights"], 127)})

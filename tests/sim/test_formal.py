@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 import re
 from dataclasses import replace
 
@@ -67,7 +68,8 @@ def test_a_wrong_block_is_not_proved(tiny_flow, name, pattern, replacement, mess
 def test_a_queue_that_breaks_ties_wrongly_is_not_proved(monkeypatch):
     monkeypatch.setattr(top_k, "exceeds", lambda a, b: a >= b)
     block = top_k.TopK(upkeep=top_k.Score(bits=3), size=5, k=2)
-    assert formal.prove(formal.top_k_claim(block)) == "it fails from reset"
+    (invariant,) = block.invariants().values()
+    assert formal.prove(formal.Claim(invariant)) == "it fails from reset"
 
 
 def test_injected_faults_are_real_and_caught(tiny_flow):

@@ -8,7 +8,7 @@ from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import zero_if
 from spikewright.hw.sequencer.schedule import NEVER, event
-from spikewright.hw.stages.positcl.network import Layer, Network
+from spikewright.hw.stages.positcl.network import ForwardStep, LayerParts
 from spikewright.hw.stages.positcl.synapses import Synapses
 from spikewright.model.stages.positcl.network import LABEL_STREAM, META_STREAM
 
@@ -16,20 +16,22 @@ ERROR_SPIKES = event("error_spikes")
 
 
 class Learning:
-    def __init__(self, network: Network) -> None:
+    """The steps that turn a forward step's errors into gradients, and those into new weights."""
+
+    def __init__(self, network: ForwardStep) -> None:
         self.network = network
         self.p = network.p
-        self.parts = network.shell.parts
+        self.parts = network.stage.parts
         learner = network.learner
         outputs = network.output.size
-        parts = network.shell.parts
+        parts = network.stage.parts
         self.rule = learner.rule
         self.timing = learner.network.timing
         self.layers = (network.hidden, network.output)
         self._bits = bits = learner.design.formats.compute.bits
         fields = {"excess": signed(bits), "lack": signed(bits), "spike": signed(2)}
         self._error_neurons = parts.scratch("error_neurons", outputs, fields)
-        self._error_spikes = RowList(network.shell, "error_spikes", outputs, outputs, negative=1)
+        self._error_spikes = RowList(network.stage, "error_spikes", outputs, outputs, negative=1)
         self._accumulator = parts.unit("error_accumulator")
         self._learns = self.p.register("layer_learns")
         trace = {"trace": bits} if self.rule.has_metaplasticity else {}
@@ -53,7 +55,7 @@ class Learning:
         with p.each("errors", network.output.size, spacing=2) as item:
             item.read(network.output.neurons.ram, item["index"])
             item["before"] = zero_if(network.steps.is_first, item.fetch(ram, item["index"]))
-            wanted = label_fires & (item["index"] == network.shell.receiver.label)
+            wanted = label_fires & (item["index"] == network.stage.sample.tag.label)
             item["surplus"] = network.output.neurons.ram.value.spike - wanted
             item.tick()
             sides = {side: self.parts.unit("error_neuron") for side in ("excess", "lack")}
@@ -69,7 +71,7 @@ class Learning:
             with item.when(spike.any(), ERROR_SPIKES):
                 self._error_spikes.append(item, row=item["index"], negative=spike[-1])
 
-    def _step_error(self, item: Item, layer: Layer) -> None:
+    def _step_error(self, item: Item, layer: LayerParts) -> None:
         """From an item's `error`, the drive of U, to its neuron's gradient in this step."""
         errors = layer.ram("errors")
         neurons = layer.neurons.ram
@@ -93,7 +95,7 @@ class Learning:
                 count = item.fetch(layer.ram("spike_counts"), item["neuron"])
                 item.write(layer.ram("spike_counts"), item["neuron"], count + 1)
 
-    def _find_gradients(self, layer: Layer) -> None:
+    def _find_gradients(self, layer: LayerParts) -> None:
         p = self.p
         lanes = self.network.lanes
         neurons = self.p.count * layer.size
@@ -113,7 +115,7 @@ class Learning:
                     item["error"] = saturate(p.m, "error", item["total"], self._bits)
                 self._step_error(item, layer)
 
-    def _add_gradients(self, layer: Layer) -> None:
+    def _add_gradients(self, layer: LayerParts) -> None:
         p = self.p
         lanes = self.network.lanes
         sums = layer.ram("gradients")
@@ -140,6 +142,7 @@ class Learning:
                 item.write_word(sums, item["address"], word, lanes.enabled, values=adds)
 
     def step(self, step: Value) -> None:
+        """One time step: the error neurons fire, and each layer takes its gradients."""
         self._fire_errors(step)
         for layer in self.layers:
             self._find_gradients(layer)
@@ -151,7 +154,7 @@ class Learning:
 
     def _is_due(self, name: str, every: int) -> Value:
         """Whether this sample ends a run of `every`. The remainder is found a bit at a time."""
-        number = self.network.shell.samples_learned
+        number = self.network.stage.samples_learned
         p = self.p
         if every & (every - 1) == 0:
             return number[: every.bit_length() - 1].all()
@@ -162,11 +165,11 @@ class Learning:
             item.set(remainder.eq(Mux(doubled >= every, doubled - every, doubled)))
         return remainder == every - 1
 
-    def _list_high_traces(self, layer: Layer | None) -> None:
+    def _list_high_traces(self, layer: LayerParts | None) -> None:
         """Of a layer, or of the inputs."""
         p = self.p
         network = self.network
-        receiver = self.network.shell.receiver
+        sample = self.network.stage.sample
         listed = layer.spikes if layer else network.input_spikes
         listed.clear()
         if layer:
@@ -175,14 +178,15 @@ class Learning:
                 with item.when(trace > layer.model.trace_threshold, layer.count("high_traces")):
                     listed.append(item, row=item["index"])
             return
-        with p.each("input_traces", receiver.listed, event("train:nonzero_inputs")) as item:
-            item.read(receiver.rows, item["index"])
+        with p.each("input_traces", sample.listed, event("train:nonzero_inputs")) as item:
+            item.read(sample.rows, item["index"])
             trace = item.fetch(network.input_traces, item["index"])
             threshold = network.learner.network.inputs.trace_threshold
             with item.when(trace > threshold, event("high_traces")):
-                listed.append(item, row=receiver.rows.value)
+                listed.append(item, row=sample.rows.value)
 
     def finish_sample(self) -> None:
+        """Apply gathered gradients, and consolidate, on the samples where either is due."""
         p = self.p
         rule = self.rule
         if rule.accumulate_samples:

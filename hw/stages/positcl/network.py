@@ -10,32 +10,34 @@ from spikewright.hw.sequencer.ram import Ram, zero_if
 from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.population import Population, Steps, elect
 from spikewright.hw.stages.random_bits import RandomBits
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.sample_buffer import NONZERO_INPUTS
-from spikewright.hw.stages.stage import Shell
 from spikewright.model.stages.positcl.learner import LAYERS, PositCL
 from spikewright.model.stages.positcl.network import INPUT_STREAM
 
 
-class Layer:
-    """`inputs` lists the spikes that reach the layer, and `spikes` its own."""
+class LayerParts:
+    """A layer's neurons and memories. `inputs` lists spikes that reach it, `spikes` its own."""
 
-    def __init__(self, learner: PositCL, shell: Shell, name: str, inputs: RowList) -> None:
+    def __init__(self, learner: PositCL, stage: RuleHardware, name: str, inputs: RowList) -> None:
         self.name = name
         self.inputs = inputs
-        self._parts = shell.parts
+        self._parts = stage.parts
         self.model = learner.network.layers[LAYERS.index(name)]
         self.is_output = name == "output"
         self.rows, self.size = self.model.synapses.weights.shape
         votes = {"votes": range(learner.design.network.steps + 1)} if self.is_output else {}
         kind = "output_lif" if self.is_output else "lif"
-        self.neurons = Population(shell, name, self.size, kind, **votes)
+        self.neurons = Population(stage, name, self.size, kind, **votes)
         if not self.is_output or learner.rule.has_metaplasticity:
-            self.spikes = RowList(shell, f"{name}.spikes", self.size, self.size)
+            self.spikes = RowList(stage, f"{name}.spikes", self.size, self.size)
 
     def ram(self, part: str) -> Ram:
+        """This layer's memory of that name, such as `weights`."""
         return self._parts.rams[f"{self.name}.{part}"]
 
     def count(self, name: str) -> Count:
+        """This layer's event of that name, in either phase."""
         return event(f"{self.name}.{name}")
 
     def learned(self, name: str) -> Count:
@@ -43,32 +45,34 @@ class Layer:
         return event(f"train:{self.name}.{name}")
 
 
-class Network:
-    def __init__(self, learner: PositCL, shell: Shell) -> None:
+class ForwardStep:
+    """The steps of one time step through both layers, which learning and prediction share."""
+
+    def __init__(self, learner: PositCL, stage: RuleHardware) -> None:
         self.learner = learner
-        self.shell = shell
-        self.p = shell.program
+        self.stage = stage
+        self.p = stage.program
         inputs = learner.shape.inputs
-        self.lanes = Lanes(self.p, shell.parts, "accumulator")
-        self.steps = Steps(shell, learner.design.network.steps)
-        self.random = RandomBits(shell, self.steps.steps)
-        self.input_spikes = RowList(shell, "input.spikes", inputs, inputs)
-        self.hidden = Layer(learner, shell, "hidden", self.input_spikes)
-        self.output = Layer(learner, shell, "output", self.hidden.spikes)
+        self.lanes = Lanes(self.p, stage.parts, "accumulator")
+        self.steps = Steps(stage, learner.design.network.steps)
+        self.random = RandomBits(stage, self.steps.steps)
+        self.input_spikes = RowList(stage, "input.spikes", inputs, inputs)
+        self.hidden = LayerParts(learner, stage, "hidden", self.input_spikes)
+        self.output = LayerParts(learner, stage, "output", self.hidden.spikes)
         if learner.rule.has_metaplasticity:
-            self.trace = shell.parts.unit("trace")
+            self.trace = stage.parts.unit("trace")
             bits = learner.design.formats.compute.bits
-            self.input_traces = shell.parts.scratch("input.traces", inputs, bits)
+            self.input_traces = stage.parts.scratch("input.traces", inputs, bits)
 
     def _fire_inputs(self, step: Value) -> None:
-        receiver = self.shell.receiver
+        sample = self.stage.sample
         steps = self.steps
         self.random.open(INPUT_STREAM, step)
         self.input_spikes.clear()
         traced = self.learner.rule.has_metaplasticity
         count = NONZERO_INPUTS * steps.steps
-        with self.p.each("inputs", receiver.listed, count, spacing=1 + traced) as item:
-            receiver.fetch(item, steps.frame)
+        with self.p.each("inputs", sample.listed, count, spacing=1 + traced) as item:
+            sample.fetch(item, steps.frame)
             item.tick()
             table = self.learner.network.inputs.probability_of_level
             item["probability"] = look_up(self.p.m, "probability", table, item["level"])
@@ -79,13 +83,13 @@ class Network:
             with item.when(item["spike"], self.hidden.count("spikes_in")):
                 self.input_spikes.append(item, row=item["row"])
             if traced:
-                with item.when(receiver.learning, event("train:nonzero_inputs") * steps.steps):
+                with item.when(sample.tag.learning, event("train:nonzero_inputs") * steps.steps):
                     before = zero_if(steps.is_first, item.fetch(self.input_traces, item["index"]))
                     item["trace"] = item.call(self.trace, trace=before, spike=item["spike"]).trace
                     item.wait_for(self.input_traces)
                     item.write(self.input_traces, item["index"], item["trace"])
 
-    def _fire_layer(self, layer: Layer) -> None:
+    def _fire_layer(self, layer: LayerParts) -> None:
         lanes = self.lanes
         weights = layer.ram("weights")
         neurons = self.p.count * layer.size
@@ -100,13 +104,14 @@ class Network:
                 layer.neurons.step(item, self.steps)
                 if layer.is_output:
                     item["votes"] = item["old_votes"] + item["spike"]
-                    elect(self.shell, item, item["votes"])
+                    elect(self.stage, item, item["votes"])
                 else:
                     with item.when(item["spike"], layer.count("spikes_out")):
                         layer.spikes.append(item, row=item["neuron"])
                 layer.neurons.store(item)
 
     def fire(self, step: Value) -> None:
+        """Fire the inputs, the hidden layer and the output layer, in time step `step`."""
         self._fire_inputs(step)
         self._fire_layer(self.hidden)
         self._fire_layer(self.output)

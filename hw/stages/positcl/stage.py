@@ -7,20 +7,24 @@ from spikewright.hw.blocks.neuron import Lif
 from spikewright.hw.sequencer.parts import Builders
 from spikewright.hw.sequencer.schedule import LEARNED
 from spikewright.hw.stages.positcl.learning import Learning
-from spikewright.hw.stages.positcl.network import Network
-from spikewright.hw.stages.stage import Engine, Shell
+from spikewright.hw.stages.positcl.network import ForwardStep
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.stages.positcl.learner import PositCL
 
 
-class PositCLHardware(Engine):
-    family = "positcl"
-    learns = takes_rasters = True
+class PositCLHardware(RuleHardware):
+    """PositCL's rule as a stage: two spiking layers that learn by error-driven updates."""
 
-    @staticmethod
-    def builders(learner: PositCL) -> Builders:
+    family = "positcl"
+    learns = True
+    takes_rasters = True
+
+    @classmethod
+    def blocks(cls, learner: PositCL) -> Builders:
+        """The shared blocks, and this rule's own."""
         network = learner.network
         rule = network.context.rule
-        return {
+        return super().blocks(learner) | {
             "output_lif": partial(Lif, neuron=network.layers[1].neuron),
             "error_neuron": partial(Lif, neuron=network.error_neuron),
             "error_accumulator": partial(plasticity.ErrorAccumulator, rule=rule),
@@ -31,14 +35,16 @@ class PositCLHardware(Engine):
             "metaplasticity": partial(plasticity.Metaplasticity, rule=rule),
         }
 
-    def __init__(self, learner: PositCL, shell: Shell) -> None:
-        p = shell.program
-        network = Network(learner, shell)
+    def write_program(self) -> None:
+        """Learn from the sample or classify it."""
+        learner: PositCL = self.model
+        p = self.program
+        network = ForwardStep(learner, self)
         learning = Learning(network)
         with network.steps.each() as step:
             network.fire(step)
-            with p.when(shell.receiver.learning, LEARNED * network.steps.steps):
+            with p.when(self.sample.tag.learning, LEARNED * network.steps.steps):
                 learning.step(step)
-        with p.when(shell.receiver.learning, LEARNED):
+        with p.when(self.sample.tag.learning, LEARNED):
             learning.finish_sample()
         network.lanes.finish()

@@ -12,18 +12,20 @@ from spikewright.hw.blocks.logic import named, times
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import Ram
 from spikewright.hw.sequencer.schedule import NEVER, Count
-from spikewright.hw.stages.positcl.network import Layer, Network
+from spikewright.hw.stages.positcl.network import ForwardStep, LayerParts
 from spikewright.model.numeric.formats import DITHER_BITS
 from spikewright.model.stages.positcl.network import FOLLOW_STREAM, PULL_STREAM, UPDATE_STREAM
 from spikewright.model.stages.positcl.units import PLASTICITY_BITS, RATE_BITS
 
 
 class Synapses:
-    def __init__(self, network: Network) -> None:
+    """The passes over a layer's synapses. Each decodes, moves and encodes what it visits."""
+
+    def __init__(self, network: ForwardStep) -> None:
         self.network = network
         self.p = network.p
         self.lanes = network.lanes
-        self._parts = network.shell.parts
+        self._parts = network.stage.parts
         learner = network.learner
         register = network.p.register
         self._rule = learner.rule
@@ -40,18 +42,18 @@ class Synapses:
         self._codes = [register(f"new_code_{lane}", bits) for lane in range(size)]
         self._changed = register("codes_changed", size)
 
-    def _total(self, count: Callable[[Layer], Count]) -> Count:
+    def _total(self, count: Callable[[LayerParts], Count]) -> Count:
         return sum(map(count, self._layers), NEVER)
 
     def _events(self, name: str) -> Count:
         return self._total(lambda layer: layer.count(name))
 
-    def _either(self, value: Callable[[Layer], Value | int]) -> Value:
+    def _either(self, value: Callable[[LayerParts], Value | int]) -> Value:
         hidden, output = self._layers
         return Mux(self._in_output, value(output), value(hidden))
 
     def _lane_of(self, part: str, lane: Value) -> Value:
-        def of_layer(layer: Layer) -> Value:
+        def of_layer(layer: LayerParts) -> Value:
             return Value.cast(layer.ram(part).word[lane]).as_unsigned()
 
         return self._either(of_layer)
@@ -145,12 +147,12 @@ class Synapses:
             with item.when(moves, self._events("updates") + self._events("follows")):
                 self._move_synapse(item, follows)
 
-    def _begin(self, layer: Layer, stream: int, step: Value | int) -> None:
+    def _begin(self, layer: LayerParts, stream: int, step: Value | int) -> None:
         self.p.set(self._in_output.eq(layer.is_output), self._stream.eq(stream))
         self.network.random.open(layer.model.first_stream + stream, step)
 
     def _update_row(
-        self, layer: Layer, row: Value, reads: dict[str, Count], target: Ram, writes: Count
+        self, layer: LayerParts, row: Value, reads: dict[str, Count], target: Ram, writes: Count
     ) -> None:
         """`reads` names the memories to read, with the values that are wanted from each."""
         p = self.p
@@ -169,21 +171,23 @@ class Synapses:
             if "gradients" in reads:
                 p.write_word(layer.ram("gradients"), self._address, 0, -1, values=synapses)
 
-    def _descend(self, layer: Layer, row: Value, source: str) -> None:
+    def _descend(self, layer: LayerParts, row: Value, source: str) -> None:
         updates = layer.count("updates") - layer.count("pull_updates")
         reads = {"weights": updates, "metas": updates, source: self.p.count * layer.size}
         self._update_row(layer, row, reads, layer.ram("weights"), layer.count("weight_writes"))
 
-    def _rows_with_gradients(self, layer: Layer) -> Count:
+    def _rows_with_gradients(self, layer: LayerParts) -> Count:
         return layer.count("update_rows") - layer.count("consolidations") * int(layer.rows)
 
-    def update_spiking_rows(self, layer: Layer, step: Value) -> None:
+    def update_spiking_rows(self, layer: LayerParts, step: Value) -> None:
+        """Move the weights from each input that spiked by this time step's gradients."""
         self._begin(layer, UPDATE_STREAM, step)
         rows = self._rows_with_gradients(layer)
         with self.p.repeat(f"{layer.name}_spike", layer.inputs.end, rows) as place:
             self._descend(layer, self.p.fetch(layer.inputs.ram, place).row, "step_gradients")
 
-    def apply_gradients(self, layer: Layer) -> None:
+    def apply_gradients(self, layer: LayerParts) -> None:
+        """Move each row of weights that has gradients gathered from earlier samples."""
         p = self.p
         pending = layer.ram("pending")
         self._begin(layer, UPDATE_STREAM, self.network.steps.steps)
@@ -193,7 +197,8 @@ class Synapses:
                 p.write(pending, row, 0)
                 self._descend(layer, row, "gradients")
 
-    def consolidate(self, layer: Layer) -> None:
+    def consolidate(self, layer: LayerParts) -> None:
+        """Pull each weight toward its reference, and move each reference toward its weight."""
         p = self.p
         steps = self.network.steps.steps
         every = p.count * (layer.rows * layer.size)

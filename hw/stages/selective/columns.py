@@ -23,13 +23,13 @@ class _Cursor(NamedTuple):
 
 
 class Columns:
-    """Each pass works on the neuron `target`."""
+    """Passes over the weights of one neuron, `target`, which are a column of the weight memory."""
 
     def __init__(self, search: Search) -> None:
         self.search = search
         self.p = search.p
         self._weights = search.rams["weights"]
-        self._parts = search.shell.parts
+        self._parts = search.stage.parts
         register = search.p.register
         self._decoder = self._parts.unit("decoder")
         self.target = register("target", len(search.recruit))
@@ -92,7 +92,7 @@ class Columns:
         p = self.p
         search = self.search
         parts = self._parts
-        random = RandomBits(search.shell, 0)
+        random = RandomBits(search.stage, 0)
         place = p.register("next_level", range(search.inputs + 2))
         random.open(Mux(search.merging, MERGE_STREAM, SAMPLE_STREAM))
         self._point(self._reader, self.target)
@@ -126,6 +126,7 @@ class Columns:
         p.tick()
 
     def copy_from(self, source: Value) -> None:
+        """Give `target` the weights of the neuron `source`."""
         p = self.p
         search = self.search
         self._point(self._reader, source)

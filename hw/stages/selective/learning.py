@@ -12,15 +12,17 @@ RETIREMENTS = event("retirements")
 
 
 class Learning:
+    """The steps that move a sample's winning neuron toward it, or recruit a neuron for it."""
+
     def __init__(self, search: Search) -> None:
         self.search = search
         self.p = search.p
         self.rams = search.rams
         self.columns = Columns(search)
         register = search.p.register
-        self._counter = search.shell.parts.unit("metaplasticity")
+        self._counter = search.stage.parts.unit("metaplasticity")
         self._merges = RETIREMENTS * search.learner.rule.merge
-        self._label = search.shell.receiver.label
+        self._label = search.stage.sample.tag.label
         neuron = len(search.recruit)
         self._has_winner = register("has_winner")
         self._winner = register("winner", neuron)
@@ -39,7 +41,7 @@ class Learning:
     def _credit(self) -> None:
         p = self.p
         target = self.columns.target
-        (wins, spreads, loads) = self._counts
+        wins, spreads, loads = self._counts
         for ram in self._counts:
             p.read(ram, target)
         p.tick()
@@ -126,7 +128,7 @@ class Learning:
     def _recruit(self) -> None:
         p = self.p
         search = self.search
-        (wins, spreads, loads) = self._counts
+        wins, spreads, loads = self._counts
         retires = search.recruit != search.used
         target = self.columns.target
         if search.learner.rule.merge:
@@ -150,6 +152,7 @@ class Learning:
         p.set(self.columns.shift.eq(0))
 
     def learn(self) -> None:
+        """Add the steps for one labelled sample to the program."""
         p = self.p
         search = self.search
         with p.when(search.levels.end, event("moves") - self._merges):

@@ -10,7 +10,7 @@ from spikewright.hw.sequencer.lanes import locate
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import Ram
 from spikewright.hw.sequencer.schedule import event
-from spikewright.hw.stages.stage import Shell
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.stages.selective.learner import Selective
 
 GLANCES = event("glances")
@@ -20,20 +20,22 @@ GLANCED = event("glanced_neurons")
 class QueueMask:
     """The `top_k` block takes each distance as it is found."""
 
-    def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
-        self._p = shell.program
+    def __init__(self, learner: Selective, stage: RuleHardware, used: Value, kept: Ram) -> None:
+        self._p = stage.program
         self._used = used
         self._kept = kept
-        self._unit = shell.parts.unit("top_k")
+        self._unit = stage.parts.unit("top_k")
         self._one = 1 << learner.constants.fraction
         self._second_look = learner.readout.second_look
         self.best = self._p.register("best_glance", range(self._one + 1))
         self.last = self._p.register("last_glance", range(self._one + 1))
 
     def offer(self, item: Item, distance: Value) -> None:
+        """Put forward the neuron of `item`, at its distance in the glance."""
         item.start(self._unit, trace=self._one - distance)
 
     def mark_kept(self) -> None:
+        """Mark the K nearest of the neurons that were offered."""
         p = self._p
         block = self._unit.block
         winners = self._unit.ports.winners
@@ -53,13 +55,13 @@ class QueueMask:
 class SearchMask:
     """The distances wait in memory, and each pass over them settles a bit of the K-th least."""
 
-    def __init__(self, learner: Selective, shell: Shell, used: Value, kept: Ram) -> None:
-        self._p = shell.program
+    def __init__(self, learner: Selective, stage: RuleHardware, used: Value, kept: Ram) -> None:
+        self._p = stage.program
         self._used = used
         self._kept = kept
         self._k = learner.readout.top_k
         self._bits = learner.constants.fraction + 1
-        self._distances = shell.parts.scratch("distances", kept.memory.columns, self._bits)
+        self._distances = stage.parts.scratch("distances", kept.memory.columns, self._bits)
         self._second_look = learner.readout.second_look
         self._limit = self._p.register("mask_limit", self._bits)
         self._nearest = self._p.register("nearest_glance", self._bits)
@@ -68,9 +70,11 @@ class SearchMask:
         self.last = (one - self._limit)[: self._bits]
 
     def offer(self, item: Item, distance: Value) -> None:
+        """Put forward the neuron of `item`, at its distance in the glance."""
         item.write(self._distances, item["neuron"], distance)
 
     def mark_kept(self) -> None:
+        """Mark the K nearest of the neurons that were offered."""
         p = self._p
         distances = self._distances
         limit = self._limit

@@ -12,7 +12,7 @@ from spikewright.model.stages.selective.units import MARGIN_SHIFT
 
 def _vote(search: Search) -> None:
     p = search.p
-    parts = search.shell.parts
+    parts = search.stage.parts
     readout = search.learner.readout
     outputs = search.learner.shape.outputs
     classes = search.rams["classes"]
@@ -28,7 +28,7 @@ def _vote(search: Search) -> None:
             lif = parts.unit("lif")
             spikes = p.register("class_spikes", votes.memory.bits)
             drive = p.register("voter_drive", lif.inputs["drive"].shape())
-            p.set(drive.eq(synaptic_drive(search.shell.m, readout.neuron, window.drive)))
+            p.set(drive.eq(synaptic_drive(search.stage.m, readout.neuron, window.drive)))
             so_far = p.fetch(votes, label)
             p.set(spikes.eq(so_far))
             with p.each("vote", readout.steps) as item:  # a step's state is the last one's output
@@ -41,7 +41,7 @@ def _vote(search: Search) -> None:
             p.write(votes, label, spikes)
             p.tick()
     most = p.register("most_votes", votes.memory.bits)
-    output = search.shell.output
+    output = search.stage.output
     leading = p.fetch(votes, output)
     p.set(most.eq(leading))
     with p.each("elect", outputs) as item:
@@ -50,6 +50,7 @@ def _vote(search: Search) -> None:
 
 
 def predict(search: Search) -> None:
+    """Add the steps for one unlabelled sample, which leave its class in the stage's `output`."""
     p = search.p
     readout = search.learner.readout
     with p.when(search.levels.end.any() & search.used.any(), event("inference:searches")):
@@ -65,6 +66,6 @@ def predict(search: Search) -> None:
                 p.set(search.glancing.eq(0), search.masked.eq(1))
         p.run(search.scan)
         label = p.fetch(search.rams["classes"], search.best)
-        p.set(search.shell.output.eq(label))
+        p.set(search.stage.output.eq(label))
         if readout.steps:
             _vote(search)

@@ -7,8 +7,8 @@ from spikewright.hw.sequencer.lanes import Lanes
 from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.schedule import SAMPLES, Count, event
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.masks import GLANCED, GLANCES, QueueMask, SearchMask
-from spikewright.hw.stages.stage import Shell
 from spikewright.model.stages.selective.layer import BACKGROUND_INPUTS
 from spikewright.model.stages.selective.learner import Selective
 from spikewright.model.stages.selective.prediction import LEAST_SEEN
@@ -19,14 +19,22 @@ UNMASKED = event("unmasked_neurons")
 
 
 class Search:
-    def __init__(self, learner: Selective, shell: Shell) -> None:
+    """The registers, memories and steps with which a core finds the neuron nearest to a sample.
+
+    Attributes:
+        levels: The sample's nonzero inputs, once coded.
+        used: The number of neurons that have been recruited.
+        found: Whether a scan met any neuron. If so, `best` is the one of best rank.
+    """
+
+    def __init__(self, learner: Selective, stage: RuleHardware) -> None:
         self.learner = learner
-        self.shell = shell
-        self.p = shell.program
-        parts = shell.parts
+        self.stage = stage
+        self.p = stage.program
+        parts = stage.parts
         self.rams = parts.rams
         readout = learner.readout
-        register = shell.program.register
+        register = stage.program.register
         self.size = learner.design.network.hidden
         self.inputs = learner.shape.inputs
         self.lanes = Lanes(self.p, parts, "weighted_sum")
@@ -34,14 +42,14 @@ class Search:
         self.inverse_root = parts.unit("inverse_root")
         self._rank = parts.unit("variable_threshold")
         # Those of a sample or of a merging neuron, and one more entry to read ahead.
-        self.levels = RowList(shell, "levels", self.inputs + 1, self.inputs, level=LEVEL_BITS)
+        self.levels = RowList(stage, "levels", self.inputs + 1, self.inputs, level=LEVEL_BITS)
         self.merging = register("merging")
 
         neuron = range(self.size + 1)
         self.used = register("neurons_used", neuron)
         self.own_first = register("own_first", neuron)
         self.own_size = register("own_size", neuron)
-        self.largest = register("largest_class", len(shell.output))
+        self.largest = register("largest_class", len(stage.output))
         self.largest_first = register("largest_first", neuron)
         self.largest_size = register("largest_size", neuron)
         # `scan` looks at the neurons from `low` to `high`, less `recruit` while merging.
@@ -62,23 +70,25 @@ class Search:
             self._stride = register("glance_stride", range(readout.glance + 2))
             self.kept = parts.scratch("kept", 1, 1, self.size)
             queues = learner.design.hardware.top_k == "queue"
-            self.mask = (QueueMask if queues else SearchMask)(learner, shell, self.used, self.kept)
+            self.mask = (QueueMask if queues else SearchMask)(learner, stage, self.used, self.kept)
         if readout.steps:
             length = readout.top_k if self.masks and not self.second_look else self.size
-            self.ranks = RowList(shell, "ranks", length, self.size, rank=self.best_rank.shape())
+            self.ranks = RowList(stage, "ranks", length, self.size, rank=self.best_rank.shape())
 
     def _track_range(self) -> tuple[Value, Value]:
         """The sample's background and its largest input."""
-        m = self.shell.m
-        receiver = self.shell.receiver
+        m = self.stage.m
+        sample = self.stage.sample
         lowest = Signal(8, init=255, name="lowest_input")
         peak = Signal(8, name="peak_input")
-        for extreme, passed in ((lowest, receiver.byte < lowest), (peak, receiver.byte > peak)):
-            with m.If(receiver.release):
+        for extreme, passed in ((lowest, sample.value < lowest), (peak, sample.value > peak)):
+            with m.If(sample.release):
                 m.d.sync += extreme.eq(extreme.init)
-            with m.Elif(receiver.takes_input & passed):
-                m.d.sync += extreme.eq(receiver.byte)
-        return lowest if self.inputs >= BACKGROUND_INPUTS else 0, peak
+            with m.Elif(sample.takes & passed):
+                m.d.sync += extreme.eq(sample.value)
+        if self.inputs < BACKGROUND_INPUTS:
+            return 0, peak
+        return Mux(sample.listed == self.inputs, lowest, 0), peak  # a stream may leave out zeros
 
     def list_level(self, item: Item, count: Count) -> None:
         """Add an item's `level` to the pattern's length, and list it if it is active."""
@@ -92,15 +102,16 @@ class Search:
         self.p.call(self.inverse_root, squares=self.square_sum.output.total)
 
     def code_sample(self) -> None:
+        """Fill `levels` from the sample that has arrived."""
         p = self.p
-        receiver = self.shell.receiver
-        (floor, peak) = self._track_range()
+        sample = self.stage.sample
+        floor, peak = self._track_range()
         self.levels.clear()
         p.set(self.merging.eq(0))
-        with p.each("code", receiver.listed, event("coded_inputs")) as item:
-            receiver.fetch(item)
+        with p.each("code", sample.listed, event("coded_inputs")) as item:
+            sample.fetch(item)
             item.tick()
-            coder = self.shell.parts.unit("input_coder")
+            coder = self.stage.parts.unit("input_coder")
             item["level"] = item.call(coder, raw=item["level"], floor=floor, peak=peak).level
             self.list_level(item, event("coded_levels"))
         self.measure()
@@ -120,7 +131,7 @@ class Search:
             size = item.fetch(self.rams["class_sizes"], item["index"])
             label = item["index"]
             item.set(used.eq(used + size))
-            own = label == self.shell.receiver.label
+            own = label == self.stage.sample.tag.label
             item.set_if(own, self.own_first.eq(used), self.own_size.eq(size))
             largest = self.largest.eq(label), self.largest_first.eq(used)
             item.set_if(size > self.largest_size, *largest, self.largest_size.eq(size))
@@ -128,7 +139,7 @@ class Search:
     def _enable_neurons(self) -> None:
         p = self.p
         lanes = self.lanes
-        m = self.shell.m
+        m = self.stage.m
         low, high, skipped = (
             named(m, f"{bound.name}_lane", bound - lanes.first)
             for bound in (self.low, self.high, self.recruit)
@@ -156,7 +167,7 @@ class Search:
         end = self.levels.end
         if self.masks:
             place = self.p.register("place_in_stride", len(self._stride))
-            skips = named(self.shell.m, "skips_level", self.masked & (place == self._stride))
+            skips = named(self.stage.m, "skips_level", self.masked & (place == self._stride))
             start = Mux(self.masked, Mux(self._stride == 1, end, 1), 0)
             step = Mux(self.glancing, self._stride, Mux(skips, 2, 1))
             self.p.set(place.eq(2))
@@ -172,7 +183,7 @@ class Search:
         rams = self.rams
         pattern = self.inverse_root.output
         if self.masks:
-            sums = self.shell.parts.scratch("sums", self.size, len(item["total"]))
+            sums = self.stage.parts.scratch("sums", self.size, len(item["total"]))
             finished = GLANCES * self.learner.readout.top_k + UNMASKED * self.second_look
             with item.when(self.masked, finished):
                 item.read(sums, item["neuron"])
@@ -186,7 +197,7 @@ class Search:
             item.read(rams[name], item["neuron"])
         item.tick()
         item["distance"] = item.call(
-            self.shell.parts.unit("match"),
+            self.stage.parts.unit("match"),
             total=self.lanes.widen(item["total"]),
             weight_mantissa=rams["mantissas"].value,
             weight_exponent=rams["exponents"].value,
@@ -196,7 +207,7 @@ class Search:
 
     def _keep_best(self, item: Item) -> None:
         rams = self.rams
-        learning = self.shell.receiver.learning
+        learning = self.stage.sample.tag.learning
         item.read(rams["wins"], item["neuron"])
         spread = item.fetch(rams["spreads"], item["neuron"])
         fields = {"wins": rams["wins"].value, "spread": spread, "learning": learning}

@@ -9,29 +9,41 @@ from spikewright.hw.blocks.top_k import Score, TopK
 from spikewright.hw.blocks.unit_length import InverseRoot, SquareSum, weighted_sum_for
 from spikewright.hw.sequencer.parts import Builders
 from spikewright.hw.sequencer.schedule import LEARNED
+from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.learning import Learning
 from spikewright.hw.stages.selective.prediction import predict
 from spikewright.hw.stages.selective.search import Search
-from spikewright.hw.stages.stage import Engine, Shell
+from spikewright.hw.stages.selective.words import WORD_EVENTS, count_words
 from spikewright.model.blocks.codec import build_codec
 from spikewright.model.numeric.unit_length import exponent_bits, total_bits
+from spikewright.model.stages.activity import Events
 from spikewright.model.stages.selective.learner import Selective
 from spikewright.model.stages.selective.units import LEVEL_BITS
 
 
-class SelectiveHardware(Engine):
+class SelectiveHardware(RuleHardware):
+    """The selective rule as a stage: neurons with a prototype each, which compete for a sample."""
+
     family = "selective"
     learns = True
+    tallied_events = WORD_EVENTS
 
-    @staticmethod
-    def builders(learner: Selective) -> Builders:
+    @classmethod
+    def tally(cls, events: Events) -> Events:
+        """The rule's selections become the words of weights that they lie in."""
+        counts = {name: count for name, count in events.items() if name != "selections"}
+        return counts | count_words(events["selections"])
+
+    @classmethod
+    def blocks(cls, learner: Selective) -> Builders:
+        """The shared blocks, and this rule's own."""
         bits = learner.design.formats.compute.bits
         inputs = learner.shape.inputs
         rule = learner.constants
         size = learner.design.network.hidden
         k = learner.readout.top_k
         weights = build_codec(learner.design.formats).values[: learner.highest_code + 1]
-        return {
+        return super().blocks(learner) | {
             "input_coder": selective.InputCoder,
             "weighted_sum": partial(weighted_sum_for, weights, LEVEL_BITS, inputs),
             "square_sum": partial(SquareSum, value_bits=bits, fan_in=inputs),
@@ -55,11 +67,13 @@ class SelectiveHardware(Engine):
             "prototype_update": partial(selective.PrototypeUpdate, rule=rule, value_bits=bits),
         }
 
-    def __init__(self, learner: Selective, shell: Shell) -> None:
-        search = Search(learner, shell)
-        shell.program.run(search.code_sample)
+    def write_program(self) -> None:
+        """Learn from the sample or classify it."""
+        learner: Selective = self.model
+        search = Search(learner, self)
+        self.program.run(search.code_sample)
         search.count_classes()
-        with shell.program.when(shell.receiver.learning, LEARNED) as branch:
+        with self.program.when(self.sample.tag.learning, LEARNED) as branch:
             Learning(search).learn()
             branch.otherwise()
             predict(search)

@@ -9,12 +9,14 @@ from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 InputCoding = ScaledCoding | ColumnCoding
-_NARROW_TABLE = 64  # columns
-_SMALL_TABLE = (500, 256)  # too few rows to compare the codings on, and few enough columns
-_WIDEST_TRIAL = 4096
+_NARROW_TABLE_COLUMNS = 64
+_SMALL_TABLE_ROWS = 500  # fewer are too few to compare the codings on
+_SMALL_TABLE_COLUMNS = 256
+_WIDEST_CODED = 65_536  # features; the curves of more would pass the limit on synapses
+_TRIAL_FEATURES = 4096
 _TRIAL_SAMPLES = 512
-_CLEAR_GAIN = 0.015
-_BACKGROUND_INPUTS = 32
+_CLEAR_GAIN = 0.015  # the least gain in accuracy that overturns the usual choice
+_BACKGROUND_INPUTS = 32  # from this many inputs, the selective rule subtracts a sample's lowest
 
 
 def _neighbour_agrees(levels: Array, labels: Array) -> Array:
@@ -36,11 +38,15 @@ def choose_front_end(train: Split) -> tuple[str, str]:
     better on a fixed draw of the training samples.
     """
     width = train.features[0].size
-    if width > _WIDEST_TRIAL:
+    if width > _WIDEST_CODED:
         return "none", f"{width:,} features are too many for tuning curves"
-    is_small = len(train) < _SMALL_TABLE[0] and width <= _SMALL_TABLE[1]
-    is_table = train.features.ndim == 2 and (width <= _NARROW_TABLE or is_small)
-    trial = train.take(np.random.default_rng(0).permutation(len(train))[:_TRIAL_SAMPLES])
+    is_small = len(train) < _SMALL_TABLE_ROWS and width <= _SMALL_TABLE_COLUMNS
+    is_table = train.features.ndim == 2 and (width <= _NARROW_TABLE_COLUMNS or is_small)
+    generator = np.random.default_rng(0)
+    trial = train.take(generator.permutation(len(train))[:_TRIAL_SAMPLES])
+    if width > _TRIAL_FEATURES:
+        some = generator.permutation(width)[:_TRIAL_FEATURES]
+        trial = Split(trial.features.reshape(len(trial), -1)[:, some], trial.labels)
     right = {
         kind: _neighbour_agrees(
             calibrate(kind, trial.features, raster=False).apply(trial.features), trial.labels
@@ -60,10 +66,14 @@ def choose_front_end(train: Split) -> tuple[str, str]:
 
 
 def calibrate(kind: str, features: Array, *, raster: bool) -> InputCoding:
-    """The coding of a front end, with ranges from training features. No label plays a part."""
+    """The coding for the front end `kind`, `none` or `columns`, with ranges from `features`.
+
+    These are the training features, and no label plays a part. `raster` says that a sample's first
+    axis is time.
+    """
     if raster and features.ndim < 3:
         raise InputError("data.layout = 'raster' needs samples × steps × inputs. Use 'vector'.")
-    if kind == "none":
+    if kind != "columns":  # a stage in the core takes scaled levels too
         return ScaledCoding.calibrate(features, raster=raster)
     if raster:
         raise InputError("front_end.kind = 'columns' takes no raster. Use 'none'.")

@@ -19,7 +19,7 @@ def sample_peaks(features: Array) -> Array:
 
 @dataclass(frozen=True)
 class ScaledCoding:
-    """Features in proportion to their size.
+    """The coding in which a level is in proportion to its feature.
 
     Attributes:
         full_scale: The value that becomes level 255: one for all features, or one for each.
@@ -33,9 +33,10 @@ class ScaledCoding:
 
     @classmethod
     def calibrate(cls, features: Array, *, raster: bool) -> Self:
-        """Columns whose peaks differ widely are in different units, so each gets its own scale.
+        """Choose the full scale from the training `features`.
 
-        A sample far larger than 99% of the others is an outlier, and sets no scale.
+        Columns whose peaks differ widely are in different units, so each gets its own scale. A
+        sample far larger than 99% of the others is an outlier, and sets no scale.
         """
         signed = bool(features.min() < 0)
         sizes = sample_peaks(features)
@@ -54,11 +55,11 @@ class ScaledCoding:
         return len(self.full_scale) > 1
 
     def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
-        """None is ever stray, since a sample beyond full scale is scaled down as a whole."""
+        """Always None: no column is out of range, since a large sample is scaled down whole."""
         return None
 
     def apply(self, features: Array) -> Array:
-        """Samples × frames × inputs. A sample beyond full scale is scaled down as a whole."""
+        """Levels, as samples × frames × inputs. A sample past full scale is scaled down whole."""
         frames = features.reshape(len(features), features.shape[1] if self.raster else 1, -1)
         if frames.dtype == np.uint8 and self.full_scale == [255] and not self.signed:
             return np.ascontiguousarray(frames)

@@ -17,7 +17,7 @@ _LEAST_INPUTS = 32  # a table of few columns gets more curves, and so finer step
 _QUANTILES = np.array([0, 1 / 256, 1 / 64, *np.arange(1, 16) / 16, 63 / 64, 255 / 256, 1])
 _BULK = (3, -4)  # the knots at 1/16 and 15/16
 _LONGEST_SEGMENT = 0.25  # of the bulk's span
-_RANK_SHARE = 0.25
+_RANK_SHARE = 0.25  # the weight of a segment's share of the samples, against that of its length
 _CALIBRATION_ROWS = 100_000
 _STEPS = 256  # between the centres of two curves
 _RISING = np.rint(255 * np.sin(np.pi / 2 * np.arange(_STEPS + 1) / _STEPS) ** 2).astype(np.uint8)
@@ -43,11 +43,12 @@ class ColumnCoding:
 
     @classmethod
     def calibrate(cls, features: Array) -> Self:
-        """Knots are quantiles of the training features.
+        """Choose each column's knots, which are quantiles of the training `features`.
 
-        A segment between two knots gets room for its length, but only up to a limit, so that an
-        outlier cannot squeeze the other values together. It also gets some for its share of the
-        samples, which keeps small values apart where a column spans several decades.
+        The segment between two knots gets a part of the range from 0 to 1 for its length, but only
+        up to a limit, so that an outlier cannot squeeze the other values together. It also gets
+        some for its share of the samples, which keeps small values apart where a column spans
+        several decades.
         """
         table = features.reshape(len(features), -1)
         spaced = table[:: -(-len(table) // _CALIBRATION_ROWS)]
@@ -85,7 +86,7 @@ class ColumnCoding:
         return column, float(lows[column]), float(highs[column])
 
     def apply(self, features: Array) -> Array:
-        """Samples × 1 × inputs. A value beyond the training range counts as that range's end."""
+        """Levels, as samples × 1 × inputs. A value past the training range counts as its end."""
         table = features.reshape(len(features), -1)
         levels = np.zeros((*table.shape, self.curves), np.uint8)
         rows = max(1024, CHUNK_VALUES // table.shape[1])

@@ -4,7 +4,7 @@ import itertools
 import re
 from pathlib import Path
 
-from spikewright.model.data.arrays import refuse_web_page
+from spikewright.model.data.idx import refuse_web_page
 from spikewright.model.data.tables.layout import Layout
 from spikewright.model.data.tables.spelling import is_number
 from spikewright.model.data.tables.text import open_text, read_line

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow
 import pyarrow.compute
 
-from spikewright.model.data.tables.blocks import read_blocks
+from spikewright.model.data.tables.batches import read_batches
 from spikewright.model.data.tables.layout import Layout
 from spikewright.model.data.tables.spelling import NUMBER, is_number
 from spikewright.model.errors import InputError
@@ -44,14 +44,22 @@ def _first_match(cells: Any, matches: Any, lines: Array) -> tuple[int, str] | No
 
 @dataclass
 class _Column:
-    """One column, block by block. Each finding is the line and the text of the first such cell."""
+    """One column, in a part for each batch of rows.
+
+    Attributes:
+        numbers: The parts of a column of numbers, from `_compact`.
+        texts: The parts of a column of text, as pyarrow arrays.
+        fault: The line and the text of the first cell that is not a finite number.
+        point, comma: The same for the first cell with a point, and for the first with a comma.
+        has_decimal_comma: Some comma cannot be a thousands separator.
+    """
 
     numbers: list[Array] = field(default_factory=list)
     texts: list[Any] = field(default_factory=list)
-    fault: tuple[int, str] | None = None  # not a finite number
+    fault: tuple[int, str] | None = None
     point: tuple[int, str] | None = None
     comma: tuple[int, str] | None = None
-    has_decimal_comma: bool = False  # a comma that cannot be a thousands separator
+    has_decimal_comma: bool = False
 
     def add_numbers(self, cells: Any, lines: Array) -> None:
         compute = pyarrow.compute
@@ -80,35 +88,38 @@ class _Column:
 
 
 class Cells:
-    """The samples of a table with the given layout. Columns and rows count from 0.
+    """All the samples of a table, read into memory as `layout` says. Columns count from 0.
 
-    `names` is empty without a header, and `width` leaves out unnamed, empty columns at the end.
-    `lines` holds each row's line number, `empty_lines` those of rows whose cells are all empty,
-    and `last_row` the text of the last row.
+    Attributes:
+        names: The name of each column. It is empty without a header.
+        width: The number of columns, without unnamed, empty ones at the end.
+        lines: The line number of each row.
+        gaps: The line numbers of rows above the last sample whose cells are all empty.
+        last_row: The text of the last row's cells.
     """
 
     def __init__(self, layout: Layout) -> None:
         self.layout = layout
         self.path = layout.path
-        self.empty_lines: list[int] = []
-        self.last_row: list[str] = []
         self._columns = [_Column() for _ in range(layout.width)]
         lines = []
-        for block in read_blocks(layout):
-            self.empty_lines += block.empty_lines
-            if not block.columns:
+        empty_lines = []
+        for batch in read_batches(layout):
+            empty_lines += batch.empty_lines
+            if not batch.columns:
                 continue
-            lines.append(block.lines.astype(np.uint32))
-            for column, cells in enumerate(block.columns):
+            lines.append(batch.lines.astype(np.uint32))
+            for column, cells in enumerate(batch.columns):
                 if self.is_text(column):
                     self._columns[column].texts.append(cells)
                 else:
-                    self._columns[column].add_numbers(cells, block.lines)
-            last_columns = block.columns
+                    self._columns[column].add_numbers(cells, batch.lines)
+            last_columns = batch.columns
         if not lines:
             raise InputError(f"{self.path} has no rows of numbers. Give one sample a row.")
         pyarrow.default_memory_pool().release_unused()
         self.lines = np.concatenate(lines)
+        self.gaps = [line for line in empty_lines if line < self.lines[-1]]
         self.last_row = [cells[-1].as_py().strip() for cells in last_columns]
         self.width = layout.width
         while not self.name(self.width - 1) and self.is_empty(self.width - 1):
@@ -140,15 +151,19 @@ class Cells:
         return not self.is_text(column) and not self._columns[column].fault
 
     def numbers(self, column: int, *, start_only: bool = False) -> Array:
-        """A column that is not text, or just its first block, with NaN where there is no number."""
-        blocks = self._columns[column].numbers
-        return np.concatenate([_expand(block) for block in (blocks[:1] if start_only else blocks)])
+        """A column that is not text, or just its first batch, with NaN where there is no number."""
+        batches = self._columns[column].numbers
+        return np.concatenate(
+            [_expand(batch) for batch in (batches[:1] if start_only else batches)]
+        )
 
     def _text(self, column: int) -> Any:
-        blocks = self._columns[column].texts
-        if not blocks:  # it began as numbers, so its text was not kept
-            blocks = [block.columns[column] for block in read_blocks(self.layout) if block.columns]
-        return pyarrow.chunked_array(blocks)
+        batches = self._columns[column].texts
+        if not batches:  # it began as numbers, so its text was not kept
+            batches = [
+                batch.columns[column] for batch in read_batches(self.layout) if batch.columns
+            ]
+        return pyarrow.chunked_array(batches)
 
     def excerpt(self, column: int) -> list[str]:
         """At most 200 cells of a column of text, evenly spaced."""
@@ -162,9 +177,9 @@ class Cells:
 
     def spellings(self, column: int) -> tuple[list[str], Array]:
         """The different cells of a column as they are written, and each row's index into them."""
-        blocks = self._text(column).dictionary_encode().chunks  # which share one dictionary
-        codes = np.concatenate([np.from_dlpack(block.indices) for block in blocks])
-        return blocks[-1].dictionary.to_pylist(), codes
+        batches = self._text(column).dictionary_encode().chunks  # which share one dictionary
+        codes = np.concatenate([np.from_dlpack(batch.indices) for batch in batches])
+        return batches[-1].dictionary.to_pylist(), codes
 
     def _check_numbers(self, columns: Sequence[int], advice: str) -> None:
         faults = []
@@ -200,7 +215,7 @@ class Cells:
             )
 
     def take_features(self, columns: Sequence[int], advice: str) -> Array:
-        """Rows × `columns` as finite numbers, which this object then lets go of.
+        """Rows × `columns` as finite numbers. To save memory, these columns cannot be read again.
 
         `advice` ends the error for a cell that is no number.
         """
@@ -215,10 +230,10 @@ class Cells:
             dtype = np.dtype(np.float32)
         features = np.empty((len(self), len(chosen)), dtype)
         end = len(self)
-        while end:  # last block first, so that freed memory can go back to the system
-            block = np.array([_expand(column.numbers.pop()) for column in chosen])
-            features[end - block.shape[1] : end] = block.T
-            end -= block.shape[1]
+        while end:  # last batch first, so that freed memory can go back to the system
+            batch = np.array([_expand(column.numbers.pop()) for column in chosen])
+            features[end - batch.shape[1] : end] = batch.T
+            end -= batch.shape[1]
         return features
 
 

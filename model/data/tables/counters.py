@@ -25,12 +25,14 @@ _COUNTER_NAME = re.compile(
 )
 _ROWS_TO_JUDGE = 20  # with fewer, a feature may step evenly by chance
 _SHORTEST_RUN = 12  # a shorter cycle may be labels taken in turn, or a grid of settings
+# Reasons for leaving a column out, as the user reads them.
 _COUNTS = "it counts rows or time"
-_TIMES = "it holds times"
+TIMES = "it holds times"
 IDENTIFIERS = "it holds identifiers"
 
 
-def _is_whole(values: Array) -> bool:
+def are_whole(values: Array) -> bool:
+    """Whether all the values are whole numbers."""
     return bool((values == np.rint(values)).all())
 
 
@@ -72,19 +74,23 @@ def _is_shuffled_count(values: Array) -> bool:
     return len(values) >= _ROWS_TO_JUDGE and _even_share(np.diff(np.sort(values)), 1e-3) == 1
 
 
-def _finite(values: Array) -> Array:
+def finite_values(values: Array) -> Array:
+    """The values without NaN and infinity, as float64."""
     return np.asarray(values[np.isfinite(values)], np.float64)
 
 
 def could_count(start: Array, name: str) -> bool:
-    """A quick test on a column's first values, which spares most columns `why_not_a_feature`."""
+    """Whether a column may be a counter or a clock, from its `name` and the `start` of its values.
+
+    It is a quick test, which spares most columns the slower `why_not_a_feature`.
+    """
     words = " ".join(words_of(name))
     if any(each.fullmatch(words) for each in (_STAMP_NAME, _TIME_NAME, _ID_NAME, _COUNTER_NAME)):
         return True
-    values = _finite(start[:200])
+    values = finite_values(start[:200])
     if len(values) < 200 or _is_epoch(values) or _one_way_share(np.diff(values)) > 0.8:
         return True
-    return _is_whole(values) and len(np.unique(values)) == len(values)
+    return are_whole(values) and len(np.unique(values)) == len(values)
 
 
 def why_not_a_feature(values: Array, name: str, *, is_index: bool = False) -> str:
@@ -92,21 +98,21 @@ def why_not_a_feature(values: Array, name: str, *, is_index: bool = False) -> st
 
     `is_index` marks a first column that the header leaves unnamed, as pandas and R do.
     """
-    values = _finite(values)
+    values = finite_values(values)
     if len(values) < 2:
         return ""
     words = " ".join(words_of(name))
     steps = np.diff(values)
     one_way = _one_way_share(steps) >= (0.8 if len(values) >= _ROWS_TO_JUDGE else 1)
-    is_whole = _is_whole(values)
+    is_whole = are_whole(values)
     is_epoch = _is_epoch(values) and len(values) > 3
     if _STAMP_NAME.fullmatch(words) or (is_epoch and (one_way or "time" in words)):
-        return _TIMES
+        return TIMES
     if _TIME_NAME.fullmatch(words):
         # A lone T is as often a temperature, by which a file may be sorted.
         is_clock = one_way and len(values) > 3 and (words != "t" or _even_share(steps, 0.5) > 0.75)
         if is_clock or is_epoch or _is_shuffled_count(values):
-            return _TIMES
+            return TIMES
     is_id = is_index or bool(_ID_NAME.fullmatch(words))
     if words == "id":  # also a transistor's drain current
         is_id = one_way or len(np.unique(values)) == len(values)
@@ -123,7 +129,7 @@ def why_not_a_feature(values: Array, name: str, *, is_index: bool = False) -> st
 
 def may_be_time(values: Array) -> bool:
     """Whether a column could be uneven times as well as a feature by which the file is sorted."""
-    values = _finite(values)
+    values = finite_values(values)
     if len(values) < 10 * _ROWS_TO_JUDGE:
         return len(values) > 3 and _is_epoch(values)
     return _is_epoch(values) or bool(np.mean(np.diff(values) > 0) > 0.97)

@@ -28,7 +28,12 @@ _UNIT = re.compile(
 
 @dataclass(frozen=True)
 class Row:
-    """The cells of one line, which is counted from 1."""
+    """One line of a table, split into cells. Indexing past its end gives an empty cell.
+
+    Attributes:
+        line: The line's number, from 1.
+        cells: The text of each cell, without spaces around it.
+    """
 
     line: int
     cells: list[str]
@@ -61,11 +66,13 @@ def _numbers(row: Row, columns: list[int]) -> list[float]:
     return [to_number(row[column]) for column in columns if is_number(row[column])]
 
 
-def _recurs(row: Row, column: int, others: list[Row]) -> bool:
+def _appears_in(row: Row, column: int, others: list[Row]) -> bool:
+    """Whether one of `others` has the same cell as `row` in this column, in any letter case."""
     return any(fold(other[column]) == fold(row[column]) for other in others)
 
 
 def _is_ordered(values: list[float]) -> bool:
+    """Whether there are three or more values, which strictly rise or strictly fall."""
     steps = np.diff(values)
     return len(values) > 2 and bool((steps > 0).all() or (steps < 0).all())
 
@@ -91,14 +98,14 @@ def _is_header_of_numbers(
     if known and (written[: len(known)] == known or (outlying and set(written) <= set(known))):
         return True
     if len(values) > 2 and written == [str(n) for n in range(len(written))]:  # as pandas writes
-        could_be_sample = all(_recurs(row, column, others) for column in numeric[:50])
+        could_be_sample = all(_appears_in(row, column, others) for column in numeric[:50])
         return None if could_be_sample or not others else True
     if len(others) < 5:
         return False
-    # A word that never returns, in a column of numbers or of words that do.
+    # A name is a word that no sample has, in a column of numbers or of repeating words.
     has_name = any(
         is_word(cell)
-        and not _recurs(row, column, others)
+        and not _appears_in(row, column, others)
         and (column in numeric or 2 * len({other[column] for other in others}) <= len(others))
         for column, cell in enumerate(row.cells)
     )
@@ -123,8 +130,9 @@ def _as_names(row: Row, width: int) -> Row:
 
 
 def _has_label(row: Row, numeric: list[int], samples: list[Row]) -> bool:
+    """Whether a row has a word that `samples` have too, in the same column of text."""
     return any(
-        is_word(cell) and column not in numeric and _recurs(row, column, samples)
+        is_word(cell) and column not in numeric and _appears_in(row, column, samples)
         for column, cell in enumerate(row.cells)
     )
 
@@ -161,18 +169,27 @@ def find_header(
     header: str,
     known_names: Sequence[str] | None,
 ) -> tuple[list[str], int, list[str]]:
-    """The column names (none without a header), the line where samples start, and notes.
+    """Find the header among a table's first rows.
 
-    `rows` are the file's first rows. Its samples fill `width` cells, with numbers in the columns
-    `numeric`. `header` is `data.header`. `known_names` are the training table's columns, or None if
-    this is the training table.
+    Args:
+        path: The file, for messages.
+        rows: Its first rows.
+        numeric: The columns in which its samples have numbers.
+        width: The number of cells that a sample fills.
+        header: `data.header`: `auto`, `yes` or `no`.
+        known_names: The training table's column names, or None if this is the training table.
+
+    Returns:
+        The column names (none without a header), the line where samples start, and notes for the
+        user.
     """
-    telling = {*LABEL_NAMES, *(fold(name) for name in known_names or () if is_word(name))}
+    expected_names = {*LABEL_NAMES, *(fold(name) for name in known_names or () if is_word(name))}
 
-    def count_telling(row: Row) -> int:
+    def count_expected(row: Row) -> int:
+        """How many cells are names that a header would have, such as `label`."""
         below = [other for other in samples if other.line > row.line]
         return sum(
-            fold(cell) in telling and not _recurs(row, column, below)
+            fold(cell) in expected_names and not _appears_in(row, column, below)
             for column, cell in enumerate(row.cells)
         )
 
@@ -182,19 +199,22 @@ def find_header(
 
     def could_name(row: Row) -> bool:
         is_full = len(row.cells) >= width and len(row.filled) >= max(width - 1, min(width, 2))
-        return header != "no" and (is_full or (width > 2 and count_telling(row) > 1))
+        return header != "no" and (is_full or (width > 2 and count_expected(row) > 1))
 
     def rank(row: Row) -> tuple[int, bool, bool, bool, int]:
+        """A sort key by which the likeliest header comes last."""
         is_units = 2 * sum(bool(_UNIT.fullmatch(fold(cell))) for cell in row.cells[:width]) > width
         is_distinct = len(set(row.filled)) == len(row.filled)
-        return count_telling(row), row.filled_width == width, not is_units, is_distinct, row.line
+        return count_expected(row), row.filled_width == width, not is_units, is_distinct, row.line
 
     # Above the first whole sample stand a title, the header, units, and samples with faults.
     samples = [row for row in rows if is_sample(row)] or rows[-1:]
     above = list(itertools.takewhile(lambda row: not is_sample(row), rows[:-1]))
     prose = [row for row in above if _is_prose(row, numeric, samples)]
     candidates = [_as_names(row, width) for row in prose]
-    candidates += [row for row in rows[: len(above) + 1] if row not in prose and count_telling(row)]
+    candidates += [
+        row for row in rows[: len(above) + 1] if row not in prose and count_expected(row)
+    ]
     named = max(filter(could_name, candidates), key=rank, default=None)
     if header == "no":  # then a full row of words is a fault, to be named later
         prose = [row for row in prose if len(row.filled) != width or row[0].startswith("#")]

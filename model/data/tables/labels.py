@@ -28,9 +28,14 @@ _WHOLE_LIMIT = 1 << 53  # float64 holds every whole number below this
 
 
 def check_label(label: str, where: str, kept: Collection[str], doubt: str = "") -> None:
-    """Refuse a label that is empty, marks a missing value, or has the given `doubt` against it.
+    """Refuse a label that is empty, that marks a missing value, or that the caller doubts.
 
-    `where` starts the message. `kept` is `data.keep_labels`.
+    Args:
+        label: The label as written.
+        where: Starts the message.
+        kept: `data.keep_labels`: labels that are classes, whatever they look like.
+        doubt: Why the label seems to be no class, such as "is text among numbers". Empty if the
+            caller has no such reason.
     """
     if not label:
         raise InputError(f"{where} has no label. Fill it in, or remove the sample.")
@@ -110,7 +115,10 @@ def read_labels(files: list[tuple[Cells, int]], settings: Data) -> tuple[list[Ar
     for position, (spellings, codes) in enumerate(read):
         for spelling, count in zip(spellings, np.bincount(codes), strict=True):
             counts[spelling] += 0 if position else count  # the training file sets the spelling
-    classes, notes = _merge_spellings(counts) if settings.label_case == "merge" else ({}, [])
+    classes: dict[str, str] = {}
+    notes: list[str] = []
+    if settings.label_case == "merge":
+        classes, notes = _merge_spellings(counts)
     labels = [np.array([classes.get(s, s) for s in spellings])[codes] for spellings, codes in read]
     sizes: Counter[str] = Counter()
     for spelling, count in counts.items():

@@ -2,12 +2,12 @@
 
 import csv
 import itertools
-from collections import Counter
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from spikewright.model.data.arrays import refuse_web_page
+from spikewright.model.data.idx import refuse_web_page
 from spikewright.model.data.tables.header import Row, find_header, number_columns
 from spikewright.model.data.tables.spelling import fold, is_number
 from spikewright.model.data.tables.text import open_text, read_line
@@ -20,12 +20,21 @@ _HEAD_CHARACTERS = 1 << 17  # and from the fewest once they hold this much
 
 @dataclass(frozen=True)
 class Layout:
-    """All that a parser needs to read a table's samples.
+    """All that a parser needs to read a table's samples. Columns count from 0.
 
-    `names` is empty without a header. `first_line` counts from 1. A row has `width` cells, and may
-    leave out empty ones after the first `filled_width`. `text_columns` are not parsed as numbers.
-    `declared_label` is the label column by the format's own convention, if it has one. `notes`
-    tell the user which lines were not taken as samples.
+    Attributes:
+        path: The file.
+        separator: The character between cells. A space stands for any run of spaces and tabs.
+        names: The name of each column. It is empty without a header.
+        first_line: The line where samples start, from 1.
+        width: The number of cells in a row.
+        filled_width: A row may leave out empty cells after this many.
+        text_columns: The columns that are not parsed as numbers.
+        quote: The character around a cell that holds separators.
+        escape: The character that makes the next one plain text, if the format has one.
+        comment: What a line of comment starts with.
+        declared_label: The label column by the format's own convention, if it has one.
+        notes: Sentences that tell the user which lines were not taken as samples.
     """
 
     path: Path
@@ -83,26 +92,29 @@ def _choose_separator(lines: list[str]) -> str:
     return " " if count_numbers(" ") else _NO_SEPARATOR
 
 
-def _most_common(values: Sequence[int]) -> int:
-    return Counter(reversed(values)).most_common(1)[0][0]
-
-
 def read_layout(path: Path, header: str, known_names: Sequence[str] | None) -> Layout:
-    """Work out a delimited file's layout from its first lines. See `find_header` for the rest."""
+    """Work out a delimited file's layout from its first lines.
+
+    Args:
+        path: The file.
+        header: `data.header`: `auto`, `yes` or `no`.
+        known_names: The training table's column names, or None if this is the training table.
+    """
     head = _read_head(path)
     refuse_web_page(next(iter(head.values()), "")[:64].encode(), path)
     lines = [line for line in head.values() if not line.startswith(Layout.comment)]
-    settled = lines[len(lines) // 2 :]  # below any title and header
+    later_lines = lines[len(lines) // 2 :]  # below any title and header
     is_one_column = len(known_names or ()) == 1 and any(
         fold(line.strip('" ')) == fold(name) for line in lines for name in known_names or ()
     )
-    separator = _NO_SEPARATOR if is_one_column else _choose_separator(settled)
-    typical = [Row(0, _split(line, separator)) for line in settled]
-    width = _most_common([len(row.cells) for row in typical] or [0])
+    separator = _NO_SEPARATOR if is_one_column else _choose_separator(later_lines)
+    # Reversed, so that the later rows win a tie for the most common width.
+    typical = [Row(0, _split(line, separator)) for line in reversed(later_lines)]
+    width = statistics.mode([len(row.cells) for row in typical] or [0])
     numeric = number_columns([row for row in typical if len(row.cells) == width])
     if not numeric:
         raise InputError(f"{path} has no rows of numbers. Give one sample a row.")
-    filled_width = _most_common([row.filled_width for row in typical])
+    filled_width = statistics.mode(row.filled_width for row in typical)
     rows = [Row(number, _split(line, separator)) for number, line in head.items()]
     names, first_line, notes = find_header(path, rows, numeric, filled_width, header, known_names)
     width = max(width, len(names))

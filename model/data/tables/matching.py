@@ -6,7 +6,12 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from spikewright.model.data.dataset import Columns
-from spikewright.model.data.tables.roles import choose_label, match_name, why_left_out
+from spikewright.model.data.tables.roles import (
+    choose_label,
+    match_name,
+    reasons_to_drop,
+    why_left_out,
+)
 from spikewright.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -71,7 +76,7 @@ def _match_by_content(cells: Cells, columns: Columns, count: int) -> tuple[list[
     everything = list(range(cells.width))
     if cells.width == count:
         return everything, None
-    reasons = {column: why for column in everything if (why := why_left_out(cells, column))}
+    reasons = reasons_to_drop(cells, everything)
     usable = [column for column in everything if column not in reasons]
     if len(usable) == count:
         return usable, None
@@ -94,7 +99,16 @@ def _match_by_content(cells: Cells, columns: Columns, count: int) -> tuple[list[
 
 
 def match_columns(cells: Cells, columns: Columns, count: int) -> tuple[list[int], int | None]:
-    """Where the `count` features of `columns` are in `cells`, and the label if it is there."""
+    """Find the training table's columns in another table: by name, by position, or by content.
+
+    Args:
+        cells: The other table.
+        columns: The training table's columns.
+        count: The number of features.
+
+    Returns:
+        The position in `cells` of each feature, and that of the label, or None if it is absent.
+    """
     if cells.names and columns.names:
         features = match_by_name(cells.names, columns, cells.path)
         found = match_name(cells.names, columns.label_name)

@@ -30,9 +30,8 @@ _MEND_ROW = "Correct it, or remove its row."
 
 
 def _read_cells(path: Path, header: str, known_names: Sequence[str] | None) -> Cells:
-    from spikewright.model.data.tables.cells import (
-        Cells,  # only those who read a table wait for pyarrow
-    )
+    # Imported here, because pyarrow is slow to import and most commands read no table.
+    from spikewright.model.data.tables.cells import Cells
 
     check_table_size(path)
     if table_suffix(path) == ".arff":
@@ -66,16 +65,19 @@ def _earlier_text(cells: Cells) -> set[str]:
 def read_features(path: Path, columns: Columns, count: int) -> Array:
     """Rows × `count` features from a table like the training table, which had these `columns`."""
     cells = _read_cells(path, "auto", columns.names)
-    if gaps := [line for line in cells.empty_lines if line < cells.lines[-1]]:
+    if cells.gaps:
         raise InputError(
-            f"{path}, line {gaps[0]} has no values, so it can get no answer. Fill it in, or "
+            f"{path}, line {cells.gaps[0]} has no values, so it can get no answer. Fill it in, or "
             "remove it."
         )
     return _take_features(cells, *match_columns(cells, columns, count), _MEND_ROW)
 
 
 def table_files(folder: Path, split: str) -> list[Path]:
-    """A folder's tables with the word `split` in their names. In `test_train`, the last counts."""
+    """The tables in `folder` whose names have the word `split`, which is `train` or `test`.
+
+    If a name has both words, the last counts: `test_train.csv` is a training file.
+    """
 
     def split_of(path: Path) -> str:
         matches = filter(None, map(_SPLIT_WORD.fullmatch, reversed(words_of(path.name))))
@@ -123,13 +125,13 @@ def _as_key(cells: Cells, column: int) -> str | int:
 
 def _layout_notes(cells: Cells) -> list[str]:
     notes = list(cells.layout.notes)
-    if gaps := [line for line in cells.empty_lines if line < cells.lines[-1]]:
+    if gaps := cells.gaps:
         notes.append(f"Skipped {len(gaps)} empty rows of {cells.path.name}, from line {gaps[0]}.")
     return notes
 
 
 def _has_labels(cells: Cells, label: int) -> bool:
-    """Competitions leave the test file's label column blank."""
+    """Whether the label column holds any label. Competitions leave it blank in the test file."""
     return not (cells.is_text(label) and all(map(is_missing, cells.spellings(label)[0])))
 
 

@@ -11,7 +11,10 @@ import numpy as np
 
 from spikewright.model.data.tables.counters import (
     IDENTIFIERS,
+    TIMES,
+    are_whole,
     could_count,
+    finite_values,
     may_be_time,
     why_not_a_feature,
 )
@@ -39,7 +42,14 @@ _QUANTITY = re.compile(r"\W*\d[\d\s.,'’]*\D{0,8}")  # such as 5 kg, $3 or 1 23
 
 @dataclass(frozen=True)
 class Roles:
-    """The label column, the feature columns, and why each other one is left out, all from 0."""
+    """What each column of a training table is for. Columns count from 0.
+
+    Attributes:
+        label: The label column.
+        features: The feature columns.
+        dropped: Each other column, with the reason why it is left out.
+        notes: Warnings for the user about columns that were kept.
+    """
 
     label: int
     features: list[int]
@@ -78,10 +88,11 @@ def _has_word(cells: Cells, column: int, words: frozenset[str]) -> bool:
 
 
 def _why_not_text(cells: Cells, column: int) -> str:
+    """`why_left_out`, for a column of text."""
     excerpt = cells.excerpt(column)
     filled = [cell for cell in excerpt if not is_missing(cell)]
     if 2 * sum(map(is_time, filled)) > len(filled):
-        return "it holds times"
+        return TIMES
     count = cells.count(column)
     if not filled and count == 1:
         return "it is empty"
@@ -108,13 +119,17 @@ def why_left_out(cells: Cells, column: int) -> str:
     return why_not_a_feature(cells.numbers(column), name, is_index=is_index)
 
 
-def holds_classes(cells: Cells, column: int) -> bool:
+def reasons_to_drop(cells: Cells, columns: list[int]) -> dict[int, str]:
+    """Those of `columns` for which `why_left_out` has a reason, with that reason."""
+    return {column: why for column in columns if (why := why_left_out(cells, column))}
+
+
+def _holds_classes(cells: Cells, column: int) -> bool:
     """Whether a column is text, or whole numbers that repeat as labels do."""
     if cells.is_text(column):
         return True
-    values = cells.numbers(column)
-    values = values[np.isfinite(values)]
-    if (values != np.rint(values)).any():
+    values = finite_values(cells.numbers(column))
+    if not are_whole(values):
         return False
     counts = np.unique(values, return_counts=True)[1]
     lone_share = 0.1 if len(counts) > 20 else 0.5  # a measurement has many values that occur once
@@ -131,11 +146,14 @@ def _ask_for_label(cells: Cells, candidates: Iterable[int]) -> InputError:
 
 
 def choose_label(cells: Cells, columns: list[int], reasons: dict[int, str]) -> int:
-    """The label among `columns`, where only one is plausible. `reasons` are from `why_left_out`."""
+    """The label among `columns`. If none or several are plausible, an `InputError` asks for it.
+
+    `reasons` is what `reasons_to_drop` gives.
+    """
     names = {column: fold(cells.name(column)) for column in columns}
     named = [column for column in columns if names[column] in LABEL_NAMES]
     if not named and not {"x", "z"} & set(names.values()):
-        named = [c for c in columns if names[c] == "y" and holds_classes(cells, c)]
+        named = [c for c in columns if names[c] == "y" and _holds_classes(cells, c)]
     if len(named) > 1:
         named.sort(key=lambda column: (*LABEL_NAMES, "y").index(names[column]))
         raise _ask_for_label(cells, named)
@@ -154,12 +172,12 @@ def choose_label(cells: Cells, columns: list[int], reasons: dict[int, str]) -> i
     # A last column of text is the label by custom, unless a name speaks for another.
     by_custom = texts == usable[-1:] and not any(_has_word(cells, c, _SOURCE_WORDS) for c in texts)
     edges = [] if by_custom else numeric[:1] + numeric[-1:]
-    candidates = [c for c in sorted({*texts, *hinted, *edges}) if holds_classes(cells, c)]
+    candidates = [c for c in sorted({*texts, *hinted, *edges}) if _holds_classes(cells, c)]
     if len(candidates) != 1:
         raise _ask_for_label(cells, candidates)
     label = candidates[0]
     if label not in hinted and _has_word(cells, label, _SOURCE_WORDS):
-        rivals = [column for column in numeric if column != label and holds_classes(cells, column)]
+        rivals = [column for column in numeric if column != label and _holds_classes(cells, column)]
         if rivals:
             raise _ask_for_label(cells, [label, *rivals])
     return label
@@ -167,7 +185,7 @@ def choose_label(cells: Cells, columns: list[int], reasons: dict[int, str]) -> i
 
 def _restates_label(cells: Cells, column: int, label: int) -> bool:
     """Whether a column such as `class_id` is the label again, in another spelling."""
-    if not _has_word(cells, column, _CLASS_WORDS) or not holds_classes(cells, column):
+    if not _has_word(cells, column, _CLASS_WORDS) or not _holds_classes(cells, column):
         return False
 
     def codes(each: int) -> Array:
@@ -200,7 +218,7 @@ def assign_roles(cells: Cells, settings: Data) -> Roles:
             f"{cells.path}. Remove it from one."
         )
     open_columns = [column for column in range(cells.width) if column not in kept]
-    reasons = {column: why for column in open_columns if (why := why_left_out(cells, column))}
+    reasons = reasons_to_drop(cells, open_columns)
     if label is None:
         label = choose_label(cells, [each for each in open_columns if each not in ignored], reasons)
 

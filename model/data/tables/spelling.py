@@ -40,7 +40,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
-    """Whether a cell holds something other than a number."""
+    """Whether a cell holds text: neither a number nor a mark for a missing value."""
     return not is_number(cell) and not is_missing(cell)
 
 

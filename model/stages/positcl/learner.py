@@ -16,7 +16,7 @@ from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.random_source import RANDOM_BITS
 from spikewright.model.stages.activity import PHASES, Events, Memory, Phase, bits_for, take_counts
-from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, Learner, Shape
+from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, Learner
 from spikewright.model.stages.positcl import network as compiled
 from spikewright.model.stages.positcl.rule import PositCLRule
 from spikewright.model.stages.positcl.synapses import (
@@ -26,14 +26,21 @@ from spikewright.model.stages.positcl.synapses import (
     Synapses,
 )
 from spikewright.model.stages.positcl.units import RATE_BITS, Plasticity, meta_bits
+from spikewright.model.stages.shapes import Shape
 
 LAYERS = ("hidden", "output")
 _ERROR_NEURON = NeuronSettings(kind="if", threshold=2.5, floor=-0.25, reset="subtract")
 
 
 class PositCL(Learner):
+    """PositCL's golden model: two spiking layers, error-driven updates and metaplasticity."""
+
     Rule = PositCLRule
     preset = "positcl"
+    events = (
+        *compiled.SAMPLE_EVENTS,
+        *(f"{name}.{event}" for name in LAYERS for event in LAYER_EVENTS),
+    )
     ignores = (*RISING_THRESHOLD_KEYS, "network.top_k", "hardware.top_k")
     is_online = True
 
@@ -51,7 +58,7 @@ class PositCL(Learner):
         widest = max(design.network.hidden, shape.outputs)
         values = value_type(formats)
         error_neuron = Neuron.build(_ERROR_NEURON, formats, "PositCL's error neuron")
-        self.network = compiled.Network(
+        self.network = compiled.PositCLNetwork(
             inputs=self._build_inputs(),
             layers=(self._build_layer("hidden", generator), self._build_layer("output", generator)),
             context=Context(
@@ -104,7 +111,7 @@ class PositCL(Learner):
             follow_rate=round(whole * (1 - (1 - 1 / rule.reference_tau) ** rule.consolidate_every)),
         )
 
-    def _build_layer(self, name: str, generator: np.random.Generator) -> compiled.Layer:
+    def _build_layer(self, name: str, generator: np.random.Generator) -> compiled.PositCLLayer:
         design = self.design
         rule = self.rule
         formats = self.design.formats
@@ -149,7 +156,7 @@ class PositCL(Learner):
                 min(keys.meta_step / rule.meta_max, 0.5) * 2 ** (meta_bits(formats) + RANDOM_BITS)
             ),
         )
-        return compiled.Layer(
+        return compiled.PositCLLayer(
             neuron=neuron,
             population=Population.at_rest(size, neuron, formats),
             synapses=synapses,
@@ -163,7 +170,7 @@ class PositCL(Learner):
             events=self._events["train"][LAYERS.index(name)],
         )
 
-    def _learn_on(self, network: compiled.Network, samples: Array, targets: Array) -> None:
+    def _learn_on(self, network: compiled.PositCLNetwork, samples: Array, targets: Array) -> None:
         self.shape.check(samples, targets)
         outputs = np.empty(len(samples), np.int64)
         compiled.run_samples(network, samples, targets, self.samples_learned, outputs)
@@ -231,7 +238,7 @@ class PositCL(Learner):
             if rule.consolidation_rate:
                 memories += [
                     Memory(f"{name}.references", rows, size, weight, signed=True),
-                    Memory(f"{name}.spike_counts", size, 1, count_bits),
+                    Memory(f"{name}.spike_counts", size, 1, count_bits, dependent=True),
                 ]
             if rule.accumulate_samples:
                 memories += [

@@ -1,4 +1,7 @@
-"""PositCL's time steps and samples: the compiled part of the learner."""
+"""PositCL's time steps and samples: the compiled part of the learner.
+
+docs/model.md lists the steps of the rule, and `units` defines its symbols.
+"""
 
 from typing import NamedTuple
 
@@ -30,24 +33,50 @@ OUTPUT_STREAMS = 6
 UPDATE_STREAM, META_STREAM, PULL_STREAM, FOLLOW_STREAM = range(4)
 
 
-class Layer(NamedTuple):
+class PositCLLayer(NamedTuple):
+    """The hidden or the output layer, with the synapses that lead into it.
+
+    Attributes:
+        neuron: The neurons' constants.
+        population: Their state within a sample.
+        synapses: Their weights, and what learning keeps beside each.
+        feedback: Outputs × neurons: what one error spike adds to the input of U.
+        error: Each neuron's U, times the learning rate and the gradient scale.
+        gradient: `error` for the neurons that learn in this step, and 0 for the others.
+        trace: Each neuron's spike trace.
+        trace_threshold: A trace must end a sample above this for the neuron's m to rise.
+        spikes: Scratch for a list of neurons.
+        first_stream: The first of the layer's four streams of random bits.
+        events: A counter for each of `LAYER_EVENTS`.
+    """
+
     neuron: Neuron
     population: Population
     synapses: Synapses
-    feedback: Array  # outputs × neurons: what one error spike adds to the drive of U
-    error: Array  # U, times the learning rate and the gradient scale
+    feedback: Array
+    error: Array
     gradient: Array
     trace: Array
     trace_threshold: int
-    spikes: Array  # scratch for a list of neurons
+    spikes: Array
     first_stream: int
     events: Array
 
 
 class Inputs(NamedTuple):
-    """`live` lists the inputs that are nonzero in some frame. The arrays after it follow it."""
+    """The rate coder, which turns input levels into random spikes.
 
-    probability_of_level: Array  # out of 2**16
+    Attributes:
+        probability_of_level: The chance of a spike in a step for each 8-bit level, out of 2**16.
+        trace_threshold: A trace must end a sample above this for the input's m to rise.
+        live: A list of the inputs that are nonzero in some frame of this sample.
+        probabilities: The chance of a spike in this frame, for each entry of `live`.
+        trace: The spike trace of each entry of `live`.
+        spiked: Whether each entry of `live` fired in this step.
+        spikes: Scratch for a list of inputs.
+    """
+
+    probability_of_level: Array
     trace_threshold: int
     live: Array
     probabilities: Array
@@ -57,6 +86,20 @@ class Inputs(NamedTuple):
 
 
 class Timing(NamedTuple):
+    """How long a sample lasts, and how often and how fast each part of the rule acts.
+
+    Attributes:
+        seed: The design's seed.
+        steps: The time steps of a sample.
+        label_probability: The chance that the true label spikes in a step, out of 2**16.
+        error_step: What a spike too many or too few adds to an error neuron's voltage.
+        accumulate_samples: The samples between updates of the weights. With 0, each step updates.
+        consolidate_every: The samples between consolidations.
+        pull_rate: For each spike of its neuron, the share of the way that consolidation pulls a
+            weight to its reference, out of 2**16. 0 turns consolidation off.
+        follow_rate: The share of the way that a reference then moves to its weight, out of 2**16.
+    """
+
     seed: int
     steps: int
     label_probability: int
@@ -67,14 +110,30 @@ class Timing(NamedTuple):
     follow_rate: int
 
 
-class Network(NamedTuple):
+class PositCLNetwork(NamedTuple):
+    """The whole network, as the compiled code takes it.
+
+    Attributes:
+        inputs: The rate coder.
+        layers: The hidden layer and the output layer.
+        context: What the passes over synapses share.
+        timing: The rule's periods and rates.
+        trace: The constants of all spike traces.
+        error_neuron: The constants of the error neurons.
+        error_voltages: Outputs × 2: the voltages of the neurons for too many spikes and too few.
+        error_spikes: Each output's error in this step: +1 for too many spikes, −1 for too few, or
+            0.
+        votes: Each output's spikes in this sample.
+        events: A counter for each of `SAMPLE_EVENTS`.
+    """
+
     inputs: Inputs
-    layers: tuple[Layer, Layer]
+    layers: tuple[PositCLLayer, PositCLLayer]
     context: Context
     timing: Timing
     trace: Trace
     error_neuron: Neuron
-    error_voltages: Array  # outputs × (too many spikes, too few)
+    error_voltages: Array
     error_spikes: Array
     votes: Array
     events: Array
@@ -82,6 +141,7 @@ class Network(NamedTuple):
 
 @routine
 def _list_live(inputs: Inputs, frames: Array) -> int:
+    """List the inputs that are nonzero in some frame in `inputs.live`, and return their number."""
     for j in range(len(inputs.live)):
         inputs.spiked[j] = 0
     for levels in frames:
@@ -92,6 +152,7 @@ def _list_live(inputs: Inputs, frames: Array) -> int:
 
 @routine
 def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
+    """Draw one step's input spikes, list them in `inputs.spikes`, and return their number."""
     spiked = inputs.spiked
     probabilities = inputs.probabilities
     spikes = inputs.spikes
@@ -104,7 +165,8 @@ def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
 
 
 @routine
-def _fire_layer(layer: Layer, context: Context, rows: Array, unit: int, watched: int) -> int:
+def _fire_layer(layer: PositCLLayer, context: Context, rows: Array, unit: int, watched: int) -> int:
+    """Step a layer on the spikes of the inputs `rows`, list its own, and return their number."""
     decoded = layer.synapses.decoded
     tape = context.tape
     sum_rows(decoded, rows, layer.population.weight_sum)
@@ -119,7 +181,7 @@ def _fire_layer(layer: Layer, context: Context, rows: Array, unit: int, watched:
 
 
 @routine
-def _fire_errors(network: Network, label: int) -> None:
+def _fire_errors(network: PositCLNetwork, label: int) -> None:
     """Compare the output spikes with the label line that fires, or with none if it is −1."""
     neuron = network.error_neuron
     tape = network.context.tape
@@ -139,7 +201,10 @@ def _fire_errors(network: Network, label: int) -> None:
 
 
 @routine
-def _learn_step(network: Network, layer: Layer, rows: Array, sample: int, step: int) -> None:
+def _learn_step(
+    network: PositCLNetwork, layer: PositCLLayer, rows: Array, sample: int, step: int
+) -> None:
+    """Update a layer's errors and traces, and give its gradient to the spiking inputs `rows`."""
     context = network.context
     timing = network.timing
     state = layer.population
@@ -193,7 +258,8 @@ def _take_traces_above(trace: Array, threshold: int, indices: Array) -> int:
 
 
 @routine
-def _finish_sample(network: Network, sample: int) -> None:
+def _finish_sample(network: PositCLNetwork, sample: int) -> None:
+    """Apply the gradients and consolidate, where either is due, and then raise m."""
     context = network.context
     timing = network.timing
     inputs = network.inputs
@@ -225,11 +291,12 @@ def _finish_sample(network: Network, sample: int) -> None:
         for i in range(len(layer.error)):
             layer.error[i] = 0
     for k in range(len(network.votes)):
-        network.error_voltages[k, 0] = network.error_voltages[k, 1] = 0
+        network.error_voltages[k, 0] = 0
+        network.error_voltages[k, 1] = 0
 
 
 @routine
-def _run_sample(network: Network, frames: Array, target: int, sample: int) -> int:
+def _run_sample(network: PositCLNetwork, frames: Array, target: int, sample: int) -> int:
     inputs = network.inputs
     context = network.context
     timing = network.timing
@@ -274,9 +341,17 @@ def _run_sample(network: Network, frames: Array, target: int, sample: int) -> in
 
 @kernel
 def run_samples(
-    network: Network, samples: Array, targets: Array, first: int, outputs: Array
+    network: PositCLNetwork, samples: Array, targets: Array, first: int, outputs: Array
 ) -> None:
-    """Learn the samples as numbers `first` onward. One whose target is −1 is only predicted."""
+    """Run the network on each sample, and learn from those that have a target.
+
+    Args:
+        network: Changed in place.
+        samples: Samples × frames × inputs, of 8-bit levels.
+        targets: The right output of each sample, or −1 to predict only.
+        first: The first sample's number in the whole stream, on which its random bits depend.
+        outputs: Receives, for each sample, the output that spiked most.
+    """
     for n in range(len(samples)):
         number = first + n if targets[n] >= 0 else PREDICTION_SAMPLE
         outputs[n] = _run_sample(network, samples[n], targets[n], number)

@@ -9,6 +9,8 @@ from spikewright.model.design.settings import Settings
 
 
 class LayerRule(Settings):
+    """The keys that PositCL has for each layer: `[rule.hidden]` and `[rule.output]`."""
+
     learning_rate: float = Field(ge=0, description="η.")
     weight_bound: float = Field(gt=0, description="Weights stay within ± this.")
     meta_step: float = Field(ge=0, description="Δm. Zero turns metaplasticity off.")
@@ -32,6 +34,8 @@ _TABLE_DEFAULTS: dict[str, Settings] = {
 
 
 class PositCLRule(Rule):
+    """The `[rule]` section for `positcl`. A table within it may give only some of its keys."""
+
     input_rate: float = Field(0.25, gt=0, le=1, description="Spike probability at full scale.")
     label_rate: float = Field(0.1, gt=0, le=1, description="Spike probability of the true label.")
     input_trace_threshold: float = Field(5.0, ge=0, description="As `trace_threshold`, for inputs.")
@@ -68,4 +72,5 @@ class PositCLRule(Rule):
 
     @property
     def has_metaplasticity(self) -> bool:
+        """Whether m can rise in either layer, and so has to be stored."""
         return bool(self.hidden.meta_step or self.output.meta_step)

@@ -1,4 +1,8 @@
-"""A matrix of PositCL's three-part synapses, and the passes that change it."""
+"""A matrix of PositCL's synapses, and the passes that change it.
+
+In each pass, `key` is from `stream_key` and sets the random bits, and `events` has a counter for
+each of `LAYER_EVENTS`. `units` defines the rule's symbols.
+"""
 
 from typing import NamedTuple
 
@@ -24,22 +28,22 @@ LAYER_EVENTS = (
     "spikes_in",
     "spikes_out",
     "saturations",
-    "learning_steps",
-    "gradient_rows",
-    "gradient_adds",
-    "applications",
-    "update_rows",
-    "updates",
-    "encodes",
-    "weight_writes",
-    "high_traces",
-    "meta_raises",
+    "learning_steps",  # time steps in which some neuron had a gradient
+    "gradient_rows",  # rows of G that were added to
+    "gradient_adds",  # nonzero gradients that were added
+    "applications",  # times that G was applied to the weights
+    "update_rows",  # rows of weights that were updated, by gradients or by consolidation
+    "updates",  # weights in those rows whose gradient was not 0
+    "encodes",  # weights whose value moved
+    "weight_writes",  # weights whose code changed
+    "high_traces",  # neurons whose trace ended a sample above the threshold
+    "meta_raises",  # synapses to whose m a step was added
     "consolidations",
-    "pulls",
-    "pull_updates",
-    "follows",
-    "reference_encodes",
-    "reference_writes",
+    "pulls",  # synapses whose neuron had spiked before a consolidation
+    "pull_updates",  # those of `updates` that consolidation made
+    "follows",  # references that differed from their weight
+    "reference_encodes",  # references whose value moved
+    "reference_writes",  # references whose code changed
 )
 (
     SPIKES_IN,
@@ -92,26 +96,46 @@ TAPED_BLOCKS = (
 
 
 class Synapses(NamedTuple):
-    """Matrices are inputs × neurons, so that one spike reads one row."""
+    """The synapses into one layer. Matrices are inputs × neurons, so that one spike reads one row.
+
+    Attributes:
+        weights: w, as codes of the weight format.
+        decoded: w in the compute format, kept to spare the model a lookup.
+        references: w_ref, a slow copy of w that consolidation pulls it back to, as codes.
+        metas: m, the metaplastic state. The higher it is, the less its weight moves.
+        gradients: G, the sum of the gradients since the weights were last updated.
+        pending: For each input, 1 if its row of `gradients` has been added to since then.
+        spike_counts: Each neuron's spikes since the last consolidation.
+        bound: The largest magnitude of a weight, in the compute format.
+        meta_step: Δm, with 16 fraction bits below the last bit of m.
+    """
 
     weights: Array
-    decoded: Array  # the weights in the compute format; derived, to spare the model a lookup
+    decoded: Array
     references: Array
     metas: Array
     gradients: Array
-    pending: Array  # rows of `gradients` that hold something
-    spike_counts: Array  # of each neuron, since the last consolidation
+    pending: Array
+    spike_counts: Array
     bound: int
     meta_step: int
 
 
 class Context(NamedTuple):
-    """What every pass over synapses needs."""
+    """What every pass over synapses needs.
+
+    Attributes:
+        rule: The constants of learning.
+        codec: The tables between weight codes and compute values.
+        tape: Records the operands of `TAPED_BLOCKS`.
+        row_columns, row_random, row_gradients: Scratch for one row's list of neurons, random bits
+            and gradients. Each is as long as the wider layer.
+    """
 
     rule: Plasticity
     codec: Codec
     tape: Tape
-    row_columns: Array  # scratch rows, as long as the wider layer
+    row_columns: Array
     row_random: Array
     row_gradients: Array
 
@@ -120,6 +144,7 @@ class Context(NamedTuple):
 def add_gradients(
     rule: Plasticity, synapses: Synapses, rows: Array, gradient: Array, events: Array
 ) -> None:
+    """Add each neuron's `gradient` to G, in the `rows` of the inputs that spiked."""
     saturations = narrow(0)
     for j in rows:
         row = synapses.gradients[j]
@@ -133,6 +158,7 @@ def add_gradients(
 
 @routine
 def _draw(key: int, start: int, columns: Array, random: Array) -> None:
+    """Fill `random` for the listed `columns` of the row whose first synapse is number `start`."""
     for n in range(len(columns)):
         random[n] = random_bits(key, start + columns[n])
 
@@ -174,6 +200,7 @@ def update_row(
 
 @routine
 def apply_gradients(context: Context, synapses: Synapses, key: int, events: Array) -> None:
+    """Update the weights of every pending row from G, and clear G."""
     for j in range(len(synapses.pending)):
         if synapses.pending[j]:
             row = synapses.gradients[j]
@@ -188,6 +215,7 @@ def apply_gradients(context: Context, synapses: Synapses, key: int, events: Arra
 def raise_metas(
     context: Context, synapses: Synapses, rows: Array, columns: Array, key: int, events: Array
 ) -> None:
+    """Add Δm to each synapse from one of the inputs `rows` to one of the neurons `columns`."""
     if synapses.meta_step == 0 or len(columns) == 0:
         return
     for j in rows:
@@ -204,7 +232,11 @@ def raise_metas(
 def pull_weights(
     context: Context, synapses: Synapses, spike_rate: int, key: int, events: Array
 ) -> None:
-    """Pull each neuron's weights toward their references, in proportion to its spikes."""
+    """Consolidate: pull each neuron's weights toward their references, and clear its spike count.
+
+    They move the share `spike_rate / 2**RATE_BITS` of the way for each spike, times their
+    plasticity.
+    """
     counts = synapses.spike_counts
     rule = context.rule
     codec = context.codec
@@ -232,7 +264,7 @@ def pull_weights(
 def follow_weights(
     context: Context, synapses: Synapses, rate: int, key: int, events: Array
 ) -> None:
-    """Move every reference that differs from its weight the share `rate` of the way to it."""
+    """Move every reference the share `rate / 2**RATE_BITS` of the way to its weight."""
     rule, codec, _, buffer, random, scratch = context
     differs = scratch[: len(synapses.spike_counts)]
     for j in range(len(synapses.weights)):
@@ -243,7 +275,8 @@ def follow_weights(
             differs[i] = codes[i] != references[i]
         columns = buffer[: list_nonzero(differs, buffer)]
         _draw(key, j * len(codes), columns, random)
-        encodes = writes = 0
+        encodes = 0
+        writes = 0
         for n in range(len(columns)):
             i = columns[n]
             dither = widen(random[n]) >> DITHER_BITS

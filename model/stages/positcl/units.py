@@ -1,4 +1,9 @@
-"""PositCL's arithmetic on single values. Each function is the model of one hardware block."""
+"""PositCL's arithmetic on single values. Each function is the model of one hardware block.
+
+A neuron's *U* is a low-pass filter of the error spikes that are fed back to it. A synapse has a
+weight *w*, a sum of gradients *G*, and a metaplastic state *m*. Its *plasticity*, exp(−|m·w|),
+scales every change of w, so a synapse with a high m forgets slowly.
+"""
 
 from typing import NamedTuple
 
@@ -23,19 +28,30 @@ EXP_INPUT_BITS = 8
 
 
 class Plasticity(NamedTuple):
-    """The constants that both layers share."""
+    """The constants of learning that both layers share.
+
+    Attributes:
+        low, high: The range of the compute format, at which values saturate.
+        error_leak: 1/τ of U.
+        current_window: A neuron learns only while its current's magnitude is below this.
+        meta_high: The largest m, as stored.
+        product_fraction: The fraction bits of m times a stored weight.
+        gradient_shift: Gradients are held times `2**gradient_shift`, so that small ones survive.
+        stochastic: Updates are rounded stochastically, and not to nearest.
+    """
 
     low: int
     high: int
     error_leak: Leak
     current_window: int
     meta_high: int
-    product_fraction: int  # fraction bits of m × stored w
+    product_fraction: int
     gradient_shift: int
     stochastic: bool
 
     @classmethod
     def build(cls, rule: PositCLRule, formats: Formats) -> "Plasticity":
+        """Quantise the design's keys to its `formats`."""
         meta_fraction = meta_bits(formats) - (rule.meta_max.bit_length() - 1)
         return cls(
             low=formats.low,
@@ -50,13 +66,17 @@ class Plasticity(NamedTuple):
 
 
 def meta_bits(formats: Formats) -> int:
-    """m takes one byte beside weights of up to a byte, and two beside wider ones."""
+    """The width of m: one byte beside weights of up to a byte, and two beside wider ones."""
     return 8 if formats.weight.bits <= 8 else 16
 
 
 @inline
 def step_error(rule: Plasticity, level: Value, error: Value, current: Value) -> tuple[Value, Value]:
-    """U's next level, and the gradient that it gives: U inside the current window, else 0."""
+    """Move a neuron's U from `level` toward the `error` that is fed back in this step.
+
+    Returns the new U, and the neuron's gradient: U if its `current` is inside the window, and
+    otherwise 0.
+    """
     gap = error - level
     # Rounding the step away from zero lets U reach exactly 0, which ends the writes.
     size = -leaked(-abs(gap), rule.error_leak)
@@ -66,6 +86,7 @@ def step_error(rule: Plasticity, level: Value, error: Value, current: Value) -> 
 
 @inline
 def add_gradient(rule: Plasticity, total: Value, gradient: Value) -> Value:
+    """`total + gradient`, saturated to the compute format."""
     zero = gradient * 0  # gives the limits the type of the values
     return clamp(narrow(total + gradient), narrow(zero + rule.low), narrow(zero + rule.high))
 
@@ -77,7 +98,10 @@ def _exponential_float(meta: Value, weight: Value, rule: Plasticity) -> Value:
 
 @with_float_version(_exponential_float)
 def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
-    """exp(−|mw|) as a power of two: a table for the fraction and a shift for the rest."""
+    """A synapse's plasticity, exp(−|m·w|), with `PLASTICITY_BITS` fraction bits.
+
+    It is computed as a power of two: a table for the power's fraction, and a shift for the rest.
+    """
     product = (meta * abs(weight) << EXP_INPUT_BITS) >> rule.product_fraction
     power = leaked(product, LOG2_E) >> (EXP_INPUT_BITS - EXP_INDEX_BITS)
     whole = min(power >> EXP_INDEX_BITS, PLASTICITY_BITS + 1)
@@ -88,7 +112,10 @@ def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
 def update_synapse(
     rule: Plasticity, weight: Value, gradient: Value, plasticity: Value, bound: int, dither: int
 ) -> Value:
-    """The weight after one step against the scaled gradient."""
+    """`weight − gradient × plasticity`, with the gradient's scale removed, held within ± `bound`.
+
+    `dither` is `UPDATE_DITHER_BITS` random bits, for stochastic rounding.
+    """
     shift = PLASTICITY_BITS + rule.gradient_shift
     odd = 2 * dither + 1 if rule.stochastic else 1 << UPDATE_DITHER_BITS
     change = shift_down(gradient * plasticity, shift, odd << (shift - UPDATE_DITHER_BITS - 1))
@@ -97,7 +124,7 @@ def update_synapse(
 
 @inline
 def pull_toward(rule: Plasticity, value: Value, anchor: Value, rate: int) -> Value:
-    """The scaled gradient that moves `value` the share `rate` of its way to `anchor`."""
+    """The scaled gradient that moves `value` the share `rate / 2**RATE_BITS` toward `anchor`."""
     shift = RATE_BITS - rule.gradient_shift
     return clamp(shift_down((value - anchor) * rate, shift, 1 << (shift - 1)), rule.low, rule.high)
 

@@ -19,8 +19,8 @@ from spikewright.model.gradient.spike_trains import STEPS_LIMIT
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase, take_counts
 from spikewright.model.stages.gradient_learner import GradientLearner
-from spikewright.model.stages.learner import Shape
 from spikewright.model.stages.sa_snn import inference
+from spikewright.model.stages.shapes import Shape
 
 if TYPE_CHECKING:
     import torch
@@ -32,6 +32,8 @@ _READOUT_PEAK = 1.5  # within the range of every usual format, and near a posit'
 
 
 class SaSnnRule(GradientRule):
+    """The keys of `rule` for `kind = 'sa-snn'`."""
+
     mask: Literal["trace", "rate", "none"] = Field(
         "trace", description="Top-K of the traces at each step, or of the whole sample's rates."
     )
@@ -54,7 +56,10 @@ def _check_neuron(design: Design) -> None:
 
 
 class SaSnn(GradientLearner):
+    """SA-SNN's golden model. It trains by gradients in floating point, and predicts in integers."""
+
     Rule = SaSnnRule
+    events = inference.EVENTS
     ignores = ("formats.rounding", "hardware.top_k")
     rule: SaSnnRule
 
@@ -92,7 +97,7 @@ class SaSnn(GradientLearner):
     def quantised(self) -> dict[str, Array]:
         """What is loaded into the chip. Scaling the readout changes no answer."""
         formats = self.design.formats
-        (hidden, readout) = (w.numpy() for w in self.trainer.weights)
+        hidden, readout = (w.numpy() for w in self.trainer.weights)
         scale = _READOUT_PEAK / max(np.abs(readout).max(), 1e-30) / formats.weight_scale
         thresholds = np.asarray(self.trainer.network.thresholds)
         return {
@@ -107,7 +112,7 @@ class SaSnn(GradientLearner):
         stored = self.quantised()
         neuron = self.neuron._replace(weight_shift=0)  # the scaler has taken it out already
         population = Population.at_rest(design.network.hidden, neuron, formats)
-        chip = inference.Chip(
+        chip = inference.QuantisedSaSnn(
             hidden=decode_weights(stored["hidden.weights"], formats),
             readout=decode_weights(stored["readout.weights"], formats),
             neuron=neuron,

@@ -1,4 +1,7 @@
-"""The selective rule's neurons, and the passes over their weights that both phases use."""
+"""The selective rule's neurons, and the passes over their weights that learning and predicting use.
+
+`units` defines the terms: level, distance, rank, wins, spread and load.
+"""
 
 from typing import NamedTuple
 
@@ -12,32 +15,32 @@ from spikewright.model.numeric.unit_length import inverse_root
 from spikewright.model.stages.selective.units import Constants, code_input, match, rank
 
 BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
-_VECTOR = 32  # a run of inputs of this length needs no scalar tail
+_VECTOR = 32  # a loop over a multiple of this many inputs runs wholly in SIMD instructions
 EVENTS = (
-    "nonzero_inputs",
-    "active_inputs",
-    "coded_inputs",
-    "coded_levels",
-    "merged_inputs",
-    "searches",
+    "nonzero_inputs",  # 8-bit inputs above 0, counted once a sample
+    "active_inputs",  # levels above 0, in each pattern that is searched for
+    "coded_inputs",  # inputs above 0, counted each time that a sample is coded
+    "coded_levels",  # the levels above 0 that came of them
+    "merged_inputs",  # levels above 0, in the neurons that were merged
+    "searches",  # for the neuron of lowest rank
     "glances",
     "glanced_inputs",
     "glanced_neurons",
-    "unmasked_neurons",
+    "unmasked_neurons",  # those beyond the top K that a second look matched in full
     "weights_read",
     "ranks",
-    "weighings",
-    "weighed_neurons",
-    "moves",
-    "encodes",
-    "weight_writes",
-    "recruits",
-    "retirements",
-    "class_steps",
-    "copies",
-    "halvings",
-    "votes",
-    "silent_samples",
+    "weighings",  # searches for the least loaded neuron of a class
+    "weighed_neurons",  # the neurons that those compared
+    "moves",  # updates of all the weights of one neuron
+    "encodes",  # weights whose value moved
+    "weight_writes",  # weights whose code changed
+    "recruits",  # neurons that became a copy of a sample
+    "retirements",  # those of them that had been in use
+    "class_steps",  # boundaries between classes that a vacant slot crossed
+    "copies",  # neurons copied into a vacant slot
+    "halvings",  # of all loads
+    "votes",  # neurons that got a current, and so ran their time steps
+    "silent_samples",  # predictions with no active input, or with no neuron in use
 )
 (
     NONZERO_INPUTS,
@@ -96,31 +99,59 @@ TAPED_BLOCKS = (
 
 
 class Neurons(NamedTuple):
-    """What is kept between samples. Neurons lie in order of class, and free ones last."""
+    """What is kept between samples. Neurons are stored in order of class, with the free ones last.
 
-    weights: Array  # neurons × inputs
+    Attributes:
+        weights: Neurons × inputs, as codes of the weight format.
+        classes: The class of each neuron.
+        mantissas, exponents: The inverse length of its weights, from `inverse_root`.
+        wins: The samples that it has learned, up to 511.
+        spreads: The running mean of the distances at which it won.
+        loads: The sum of those distances. A split shares it between two neurons.
+        class_sizes: The number of neurons in each class.
+    """
+
+    weights: Array
     classes: Array
-    mantissas: Array  # with `exponents`, the inverse length of the weights
+    mantissas: Array
     exponents: Array
     wins: Array
-    spreads: Array  # the running mean of the distances that a neuron won at
-    loads: Array  # their sum, which a split shares out
+    spreads: Array
+    loads: Array
     class_sizes: Array
 
 
-class Layer(NamedTuple):
+class SelectiveLayer(NamedTuple):
+    """The neurons, with all else that the compiled passes over them need.
+
+    Attributes:
+        neurons: The learned state.
+        decoded: The weights in the compute format, kept to spare the model a lookup.
+        exact_span: The number of inputs whose products can be summed without overflowing 32 bits.
+        rule: The rule's constants.
+        codec: The tables between weight codes and compute values.
+        tape: Records the operands of `TAPED_BLOCKS`.
+        events: A counter for each of `EVENTS`.
+    """
+
     neurons: Neurons
-    decoded: Array  # the weights in the compute format; derived, to spare the model a lookup
-    exact_span: int  # inputs whose products cannot overflow 32 bits
+    decoded: Array
+    exact_span: int
     rule: Constants
     codec: Codec
     tape: Tape
     events: Array
-    words: Array  # a tally of the words of weights that are read
+    selections: Array  # the gaps of a `Selections`
 
 
 class Pattern(NamedTuple):
-    """Input levels, with their inverse length."""
+    """What neurons are matched against: a coded sample, or the weights of a neuron being merged.
+
+    Attributes:
+        levels: The 4-bit level of each input.
+        mantissa, exponent: The inverse length of the levels, from `inverse_root`.
+        active: The number of levels above 0.
+    """
 
     levels: Array
     mantissa: int
@@ -130,10 +161,15 @@ class Pattern(NamedTuple):
 
 @routine
 def code_sample(
-    layer: Layer, sample: Array, levels: Array, first_time: bool
+    layer: SelectiveLayer, sample: Array, levels: Array, first_time: bool
 ) -> tuple[int, int, int]:
-    """Fill `levels`, and return what `measure` makes of them."""
-    peak = lowest = sample[0]
+    """Fill `levels` from an 8-bit `sample`, and return what `measure` gives for them.
+
+    `first_time` is false when a sample is coded again, so that its inputs are counted as received
+    only once.
+    """
+    peak = sample[0]
+    lowest = sample[0]
     tape = layer.tape
     nonzero = np.int32(0)
     for j in range(len(sample)):
@@ -183,7 +219,10 @@ def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals:
         b = weights[members[min(n + 1, last)], start:]
         c = weights[members[min(n + 2, last)], start:]
         d = weights[members[min(n + 3, last)], start:]
-        p = q = r = s = np.int32(0)
+        p = np.int32(0)
+        q = np.int32(0)
+        r = np.int32(0)
+        s = np.int32(0)
         for j in range(len(levels)):
             p = _add_product(p, a[j], levels[j])
             q = _add_product(q, b[j], levels[j])
@@ -195,9 +234,11 @@ def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals:
 
 
 @routine
-def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Array) -> None:
-    """Fill the start of `distances` with each member's distance from the pattern."""
-    (levels, mantissa, exponent, _) = pattern
+def find_distances(
+    layer: SelectiveLayer, members: Array, pattern: Pattern, distances: Array
+) -> None:
+    """Fill the start of `distances` with the distances of the neurons `members` from `pattern`."""
+    levels, mantissa, exponent, _ = pattern
     tape = layer.tape
     mantissas = layer.neurons.mantissas
     exponents = layer.neurons.exponents
@@ -222,13 +263,21 @@ def find_distances(layer: Layer, members: Array, pattern: Pattern, distances: Ar
         for place, n in enumerate(members):
             note(tape, MATCH, distances[place], mantissas[n], exponents[n], mantissa, exponent)
     for place, n in enumerate(members):
-        own = widen(mantissas[n]), widen(exponents[n])
-        distances[place] = match(layer.rule, distances[place], own[0], own[1], mantissa, exponent)
+        own_mantissa = widen(mantissas[n])
+        own_exponent = widen(exponents[n])
+        distances[place] = match(
+            layer.rule, distances[place], own_mantissa, own_exponent, mantissa, exponent
+        )
 
 
 @routine
-def find_ranks(layer: Layer, members: Array, distances: Array, learning: bool, ranks: Array) -> int:
-    """Fill the start of `ranks`, and return the place of the lowest. The earlier wins a tie."""
+def find_ranks(
+    layer: SelectiveLayer, members: Array, distances: Array, learning: bool, ranks: Array
+) -> int:
+    """Fill the start of `ranks` with the rank of each neuron in `members`, from its distance.
+
+    Returns the position in `members` of the lowest rank. The earlier wins a tie.
+    """
     wins = layer.neurons.wins
     spreads = layer.neurons.spreads
     best = 0
@@ -236,7 +285,8 @@ def find_ranks(layer: Layer, members: Array, distances: Array, learning: bool, r
     for place, n in enumerate(members):
         own = rank(layer.rule, distances[place], widen(wins[n]), widen(spreads[n]), learning)
         ranks[place] = own
-        best, lowest = (place, own) if own < lowest else (best, lowest)
+        best = place if own < lowest else best
+        lowest = min(own, lowest)
     for place in range(len(members) if is_recording(layer.tape) else 0):
         n = members[place]
         note(layer.tape, VARIABLE_THRESHOLD, distances[place], wins[n], spreads[n], learning, 0)

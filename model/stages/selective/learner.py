@@ -22,12 +22,13 @@ from spikewright.model.numeric.unit_length import (
     squares_bits,
 )
 from spikewright.model.stages.activity import PHASES, Events, Memory, Phase, bits_for, take_counts
-from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, ArrayLearner, Shape
+from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, ArrayLearner
+from spikewright.model.stages.selections import Selections
 from spikewright.model.stages.selective import units
-from spikewright.model.stages.selective.layer import EVENTS, TAPED_BLOCKS, Layer, Neurons
+from spikewright.model.stages.selective.layer import EVENTS, TAPED_BLOCKS, Neurons, SelectiveLayer
 from spikewright.model.stages.selective.learning import learn_samples
 from spikewright.model.stages.selective.prediction import Readout, predict_samples
-from spikewright.model.stages.selective.selections import blank_tally, take_words
+from spikewright.model.stages.shapes import Shape
 
 _CHUNK = 2000
 _SENIORITY_INPUTS = 192
@@ -36,6 +37,8 @@ _SQUARES_BITS_LIMIT = 63 - UP_BITS
 
 
 class SelectiveRule(Rule):
+    """The keys of `rule` for `kind = 'selective'`."""
+
     glance: int = Field(
         3, ge=1, le=64, description="All neurons see 1 in this many inputs; the top K see the rest."
     )
@@ -85,8 +88,11 @@ def _seniority(rule: SelectiveRule, inputs: int) -> int:
 
 
 class Selective(ArrayLearner):
+    """The selective rule's golden model. Each neuron keeps a prototype of part of one class."""
+
     Rule = SelectiveRule
     preset = "selective"
+    events = (*EVENTS, "selections")
     ignores = (*RISING_THRESHOLD_KEYS, "network.trace_tau", "neuron.threshold")
     compares_directions = True
     is_online = True
@@ -135,12 +141,12 @@ class Selective(ArrayLearner):
         narrow = formats.compute.bits <= 16
         self._decoded = np.zeros((size, shape.inputs), np.int16 if narrow else np.int32)
         self._events = {phase: np.zeros(len(EVENTS), np.int64) for phase in PHASES}
-        self._words = {phase: blank_tally(size) for phase in PHASES}
+        self._selections = {phase: Selections.blank(size) for phase in PHASES}
         self._tape = Tape.blank(len(TAPED_BLOCKS))
 
-    def _layer(self, phase: Phase) -> Layer:
+    def _layer(self, phase: Phase) -> SelectiveLayer:
         formats = self.design.formats
-        return Layer(
+        return SelectiveLayer(
             Neurons(*(self.arrays[name] for name in Neurons._fields)),
             self._decoded,
             exact_span=1 << (32 - formats.compute.bits - units.LEVEL_BITS),
@@ -148,7 +154,7 @@ class Selective(ArrayLearner):
             codec=build_codec(formats),
             tape=self._tape,
             events=self._events[phase],
-            words=self._words[phase],
+            selections=self._selections[phase].gaps,
         )
 
     def learn(
@@ -212,13 +218,13 @@ class Selective(ArrayLearner):
         bits = self.design.formats.weight.bits - 1  # no weight is negative
         return [
             Memory("weights", shape.inputs, size, bits, transposed=True, highest=self.highest_code),
-            Memory("classes", size, 1, bits_for(shape.outputs - 1)),
+            Memory("classes", size, 1, bits_for(shape.outputs - 1), dependent=True),
             Memory("mantissas", size, 1, MANTISSA_BITS),
             Memory("exponents", size, 1, exponent_bits(self.squares_bits)),
             Memory("wins", size, 1, units.WINS_BITS),
             Memory("spreads", size, 1, fraction + 1),
             Memory("loads", size, 1, fraction + units.LOAD_EXTRA_BITS),
-            Memory("class_sizes", shape.outputs, 1, bits_for(size)),
+            Memory("class_sizes", shape.outputs, 1, bits_for(size), dependent=True),
         ]
 
     @property
@@ -227,6 +233,6 @@ class Selective(ArrayLearner):
         return super().state_bytes + self.arrays["weights"].size // 8
 
     def take_events(self, phase: Phase) -> Events:
-        visited, read = take_words(self._words[phase])
-        words = {"words_visited": visited, "words_read": read}
-        return take_counts(EVENTS, self._events[phase]) | words
+        selections = self._selections[phase]
+        self._selections[phase] = Selections.blank(self.design.network.hidden)
+        return take_counts(EVENTS, self._events[phase]) | {"selections": selections}

@@ -10,17 +10,17 @@ from spikewright.model.numeric.arithmetic import Array, clamp, widen
 from spikewright.model.numeric.formats import DITHER_BITS
 from spikewright.model.numeric.jit import kernel, routine
 from spikewright.model.numeric.random_source import random_bits, stream_key
+from spikewright.model.stages.selections import note_selection
 from spikewright.model.stages.selective import layer as names
 from spikewright.model.stages.selective.layer import (
-    Layer,
     Neurons,
     Pattern,
+    SelectiveLayer,
     code_sample,
     find_distances,
     find_ranks,
     measure,
 )
-from spikewright.model.stages.selective.selections import tally_words
 from spikewright.model.stages.selective.units import (
     LEVEL_BITS,
     LOAD_EXTRA_BITS,
@@ -32,19 +32,32 @@ SAMPLE_STREAM, MERGE_STREAM = range(2)
 _NONE = -1
 
 
-class Work(NamedTuple):
-    layer: Layer
+class _Workspace(NamedTuple):
+    """A layer, with the scratch arrays that learning needs, since routines may not allocate.
+
+    Attributes:
+        layer: The neurons that learn.
+        merges: A recycled neuron is merged into its class, and not just dropped.
+        levels: For each input, its level in the pattern being learned.
+        random: For each input, the random bits of its weight's move.
+        moved: For each input, its weight after the move and before encoding.
+        members: A list of the neurons of one class.
+        distances, ranks: Those of the listed neurons.
+    """
+
+    layer: SelectiveLayer
     merges: bool
-    levels: Array  # scratch rows
+    levels: Array
     random: Array
     moved: Array
-    members: Array  # scratch lists of neurons
+    members: Array
     distances: Array
     ranks: Array
 
 
 @routine
-def _first_of(neurons: Neurons, label: int) -> int:
+def _class_start(neurons: Neurons, label: int) -> int:
+    """The index of a class's first neuron. Past the last class, it is the first free neuron."""
     first = 0
     for each in range(label):
         first += widen(neurons.class_sizes[each])
@@ -52,10 +65,11 @@ def _first_of(neurons: Neurons, label: int) -> int:
 
 
 @routine
-def _list_class(work: Work, label: int, skipped: int) -> int:
+def _list_class(work: _Workspace, label: int, skipped: int) -> int:
+    """Put a class's neurons, except `skipped`, in `work.members`, and return their number."""
     neurons = work.layer.neurons
     count = 0
-    first = _first_of(neurons, label)
+    first = _class_start(neurons, label)
     for n in range(first, first + widen(neurons.class_sizes[label])):
         work.members[count] = n
         count += n != skipped
@@ -63,14 +77,14 @@ def _list_class(work: Work, label: int, skipped: int) -> int:
 
 
 @routine
-def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
+def _nearest(work: _Workspace, pattern: Pattern, members: Array) -> tuple[int, int]:
     """The member of lowest rank, and its distance."""
     layer = work.layer
     layer.events[names.SEARCHES] += 1
     layer.events[names.ACTIVE_INPUTS] += pattern.active
     if not len(members):
         return _NONE, 0
-    tally_words(layer.words, members, pattern.active)
+    note_selection(layer.selections, members, pattern.active)
     layer.events[names.WEIGHTS_READ] += pattern.active * len(members)
     find_distances(layer, members, pattern, work.distances)
     best = find_ranks(layer, members, work.distances, True, work.ranks)
@@ -78,7 +92,7 @@ def _nearest(work: Work, pattern: Pattern, members: Array) -> tuple[int, int]:
 
 
 @routine
-def _least_loaded(layer: Layer, members: Array) -> int:
+def _least_loaded(layer: SelectiveLayer, members: Array) -> int:
     weakest = members[0]
     loads = layer.neurons.loads
     for n in members:
@@ -89,7 +103,8 @@ def _least_loaded(layer: Layer, members: Array) -> int:
 
 
 @routine
-def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
+def _move(work: _Workspace, n: int, levels: Array, shift: int, key: int) -> None:
+    """Move neuron `n`'s weights `2**-shift` of their way to `levels`, and renew their length."""
     layer = work.layer
     random = work.random
     moved = work.moved
@@ -105,7 +120,8 @@ def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
         note(
             tape, names.PROTOTYPE_UPDATE, decoded[j], levels[j], shift, random[j] >> DITHER_BITS, 0
         )
-    encodes = writes = 0
+    encodes = 0
+    writes = 0
     for j in range(len(levels)):
         dither = widen(random[j]) >> DITHER_BITS
         moved[j] = move_weight(rule, widen(decoded[j]), widen(levels[j]), shift, dither)
@@ -122,8 +138,11 @@ def _move(work: Work, n: int, levels: Array, shift: int, key: int) -> None:
 
 
 @routine
-def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
-    """Count wins for a neuron, and return the shift of its move."""
+def _credit(layer: SelectiveLayer, n: int, gained: int, distance: int, cost: int) -> int:
+    """Apply `credit_win` to neuron `n`, and return the shift of its move.
+
+    If its load reaches the top bit, all loads are halved, which keeps their ratios.
+    """
     neurons = layer.neurons
     wins = widen(neurons.wins[n])
     spread = widen(neurons.spreads[n])
@@ -142,8 +161,11 @@ def _credit(layer: Layer, n: int, gained: int, distance: int, cost: int) -> int:
 
 
 @routine
-def _merge(work: Work, n: int, key: int) -> None:
-    """A neuron's class learns its weights, as a sample that counts for its wins."""
+def _merge(work: _Workspace, n: int, key: int) -> None:
+    """Before neuron `n` is recycled, let the nearest other neuron of its class absorb it.
+
+    Its weights are learned like a sample, but one that counts for all of its wins.
+    """
     layer = work.layer
     levels = work.levels
     neurons = layer.neurons
@@ -155,15 +177,15 @@ def _merge(work: Work, n: int, key: int) -> None:
     pattern = Pattern(levels, mantissa, exponent, active)
     layer.events[names.MERGED_INPUTS] += active
     others = work.members[: _list_class(work, widen(neurons.classes[n]), n)]
-    heir, _ = _nearest(work, pattern, others)
+    nearest, _ = _nearest(work, pattern, others)
     wins = widen(neurons.wins[n])
     spread = widen(neurons.spreads[n])
     load = widen(neurons.loads[n])
-    _move(work, heir, levels, _credit(layer, heir, wins, spread, load), key)
+    _move(work, nearest, levels, _credit(layer, nearest, wins, spread, load), key)
 
 
 @routine
-def _copy_neuron(layer: Layer, source: int, target: int) -> None:
+def _copy_neuron(layer: SelectiveLayer, source: int, target: int) -> None:
     weights, classes, mantissas, exponents, wins, spreads, loads, _ = layer.neurons
     for j in range(weights.shape[1]):
         weights[target, j] = weights[source, j]
@@ -174,24 +196,40 @@ def _copy_neuron(layer: Layer, source: int, target: int) -> None:
 
 
 @routine
-def _shift_classes(layer: Layer, hole: int, donor: int, label: int) -> int:
-    """Bring a free place to the edge of a class. Each class on the way moves one neuron into it."""
+def _shift_classes(layer: SelectiveLayer, vacancy: int, donor: int, label: int) -> int:
+    """Move a vacant slot from the class `donor` to the edge of the class `label`, and return it.
+
+    Neurons are stored in order of class, but in any order within one. So the vacancy crosses a
+    whole class when that class's farthest neuron is copied into it. Here class A gives a slot to
+    class C:
+
+        _ A A B B C  ->  A A _ B B C  ->  A A B B _ C
+
+    The free neurons at the end count as one more class. `class_sizes` is left as it was.
+    """
     sizes = layer.neurons.class_sizes
     upward = donor < label
-    edge = _first_of(layer.neurons, donor + upward) - upward
+    edge = _class_start(layer.neurons, donor + upward) - upward
     while donor != label:
-        if edge != hole:
-            _copy_neuron(layer, edge, hole)
-        hole = edge
+        if edge != vacancy:
+            _copy_neuron(layer, edge, vacancy)
+        vacancy = edge
         donor = donor + (1 if upward else -1)
         edge += widen(sizes[donor]) if upward else -widen(sizes[donor])
         layer.events[names.CLASS_STEPS] += 1
-    return hole
+    return vacancy
 
 
 @routine
-def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: int) -> int:
-    """A free neuron; else one of a class with more than its share; else one that a split needs."""
+def _choose_recruit(work: _Workspace, used: int, label: int, members: Array, winner: int) -> int:
+    """The neuron that will become a copy of the sample, or `_NONE` if the `winner` just moves.
+
+    It is the first of these that exists:
+
+        1. A free neuron.
+        2. The least loaded neuron of the largest class, if that has two more than class `label`.
+        3. The least loaded of `members`, the class's own, if the winner is overloaded: a split.
+    """
     layer = work.layer
     neurons = layer.neurons
     sizes = layer.neurons.class_sizes
@@ -210,7 +248,7 @@ def _choose_recruit(work: Work, used: int, label: int, members: Array, winner: i
 
 
 @routine
-def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int) -> None:
+def _learn_sample(work: _Workspace, sample: Array, label: int, seed: int, number: int) -> None:
     layer = work.layer
     levels = work.levels
     neurons = layer.neurons
@@ -218,7 +256,7 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
     mantissa, exponent, active = code_sample(layer, sample, levels, True)
     if not active:
         return
-    used = _first_of(neurons, len(neurons.class_sizes))
+    used = _class_start(neurons, len(neurons.class_sizes))
     members = work.members[: _list_class(work, label, _NONE)]
     winner, distance = _nearest(work, Pattern(levels, mantissa, exponent, active), members)
     recruit = _choose_recruit(work, used, label, members, winner)
@@ -228,14 +266,15 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
     donor = widen(neurons.classes[recruit]) if recruit < used else len(neurons.class_sizes)
     if recruit < used and work.merges:
         _merge(work, recruit, stream_key(seed, number, 0, MERGE_STREAM))
-        code_sample(layer, sample, levels, False)  # the merge has used their memory
+        code_sample(layer, sample, levels, False)  # the merge has overwritten `levels`
     layer.events[names.RETIREMENTS] += recruit < used
     place = _shift_classes(layer, recruit, donor, label)
     if recruit < used:
         neurons.class_sizes[donor] -= 1
     load = distance
     if winner != _NONE:
-        neurons.loads[winner] = load = (widen(neurons.loads[winner]) + distance + 1) >> 1
+        load = (widen(neurons.loads[winner]) + distance + 1) >> 1  # the two neurons share it
+        neurons.loads[winner] = load
     neurons.classes[place] = label
     neurons.wins[place] = 1
     neurons.spreads[place] = distance
@@ -247,12 +286,22 @@ def _learn_sample(work: Work, sample: Array, label: int, seed: int, number: int)
 
 @kernel
 def learn_samples(
-    layer: Layer, merges: bool, samples: Array, targets: Array, seed: int, first: int
+    layer: SelectiveLayer, merges: bool, samples: Array, targets: Array, seed: int, first: int
 ) -> None:
+    """Learn samples one at a time, in order.
+
+    Args:
+        layer: The neurons, which are changed in place.
+        merges: A recycled neuron is merged into its class, and not just dropped.
+        samples: Samples × inputs, of 8 bits each.
+        targets: The class of each sample.
+        seed: The design's seed.
+        first: The first sample's number in the whole stream, on which its random bits depend.
+    """
     levels = np.empty(samples.shape[1], layer.decoded.dtype)
     words = np.empty((2, samples.shape[1]), np.int32)
     members = np.empty(len(layer.decoded), np.uint32)
     scores = np.empty((2, len(layer.decoded)), np.int64)
-    work = Work(layer, merges, levels, words[0], words[1], members, scores[0], scores[1])
+    work = _Workspace(layer, merges, levels, words[0], words[1], members, scores[0], scores[1])
     for n in range(len(samples)):
         _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

@@ -1,4 +1,9 @@
-"""Predicting one sample: a glance at it masks all but K neurons, and their spikes vote."""
+"""Predicting a sample's class with the selective rule.
+
+All neurons first take a *glance*: they are matched on a fraction of the active inputs. The *mask*
+keeps the best K, and only those are matched on the rest. They then drive spiking neurons, and each
+spike is a vote for a class.
+"""
 
 from typing import NamedTuple
 
@@ -9,31 +14,41 @@ from spikewright.model.blocks.tape import is_recording, note
 from spikewright.model.blocks.top_k import select_top_k
 from spikewright.model.numeric.arithmetic import Array, clamp, widen
 from spikewright.model.numeric.jit import kernel, routine
+from spikewright.model.stages.selections import note_selection
 from spikewright.model.stages.selective import layer as names
 from spikewright.model.stages.selective.layer import (
-    Layer,
     Pattern,
+    SelectiveLayer,
     code_sample,
     find_distances,
     find_ranks,
 )
-from spikewright.model.stages.selective.selections import tally_words
 from spikewright.model.stages.selective.units import inhibit, is_crowded
 
 LEAST_SEEN = 24  # a glance at fewer inputs than this loses the right neurons
 
 
 class Readout(NamedTuple):
+    """The settings of prediction.
+
+    Attributes:
+        neuron: The constants of the spiking neurons that vote.
+        steps: The time steps of the vote. With 0 there are no spikes, and the best neuron answers.
+        glance: The glance takes one in this many active inputs. With 1 there is no mask.
+        top_k: The number of neurons that the mask keeps.
+        second_look: The mask is lifted where the glance cannot tell the best neurons apart.
+    """
+
     neuron: Neuron
-    steps: int  # 0: no spikes, and the best neuron answers
-    glance: int  # every neuron sees one in this many active inputs; 1: no mask
+    steps: int
+    glance: int
     top_k: int
-    second_look: bool  # the mask is lifted where the glance cannot tell the best neurons apart
+    second_look: bool
 
 
 @routine
 def _mask(
-    layer: Layer,
+    layer: SelectiveLayer,
     pattern: Pattern,
     glance: int,
     seen: Array,
@@ -41,9 +56,10 @@ def _mask(
     scores: Array,
     kept: Array,
 ) -> tuple[int, bool]:
-    """Fill `kept` with the best matches on part of the inputs.
+    """Match `everyone` on one in `glance` active inputs, and fill `kept` with the best of them.
 
-    Returns that part's size, and whether the best and the last of `kept` are close together.
+    `seen` and `scores` are scratch. Returns the number of inputs that the glance took, and whether
+    its result is too close to trust.
     """
     passed = 0
     for j in range(len(seen)):
@@ -61,7 +77,7 @@ def _mask(
         while place and kept[place - 1] > kept[place]:
             kept[place - 1], kept[place] = kept[place], kept[place - 1]
             place -= 1
-    tally_words(layer.words, everyone, part.active)
+    note_selection(layer.selections, everyone, part.active)
     layer.events[names.GLANCES] += 1
     layer.events[names.GLANCED_INPUTS] += part.active
     layer.events[names.GLANCED_NEURONS] += len(scores)
@@ -69,14 +85,18 @@ def _mask(
 
 
 @routine
-def _count_spikes(layer: Layer, readout: Readout, own: int, best: int) -> int:
+def _count_spikes(layer: SelectiveLayer, readout: Readout, own: int, best: int) -> int:
+    """The votes of a neuron of rank `own`, when the lowest rank is `best`."""
     excitation, threshold = inhibit(own, best)
     if is_recording(layer.tape):
         note(layer.tape, names.INHIBITION, own, best, 0, 0, 0)
     if not excitation:
         return 0
     drive, _ = synaptic_drive(readout.neuron, excitation)
-    current = voltage = hold = spikes = 0
+    current = 0
+    voltage = 0
+    hold = 0
+    spikes = 0
     for _ in range(readout.steps):
         if is_recording(layer.tape):
             note(layer.tape, names.LIF, drive, current, voltage, hold, threshold)
@@ -90,7 +110,12 @@ def _count_spikes(layer: Layer, readout: Readout, own: int, best: int) -> int:
 
 @routine
 def _vote(
-    layer: Layer, readout: Readout, kept: Array, distances: Array, ranks: Array, votes: Array
+    layer: SelectiveLayer,
+    readout: Readout,
+    kept: Array,
+    distances: Array,
+    ranks: Array,
+    votes: Array,
 ) -> int:
     """The class with most spikes. The best neuron's class wins a tie."""
     classes = layer.neurons.classes
@@ -106,8 +131,10 @@ def _vote(
 
 
 @kernel
-def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Array) -> None:
-    """Fill `outputs` with each sample's class."""
+def predict_samples(
+    layer: SelectiveLayer, readout: Readout, samples: Array, outputs: Array
+) -> None:
+    """Fill `outputs` with each sample's class. It is 0 if no input is active, or no neuron used."""
     used = int(layer.neurons.class_sizes.sum())
     events = layer.events
     masks = readout.glance > 1 and used > readout.top_k
@@ -138,4 +165,4 @@ def predict_samples(layer: Layer, readout: Readout, samples: Array, outputs: Arr
         events[names.SEARCHES] += 1
         # The kept neurons go on from their sums, so no weight is read twice.
         events[names.WEIGHTS_READ] += glanced * used + (active - glanced) * len(kept)
-        tally_words(layer.words, kept, active - glanced)
+        note_selection(layer.selections, kept, active - glanced)

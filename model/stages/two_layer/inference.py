@@ -24,16 +24,37 @@ TAPED_BLOCKS = ("lif", "output_lif")
 LIF, OUTPUT_LIF = range(len(TAPED_BLOCKS))
 
 
-class Layer(NamedTuple):
-    weights: Array  # decoded
+class ImportedLayer(NamedTuple):
+    """A fully connected layer of spiking neurons.
+
+    Attributes:
+        weights: Inputs × neurons, in the compute format.
+        biases: What each neuron's input gains in every step.
+        neuron: The neurons' constants.
+        population: Their state within a sample.
+    """
+
+    weights: Array
     biases: Array
     neuron: Neuron
     population: Population
 
 
-class Network(NamedTuple):
-    hidden: Layer
-    output: Layer
+class ImportedNetwork(NamedTuple):
+    """An imported network in the formats of the hardware.
+
+    Attributes:
+        hidden, output: Its layers.
+        weight_shift: Weights are stored times `2**weight_shift`.
+        steps: The time steps of a sample.
+        counts_spikes: The output with most spikes answers. Otherwise the outputs have no neurons,
+            and the one with the largest sum of inputs answers.
+        tape: Records the operands of `TAPED_BLOCKS`.
+        events: A counter for each of `EVENTS`.
+    """
+
+    hidden: ImportedLayer
+    output: ImportedLayer
     weight_shift: int
     steps: int
     counts_spikes: bool
@@ -42,11 +63,11 @@ class Network(NamedTuple):
 
 
 @routine
-def _show_frame(network: Network, levels: Array) -> None:
+def _show_frame(network: ImportedNetwork, levels: Array) -> None:
     """A frame is a constant current, so its weights are summed once for all of its steps."""
     weights, biases, neuron, population = network.hidden
     sums = population.weight_sum
-    (mantissa, exponent) = inverse_root(FULL_SCALE_SQUARED)
+    mantissa, exponent = inverse_root(FULL_SCALE_SQUARED)
     for i in range(len(sums)):
         sums[i] = 0
     for j in range(len(levels)):
@@ -58,9 +79,10 @@ def _show_frame(network: Network, levels: Array) -> None:
 
 
 @routine
-def _step(network: Network, spikes: Array, votes: Array, watched: int) -> None:
+def _step(network: ImportedNetwork, spikes: Array, votes: Array, watched: int) -> None:
+    """Run one time step of both layers, and add the outputs to `votes`. `spikes` is scratch."""
     hidden = network.hidden
-    (weights, biases, neuron, population) = network.output
+    weights, biases, neuron, population = network.output
     tape = network.tape
     saturations = step_population(hidden.neuron, hidden.population, tape, LIF, watched)
     count = list_nonzero(hidden.population.spiked, spikes)
@@ -78,7 +100,8 @@ def _step(network: Network, spikes: Array, votes: Array, watched: int) -> None:
 
 
 @kernel
-def classify(network: Network, samples: Array, outputs: Array) -> None:
+def classify(network: ImportedNetwork, samples: Array, outputs: Array) -> None:
+    """Fill `outputs` with the class of each of `samples`, which are samples × frames × levels."""
     spikes = np.zeros(len(network.hidden.biases), np.uint32)
     votes = np.zeros(len(network.output.biases), np.int64)
     for n, frames in enumerate(samples):

@@ -16,13 +16,16 @@ from spikewright.model.design.keys import Design, NeuronSettings, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase, take_counts
-from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, ArrayLearner, Shape
+from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, ArrayLearner
+from spikewright.model.stages.shapes import Shape
 from spikewright.model.stages.two_layer import inference
 
 LAYERS = ("hidden", "output")
 
 
 class TwoLayerRule(Rule):
+    """The keys of `rule` for `kind = 'two-layer'`."""
+
     file: str = Field("", description="The trained network, as NIR. `import` writes this design.")
     dt: float = Field(1e-4, gt=0, description="Seconds a step. snnTorch exports with 1e-4.")
     input_low: float = Field(0.0, description="What the network takes for input level 0,")
@@ -32,10 +35,17 @@ class TwoLayerRule(Rule):
     )
     output_neuron: NeuronSettings = NeuronSettings()
 
+    def input_files(self) -> list[str]:
+        """The NIR file."""
+        return [self.file] if self.file else []
+
 
 class TwoLayer(ArrayLearner):
+    """The golden model of an imported network of two spiking layers. It does not learn."""
+
     Rule = TwoLayerRule
     preset = "two-layer"
+    events = inference.EVENTS
     ignores = (
         *RISING_THRESHOLD_KEYS,
         "network.top_k",
@@ -102,8 +112,8 @@ class TwoLayer(ArrayLearner):
             biases = self.arrays[f"{name}.biases"][:, 0]
             weights = decode_weights(self.arrays[f"{name}.weights"], formats)
             population = Population.at_rest(len(biases), neuron, formats)
-            layers.append(inference.Layer(weights, biases, neuron, population))
-        network = inference.Network(
+            layers.append(inference.ImportedLayer(weights, biases, neuron, population))
+        network = inference.ImportedNetwork(
             layers[0],
             layers[1],
             weight_shift=formats.weight_shift,

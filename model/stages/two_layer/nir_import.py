@@ -19,39 +19,53 @@ _SHAPE = "Input, Affine, IF or LIF or CubaLIF, Affine, perhaps one more of those
 
 
 @dataclass(frozen=True)
-class Layer:
-    """In steps, and scaled so that each neuron fires at 1.
+class NirLayer:
+    """A layer as read from NIR: in discrete time, and scaled so that each neuron fires at 1.
 
-    Each step, a voltage loses 1/tau_membrane of itself and gains the input. With `cuba` it gains
-    a current, which likewise loses 1/tau_synapse and gains the input.
+    In each step, a voltage loses 1/tau_membrane of itself and gains the input. With `cuba` it gains
+    a current instead, which likewise loses 1/tau_synapse and gains the input.
+
+    Attributes:
+        weights: Inputs × neurons, as real numbers.
+        biases: One for each neuron.
+        kind: `if`, `lif` or `cuba`. It is None where the outputs only add up their input.
+        tau_membrane, tau_synapse: Time constants, in steps.
     """
 
-    weights: Array  # inputs × neurons
+    weights: Array
     biases: Array
-    kind: str | None  # None where the outputs only add up their input
+    kind: str | None
     tau_membrane: float = 1
     tau_synapse: float = 1
 
     def gain_for(self, neuron: NeuronSettings) -> float:
-        """Our current-based neuron's states move toward their inputs, and do not add them."""
+        """The factor on weights and biases that makes the layer fire alike with our `neuron`.
+
+        It makes up for a threshold other than 1. Our current-based neuron also divides its input by
+        both time constants and multiplies it by the resistance, which the factor undoes.
+        """
         cuba = (
             self.tau_synapse * self.tau_membrane / neuron.resistance if self.kind == "cuba" else 1
         )
         return neuron.threshold * cuba
 
     def scaled_for(self, neuron: NeuronSettings) -> tuple[Array, Array]:
+        """The weights and the biases, times `gain_for(neuron)`."""
         return self.weights * self.gain_for(neuron), self.biases * self.gain_for(neuron)
 
 
 @dataclass(frozen=True)
-class Network:
-    layers: tuple[Layer, Layer]
+class NirNetwork:
+    """The hidden layer and the output layer of a NIR graph, before quantisation."""
+
+    layers: tuple[NirLayer, NirLayer]
 
     @property
     def sizes(self) -> tuple[int, ...]:
+        """The numbers of inputs, hidden neurons and outputs."""
         return (*self.layers[0].weights.shape, len(self.layers[1].biases))
 
-    def with_inputs(self, low: float, high: float) -> "Network":
+    def with_inputs(self, low: float, high: float) -> "NirNetwork":
         """The same network on inputs from 0 to 1, where it took them from `low` to `high`."""
         first, second = self.layers
         biases = first.biases + low * first.weights.sum(axis=0)
@@ -62,6 +76,7 @@ class Network:
 
 
 def require_nir() -> Any:
+    """The optional package `nir`. If it is missing, an `InputError` says how to install it."""
     if importlib.util.find_spec("nir") is None:
         raise InputError(
             "NIR files need the nir package. Run `pip install '.[nir]'` in Spikewright's folder."
@@ -96,6 +111,7 @@ def _chain(graph: Any) -> list[tuple[str, Any]]:
 
 
 def _steps(name: str, seconds: Array, dt: float) -> float:
+    """The time constant of the node `name` in steps of `dt`. All its neurons must share it."""
     steps = np.asarray(seconds, float) / dt
     if np.ptp(steps) > 1e-3 * steps.min():
         raise InputError(
@@ -109,12 +125,12 @@ def _steps(name: str, seconds: Array, dt: float) -> float:
     return max(round(float(steps.mean()), 3), 1)
 
 
-def _read_layer(nodes: list[tuple[str, Any]], dt: float) -> Layer:
+def _read_layer(nodes: list[tuple[str, Any]], dt: float) -> NirLayer:
     name, linear = nodes[0]
     weights = np.asarray(linear.weight, float).T
     if weights.ndim != 2:
         raise InputError(f"the weights of '{name}' are not a matrix. Flatten the input first.")
-    layer = Layer(
+    layer = NirLayer(
         weights, np.asarray(getattr(linear, "bias", 0), float) + np.zeros(weights.shape[1]), None
     )
     if nodes[1:]:
@@ -148,6 +164,7 @@ def _read_layer(nodes: list[tuple[str, Any]], dt: float) -> Layer:
 
 
 def read_graph(path: Path) -> Any:
+    """The `nir.NIRGraph` in a file, whatever its nodes are."""
     nir = require_nir()
     if not path.is_file():
         raise InputError(
@@ -166,7 +183,11 @@ def read_graph(path: Path) -> Any:
     return graph
 
 
-def read_network(path: Path, dt: float) -> Network:
+def read_network(path: Path, dt: float) -> NirNetwork:
+    """The two-layer network in a NIR file, for time steps of `dt` seconds.
+
+    Any other graph raises an `InputError` that says what is not supported.
+    """
     graph = read_graph(path)
     try:
         chain = _chain(graph)
@@ -175,4 +196,4 @@ def read_network(path: Path, dt: float) -> Network:
             raise InputError("its layers differ in size. Export it again.")
     except ValueError as error:
         raise InputError(f"{path}: {error}") from None
-    return Network(layers)
+    return NirNetwork(layers)

@@ -4,24 +4,26 @@ import logging
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Literal, TypeAlias, TypeVar
+from typing import Any, Literal, TypeAlias, TypeVar, cast
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from spikewright.hw.hardware import Hardware
+from spikewright.hw.hardware import Hardware, tally_events
 from spikewright.model.data.catalogue import locate
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
+from spikewright.model.network import Network
 from spikewright.model.stages.gradient_learner import GradientLearner
-from spikewright.model.stages.learner import Learner, Shape
-from spikewright.model.training.loop import create_learner, train
+from spikewright.model.stages.learner import Learner
+from spikewright.model.stages.shapes import Shape
+from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import quietly
 from spikewright.report.tables import Spread, Table
-from spikewright.runs.results import Result
-from spikewright.steps.price import estimate_by_cells
+from spikewright.runs.schema import EnergySummary
+from spikewright.steps.price import estimate_by_cells, summarise_activity
 from spikewright.studies import jobs
 from spikewright.studies.workers import open_workers
 
@@ -30,28 +32,44 @@ Key = TypeVar("Key", bound=Hashable)
 _SELECTIVITY_SAMPLES = 2000
 
 
+class PaperRun(jobs.JobResult):
+    """What is kept of one run of a reproduction."""
+
+    design: dict[str, Any]
+    accuracy_matrix: list[list[float]]
+    confusion: list[list[int]]  # a row for each true class
+    accuracy_with_errors: list[float]  # at each of the job's `bit_error_rates`
+    selectivity: list[list[int]]  # after each task, the neurons selective for each class
+    state_bytes: int
+    passes: float
+    needs_task_boundaries: bool
+
+
 @dataclass(frozen=True)
-class Job(jobs.Job):
+class PaperJob(jobs.Job):
     """A run that also measures what a paper's figures need."""
 
     score_each_task: bool = False
     measure_selectivity: bool = False
     bit_error_rates: tuple[float, ...] = ()
 
-    def run(self, scenario: Scenario) -> Result:
+    def run(self, scenario: Scenario) -> PaperRun:
         """Train, and return the accuracies, the confusion matrix and the activity."""
         return _run_job(self, scenario)
 
 
 @dataclass
 class Reproduction:
+    """The content of a paper's page. Each of `figures` is drawn only as the page is written."""
+
     title: str
     notes: list[str]
     tables: list[Table]
     figures: dict[str, Callable[[], Figure]] = field(default_factory=dict)  # by caption
 
 
-def percent(results: list[Result]) -> Spread:
+def percent(results: list[PaperRun]) -> Spread:
+    """The accuracy of several seeds' runs, in per cent."""
     return Spread.of([100 * result["accuracy"] for result in results])
 
 
@@ -67,12 +85,12 @@ def is_available(source: str, *, required: bool = False) -> bool:
     return True
 
 
-def estimate_runs(design: Design, runs: list[Result]) -> list[Result]:
+def estimate_runs(design: Design, runs: list[PaperRun]) -> list[EnergySummary]:
     """What `energy.json` would hold for each seed's run of a design."""
-    learner = create_learner(design, Shape(**runs[0]["shape"]))
+    learner = Network(design, Shape(**runs[0]["shape"]))
     with quietly():
         estimate = estimate_by_cells(Hardware(learner))
-    return [estimate.summarise(run["activity"]) for run in runs]
+    return [summarise_activity(estimate, run["activity"]) for run in runs]
 
 
 def _score_with_errors(learner: Learner, scenario: Scenario, rate: float) -> float:
@@ -84,7 +102,7 @@ def _score_with_errors(learner: Learner, scenario: Scenario, rate: float) -> flo
     for bit in range(design.formats.weight.bits):
         is_sign = bit == design.formats.weight.bits - 1  # a code is held with its sign extended
         weights[generator.random(weights.shape) < rate] ^= (-1 if is_sign else 1) << bit
-    damaged = create_learner(design, learner.shape)
+    damaged = Network(design, learner.shape)
     damaged.load_state(state)
     return float(np.mean(damaged.predict(scenario.test_samples) == scenario.test_targets))
 
@@ -101,18 +119,22 @@ def _count_selective(learner: Learner, scenario: Scenario) -> list[int]:
     return list((2 * means > means.sum(axis=0)).sum(axis=1).tolist())
 
 
-def _run_job(job: Job, scenario: Scenario) -> Result:
+def _run_job(job: PaperJob, scenario: Scenario) -> PaperRun:
     design = scenario.design
     selectivity = []
 
-    def note_selectivity(learner: Learner) -> None:
+    def note_selectivity(learner: Network) -> None:
         if job.measure_selectivity:
-            selectivity.append(_count_selective(learner, scenario))
+            selectivity.append(_count_selective(learner.rule, scenario))
 
     outcome = train(
-        design, scenario, score_each_task=job.score_each_task, after_task=note_selectivity
+        design,
+        scenario,
+        score_each_task=job.score_each_task,
+        after_task=note_selectivity,
+        tally=tally_events,
     )
-    learner = outcome.learner
+    learner = outcome.network
     classes = scenario.shape.outputs
     confusion = np.bincount(scenario.test_targets * classes + outcome.outputs, minlength=classes**2)
     return {
@@ -127,18 +149,20 @@ def _run_job(job: Job, scenario: Scenario) -> Result:
         "shape": asdict(scenario.shape),
         "activity": outcome.activity,
         "state_bytes": learner.state_bytes,
-        "passes": learner.passes(float(np.mean([len(task.targets) for task in scenario.tasks]))),
+        "passes": learner.rule.passes(
+            float(np.mean([len(task.targets) for task in scenario.tasks]))
+        ),
         "needs_task_boundaries": learner.needs_task_boundaries,
     }
 
 
-def run_jobs(groups: dict[Key, list[Job]], folder: Path) -> dict[Key, list[Result]]:
+def run_jobs(groups: dict[Key, list[PaperJob]], folder: Path) -> dict[Key, list[PaperRun]]:
     """Each group's results, in order. Those that `folder` holds already are not run again."""
     with open_workers() as workers:
         outcomes = jobs.JobCache(folder, workers).run(
             [j for group in groups.values() for j in group]
         )
     if failure := next((failure for _, failure in outcomes if failure), None):
-        raise InputError(f"A run failed: {failure} Run again to resume.")
-    results = (result for result, _ in outcomes)
+        raise type(failure)(f"A run failed: {failure} Run again to resume.")
+    results = (cast(PaperRun, result) for result, _ in outcomes)
     return {key: [next(results) for _ in group] for key, group in groups.items()}

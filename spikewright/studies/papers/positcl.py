@@ -14,10 +14,10 @@ from spikewright.model.stages.activity import PHASES
 from spikewright.progress import show_progress
 from spikewright.report.html import COLOURS, new_figure
 from spikewright.report.tables import Cell, Spread, Table
-from spikewright.runs.results import Result
 from spikewright.studies.papers.jobs import (
     Effort,
-    Job,
+    PaperJob,
+    PaperRun,
     Reproduction,
     estimate_runs,
     percent,
@@ -31,6 +31,8 @@ SYNAPSE_MEMORIES = (".weights", ".references", ".metas", ".gradients")
 
 @dataclass(frozen=True)
 class Column:
+    """One kind of synapse in Table 1: its `weight` format, and other `changes` to the preset."""
+
     weight: str
     changes: str = ""
     published: tuple[float, ...] = ()  # the five tasks and their mean, as printed
@@ -52,7 +54,7 @@ COLUMNS = {
 PRICED = ("fixed16", "fixed8, with aids", "posit8e0", "posit8e1", "posit8e2")
 
 
-def _accuracy_table(results: dict[str, list[Result]]) -> Table:
+def _accuracy_table(results: dict[str, list[PaperRun]]) -> Table:
     rows: list[list[Cell]] = []
     for name, runs in results.items():
         by_task = 100 * np.array([run["accuracy_matrix"][-1] for run in runs])
@@ -68,7 +70,7 @@ def _accuracy_table(results: dict[str, list[Result]]) -> Table:
     return Table("table1", "Table 1: accuracy (%) on each task after all five", columns, rows, note)
 
 
-def _price(design: Design, runs: list[Result]) -> dict[str, list[float]]:
+def _price(design: Design, runs: list[PaperRun]) -> dict[str, list[float]]:
     """µJ a sample in each run: for both phases, and for their accesses to synapse memory alone."""
     prices: dict[str, list[float]] = {}
     for summary in estimate_runs(design, runs):
@@ -116,7 +118,7 @@ def _plot_energy(energies: dict[str, dict[str, list[float]]]) -> Figure:
     return figure
 
 
-def _format_worth(results: dict[str, list[Result]]) -> str:
+def _format_worth(results: dict[str, list[PaperRun]]) -> str:
     def gap(first: str, second: str) -> str:
         pairs = zip(results[first], results[second], strict=True)
         return str(Spread.of([100 * (a["accuracy"] - b["accuracy"]) for a, b in pairs]))
@@ -130,12 +132,19 @@ def _format_worth(results: dict[str, list[Result]]) -> str:
 
 
 def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
+    """Train and price each column of Table 1.
+
+    Args:
+        folder: Where finished runs are kept, and reused from.
+        effort: "quick" takes a part of the shipped digits; the others take all of MNIST.
+        seeds: Runs of each design, or None for the usual number.
+    """
     source, usual_seeds = ("mnist-5k", 2) if effort == "quick" else ("mnist", 5)
     locate(source)
     data = [f"data.source={source}"] + ["data.train_per_task=400"] * (effort == "quick")
     jobs = {
         name: [
-            Job(load_design("positcl", [*data, f"seed={seed}", *changes]))
+            PaperJob(load_design("positcl", [*data, f"seed={seed}", *changes]))
             for seed in range(seeds or usual_seeds)
         ]
         for name, column in COLUMNS.items()

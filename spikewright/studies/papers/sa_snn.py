@@ -5,15 +5,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from spikewright.model.baselines.sdmlp import SdmlpRule
 from spikewright.model.design.file import load_design, revise_design
 from spikewright.model.design.keys import Design
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.report.tables import Cell, Table
-from spikewright.runs.results import Result
 from spikewright.studies.papers import sa_snn_plots as plots
 from spikewright.studies.papers.jobs import (
     Effort,
-    Job,
+    PaperJob,
+    PaperRun,
     Reproduction,
     is_available,
     percent,
@@ -44,12 +45,11 @@ def _schedule(design: Design, effort: Effort) -> list[str]:
         changes += [f"rule.batches_per_task={round(rule.batches_per_task * _QUICK_SHARE)}"]
     else:
         changes += [f"rule.batches_per_task={_PAPER_BATCHES}", "rule.batch_size=256"]
-        changes += [
-            f"rule.{key}={getattr(rule, key) / counts}" for key in ("hidden_rate", "readout_rate")
-        ]
+        changes.append(f"rule.hidden_rate={rule.hidden_rate / counts}")
+        changes.append(f"rule.readout_rate={rule.readout_rate / counts}")
     changes.append(f"network.threshold_spikes={round(design.network.threshold_spikes * counts)}")
-    if switch := getattr(rule, "switch_activations", 0):
-        changes.append(f"rule.switch_activations={round(switch * counts)}")
+    if isinstance(rule, SdmlpRule):
+        changes.append(f"rule.switch_activations={round(rule.switch_activations * counts)}")
     return changes
 
 
@@ -75,25 +75,25 @@ def _designs(
 
 def _plan_jobs(
     benchmarks: list[str], effort: Effort, seeds: int
-) -> dict[tuple[str, str], list[Job]]:
+) -> dict[tuple[str, str], list[PaperJob]]:
     jobs = {}
     for benchmark in benchmarks:
         for name, method in PLAN["methods"].items():
             curves = benchmark == STUDIED and "posit" not in name
             jobs[benchmark, name] = [
-                Job(design, curves, measure_selectivity=curves and name in _INSPECTED)
+                PaperJob(design, curves, measure_selectivity=curves and name in _INSPECTED)
                 for design in _designs(benchmark, method, effort, seeds)
             ]
     for study, variants in PLAN["studies"].items() if STUDIED in benchmarks else []:
         for name, change in variants.items():
             designs = _designs(STUDIED, PLAN["methods"]["SA-SNN"], effort, seeds, change)
             jobs[study, name] = (
-                [Job(design) for design in designs] if change else jobs[STUDIED, "SA-SNN"]
+                [PaperJob(design) for design in designs] if change else jobs[STUDIED, "SA-SNN"]
             )
     return jobs
 
 
-def _main_table(results: dict[tuple[str, str], list[Result]]) -> Table:
+def _main_table(results: dict[tuple[str, str], list[PaperRun]]) -> Table:
     columns = ["Method"]
     rows = []
     for benchmark in PLAN["benchmarks"]:
@@ -110,7 +110,7 @@ def _main_table(results: dict[tuple[str, str], list[Result]]) -> Table:
     return Table("table1", "Table 1: class-incremental accuracy (%)", columns, rows, note)
 
 
-def _cost_table(results: dict[tuple[str, str], list[Result]], benchmarks: list[str]) -> Table:
+def _cost_table(results: dict[tuple[str, str], list[PaperRun]], benchmarks: list[str]) -> Table:
     columns = ["Method", "Needs task boundaries"]
     rows = []
     for benchmark in benchmarks:
@@ -126,6 +126,13 @@ def _cost_table(results: dict[tuple[str, str], list[Result]], benchmarks: list[s
 
 
 def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
+    """Train each method on each benchmark whose data is there, and SA-SNN's variants.
+
+    Args:
+        folder: Where finished runs are kept, and reused from.
+        effort: "full" is the paper's number of batches; "short" and "quick" take fewer.
+        seeds: Runs of each design, or None for the usual number.
+    """
     seeds = seeds or (1 if effort == "quick" else 3)
     benchmarks = [
         name
@@ -147,7 +154,7 @@ def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
     if STUDIED not in benchmarks:
         return reproduction
 
-    def group(key: str) -> dict[str, list[Result]]:
+    def group(key: str) -> dict[str, list[PaperRun]]:
         return {name: runs for (first, name), runs in results.items() if first == key}
 
     methods = group(STUDIED)

@@ -5,10 +5,9 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spikewright.report.html import COLOURS, new_figure
-from spikewright.runs.results import Result
-from spikewright.studies.papers.jobs import percent
+from spikewright.studies.papers.jobs import PaperRun, percent
 
-Runs = dict[str, list[Result]]
+Runs = dict[str, list[PaperRun]]
 
 
 def _means_and_deviations(runs: Runs) -> tuple[list[float], list[float]]:
@@ -17,6 +16,7 @@ def _means_and_deviations(runs: Runs) -> tuple[list[float], list[float]]:
 
 
 def plot_curves(methods: Runs) -> Figure:
+    """Figure 2: each method's accuracy as tasks are learned, and SA-SNN's on each task."""
     figure, (overall, by_task) = new_figure(2, 3.6)
     matrices = {
         name: 100 * np.mean([r["accuracy_matrix"] for r in runs], axis=0)
@@ -38,6 +38,7 @@ def plot_curves(methods: Runs) -> Figure:
 
 
 def plot_ablations(variants: Runs) -> Figure:
+    """Figure 3: each variant's accuracy, with its deviation over the seeds."""
     figure, (plot,) = new_figure(1, 2.6)
     means, deviations = _means_and_deviations(variants)
     plot.bar_label(plot.barh(list(variants), means, xerr=deviations), fmt="%.1f", padding=4)
@@ -47,6 +48,7 @@ def plot_ablations(variants: Runs) -> Figure:
 
 
 def plot_sweeps(studies: dict[str, Runs]) -> Figure:
+    """Figure 4a and b: accuracy against a parameter. `studies` has each one's runs by value."""
     figure, axes = new_figure(len(studies), 2.6, sharey=True)
     for plot, (study, variants) in zip(axes, studies.items(), strict=True):
         plot.errorbar(list(variants), *_means_and_deviations(variants), fmt="o-", capsize=3)
@@ -54,7 +56,8 @@ def plot_sweeps(studies: dict[str, Runs]) -> Figure:
     return figure
 
 
-def plot_confusions(runs: dict[str, Result]) -> Figure:
+def plot_confusions(runs: dict[str, PaperRun]) -> Figure:
+    """Figure 4c: each method's confusion matrix, in per cent of the true class."""
     figure, axes = new_figure(len(runs), 3.1)
     for plot, (name, run) in zip(axes, runs.items(), strict=True):
         counts = np.array(run["confusion"])
@@ -68,7 +71,8 @@ def plot_confusions(runs: dict[str, Result]) -> Figure:
     return figure
 
 
-def plot_selectivity(runs: dict[str, Result]) -> Figure:
+def plot_selectivity(runs: dict[str, PaperRun]) -> Figure:
+    """Figure 4d: for each method, the neurons selective for each class after each task."""
     figure, axes = new_figure(len(runs), 3.0, sharey=True)
     for plot, (name, run) in zip(axes, runs.items(), strict=True):
         counts = np.array(run["selectivity"])

@@ -11,10 +11,10 @@ from spikewright.model.design.file import load_design, revise_design
 from spikewright.progress import show_progress
 from spikewright.report.html import new_figure
 from spikewright.report.tables import Cell, Spread, Table
-from spikewright.runs.results import Result
 from spikewright.studies.papers.jobs import (
     Effort,
-    Job,
+    PaperJob,
+    PaperRun,
     Reproduction,
     estimate_runs,
     is_available,
@@ -32,19 +32,19 @@ FAMILIES = {
     "fixed point": {bits: f"fixed{bits}f{bits - 2}" for bits in WIDTHS},
 }
 ERROR_RATES = (1e-4, 1e-3, 3e-3, 1e-2, 3e-2, 1e-1)
-Groups = dict[tuple[str, str], list[Job]]
-Results = dict[tuple[str, str], list[Result]]
+Groups = dict[tuple[str, str], list[PaperJob]]
+Results = dict[tuple[str, str], list[PaperRun]]
 
 
 def _plan_jobs(effort: Effort, seeds: int) -> Groups:
-    def jobs(*changes: str, rates: tuple[float, ...] = ()) -> list[Job]:
+    def jobs(*changes: str, rates: tuple[float, ...] = ()) -> list[PaperJob]:
         keys = ["data.class_order=shuffled", *" ".join(changes).split()]
         if effort == "quick":
             keys = [key.replace("source=mnist", "source=mnist-5k") for key in keys]
             keys = ["data.train_per_task=500", "data.test_per_task=100", *keys]
         preset = load_design("selective")
         designs = [revise_design(preset, [*keys, f"seed={seed}"]) for seed in range(seeds)]
-        return [Job(design, bit_error_rates=rates) for design in designs]
+        return [PaperJob(design, bit_error_rates=rates) for design in designs]
 
     base = PLAN["benchmarks"][BASE]
     streams = {name: f"{base} {change}" for name, change in PLAN["streams"].items()}
@@ -81,7 +81,7 @@ def _energies(groups: Groups, results: Results) -> dict[tuple[str, str], list[fl
         for key in priced:
             summaries = estimate_runs(groups[key][0].design, results[key])
             pj = [[s["train_pj_per_sample"], s["inference_pj_per_sample"]] for s in summaries]
-            energies[key] = (np.mean(pj, axis=0) / 1e6).tolist()
+            energies[key] = (np.array(pj, float).mean(axis=0) / 1e6).tolist()
             advance(1 / len(priced))
     return energies
 
@@ -122,6 +122,13 @@ def _plot_errors(spreads: dict[str, list[Spread]]) -> Figure:
 
 
 def reproduce(folder: Path, effort: Effort, seeds: int | None) -> Reproduction:
+    """Train each benchmark, stream, ablation and format whose data is there.
+
+    Args:
+        folder: Where finished runs are kept, and reused from.
+        effort: "quick" takes a few hundred samples a task; the others take all.
+        seeds: Runs of each design, or None for the usual number.
+    """
     seeds = seeds or (1 if effort == "quick" else 5)
     groups = _plan_jobs(effort, seeds)
     results = run_jobs(groups, folder)

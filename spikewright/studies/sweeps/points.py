@@ -6,25 +6,23 @@ from dataclasses import dataclass, field
 from spikewright.hw.hardware import Hardware
 from spikewright.model.design.file import revise_design
 from spikewright.model.design.keys import Design
-from spikewright.model.errors import InputError
-from spikewright.model.stages.activity import PHASES
-from spikewright.model.stages.learner import Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.errors import InputError, SpikewrightError
+from spikewright.model.network import Network
+from spikewright.model.stages.shapes import Shape
 from spikewright.progress import quietly
-from spikewright.runs.results import Result
-from spikewright.steps.price import count_parts, estimate_by_cells
-from spikewright.studies.jobs import Job, JobCache
+from spikewright.steps.price import count_parts, estimate_by_cells, summarise_activity
+from spikewright.studies.jobs import Job, JobCache, JobResult
 from spikewright.studies.sweeps.space import Changes, Constraints
 from spikewright.targets.fpga.boards import find_board, fit_to
 
 
 @dataclass
 class Point:
-    """Energies and accuracies are means over the seeds."""
+    """One set of `changes` to a sweep's design, and its scores as means over the seeds."""
 
     changes: Changes
     design: Design | None = None
-    failure: str | None = None
+    failure: SpikewrightError | None = None
     accuracies: list[float] = field(default_factory=list)  # on validation data
     test_accuracies: list[float] = field(default_factory=list)  # only for the front
     train_pj: float | None = None
@@ -37,40 +35,56 @@ class Point:
 
     @property
     def accuracy(self) -> float:
+        """The mean accuracy on validation data, from 0 to 1."""
         return statistics.fmean(self.accuracies)
 
     @property
     def energy_pj(self) -> float | None:
-        """Of learning one sample and classifying one."""
+        """The energy of learning one sample and classifying one."""
         return self.inference_pj and self.inference_pj + (self.train_pj or 0)
 
 
-def _price(job: tuple[Design, list[Result], str | None]) -> Result:
+@dataclass
+class _Price:
+    """What a worker finds out about a trained point. `design` has the board's choices."""
+
+    design: Design
+    memory_bytes: int
+    fits_board: bool = True
+    train_pj: float | None = None
+    inference_pj: float | None = None
+    area_um2: float | None = None
+    cells: int | None = None
+
+
+def _mean(energies: list[float | None]) -> float | None:
+    return energies[0] and statistics.fmean(each or 0 for each in energies)
+
+
+def _price(job: tuple[Design, list[JobResult], str | None]) -> _Price:
     design, runs, board = job
-    learner = create_learner(design, Shape(**runs[0]["shape"]))
+    learner = Network(design, Shape(**runs[0]["shape"]))
     hardware = Hardware(learner)
-    figures: Result = {"memory_bytes": learner.state_bytes}
+    price = _Price(design, learner.state_bytes)
     if board:
         try:
             hardware = fit_to(find_board(board), design, learner.shape)
-            figures["design"] = hardware.learner.design
-        except InputError as error:
-            figures["misfit"] = str(error)
+            price.design = hardware.network.design
+        except InputError:
+            price.fits_board = False
     if not hardware.can_be_priced:
-        return figures
+        return price
     with quietly():
         estimate = estimate_by_cells(hardware)
         cells = count_parts(hardware)
-    summaries = [estimate.summarise(run["activity"]) for run in runs]
-    for phase in PHASES:
-        energies = [summary[f"{phase}_pj_per_sample"] for summary in summaries]
-        figures[f"{phase}_pj"] = energies[0] and statistics.fmean(energies)
+    summaries = [summarise_activity(estimate, run["activity"]) for run in runs]
     areas = summaries[0]["area_um2"]
-    return figures | {
-        "area_um2": sum(areas.values()) if len(areas) == 2 else None,
-        "cells": sum(copies * cells[part].total for part, copies in hardware.copies().items()),
-        "memory_bytes": sum(memory.size_bytes for memory in hardware.memories()),
-    }
+    price.train_pj = _mean([summary["train_pj_per_sample"] for summary in summaries])
+    price.inference_pj = _mean([summary["inference_pj_per_sample"] for summary in summaries])
+    price.area_um2 = sum(areas.values()) if len(areas) == 2 else None
+    price.cells = sum(copies * cells[part].total for part, copies in hardware.copies().items())
+    price.memory_bytes = sum(memory.size_bytes for memory in hardware.memories())
+    return price
 
 
 class Scorer:
@@ -81,7 +95,7 @@ class Scorer:
         self._seeds = seeds
         self._constraints = constraints
 
-    def _train_all(self, points: list[Point], split: str) -> list[tuple[Point, list[Result]]]:
+    def _train_all(self, points: list[Point], split: str) -> list[tuple[Point, list[JobResult]]]:
         """The runs of each point that did not fail."""
         designs = [(point, point.design) for point in points if point.design]
         jobs = [
@@ -95,7 +109,7 @@ class Scorer:
             own = [next(outcomes) for _ in range(self._seeds)]
             point.failure = next((failure for _, failure in own if failure), None)
             if not point.failure:
-                trained.append((point, [result for result, _ in own]))
+                trained.append((point, [result for result, _ in own if result]))
         return trained
 
     def score(self, base: Design, changes: list[Changes]) -> list[Point]:
@@ -106,21 +120,25 @@ class Scorer:
             try:
                 point.design = revise_design(base, point.changes)
             except InputError as error:
-                point.failure = str(error)
+                point.failure = error
         trained = self._train_all(points, "validation")
         jobs = [(point.design, runs, limits.board) for point, runs in trained]
         priced = self._jobs.map(f"Pricing {len(jobs)} points", _price, jobs)
-        for (point, runs), (figures, failure) in zip(trained, priced, strict=True):
+        for (point, runs), (price, failure) in zip(trained, priced, strict=True):
             point.accuracies = [run["accuracy"] for run in runs]
             point.failure = failure
-            if not failure:
-                misfit = figures.pop("misfit", None)
-                vars(point).update(figures)
+            if price:
+                point.design = price.design
+                point.train_pj = price.train_pj
+                point.inference_pj = price.inference_pj
+                point.area_um2 = price.area_um2
+                point.cells = price.cells
+                point.memory_bytes = price.memory_bytes
                 unmet = {
                     "accuracy": point.accuracy < (limits.min_accuracy or 0),
                     "memory": limits.max_bytes is not None
-                    and figures["memory_bytes"] > limits.max_bytes,
-                    "board": bool(misfit),
+                    and price.memory_bytes > limits.max_bytes,
+                    "board": not price.fits_board,
                 }
                 point.unmet = [name for name, fails in unmet.items() if fails]
         return points

@@ -4,9 +4,8 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from spikewright.flow import Arrays, with_data
 from spikewright.model.design.file import design_to_toml, revise_design
@@ -15,7 +14,8 @@ from spikewright.model.design.unused_keys import unused_keys
 from spikewright.model.errors import InputError
 from spikewright.report.sweep import sweep_page, sweep_table
 from spikewright.runs.owned_files import digest_content
-from spikewright.runs.results import Result, RunFolder, stamp
+from spikewright.runs.results import RunFolder, stamp
+from spikewright.runs.schema import PointRecord, SweepResult
 from spikewright.studies.jobs import JobCache
 from spikewright.studies.sweeps.points import Point, Scorer
 from spikewright.studies.sweeps.search import mark_front, search
@@ -26,6 +26,7 @@ from spikewright.targets.fpga.boards import find_board
 SEEDS_LIMIT = 100
 _OUTPUTS = ("sweep.json", "sweep.csv", "front.tex", "sweep.html")
 _PATHS = [".".join(key) for key in PATH_KEYS]
+_FOLDERS = re.compile(r"(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\:,;]+)+[/\\]")
 
 
 def _refuse_unused(design: Design, choices: Choices) -> None:
@@ -50,17 +51,31 @@ def _shown(key: str, value: Any, choices: Choices) -> Any:
     return "/".join(Path(str(value)).parts[-depth:])
 
 
-def _describe(number: int, point: Point, choices: Choices) -> Result:
-    figures = {name: value for name, value in vars(point).items() if name != "design"}
-    figures["changes"] = {key: _shown(key, value, choices) for key, value in point.changes.items()}
+def _point_file(number: int) -> str:
+    return f"points/{number:03}.toml"
+
+
+def _describe(number: int, point: Point, choices: Choices) -> PointRecord:
+    record: PointRecord = {
+        "point": number,
+        "file": _point_file(number) if point.design else None,
+        "accuracy": point.accuracy if point.accuracies else None,
+        "energy_pj": point.energy_pj,
+        "changes": {key: _shown(key, value, choices) for key, value in point.changes.items()},
+        "failure": _FOLDERS.sub("", str(point.failure)) if point.failure else None,
+        "accuracies": point.accuracies,
+        "test_accuracies": point.test_accuracies,
+        "train_pj": point.train_pj,
+        "inference_pj": point.inference_pj,
+        "area_um2": point.area_um2,
+        "cells": point.cells,
+        "memory_bytes": point.memory_bytes,
+        "unmet": point.unmet,
+        "on_front": point.on_front,
+    }
     if point.design:
-        figures["technology"] = Path(point.design.energy.technology).name
-    if point.failure:
-        folders = r"(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\:,;]+)+[/\\]"
-        figures["failure"] = re.sub(folders, "", point.failure)
-    scored = {"accuracy": point.accuracy, "energy_pj": point.energy_pj} if point.accuracies else {}
-    file = f"points/{number:03}.toml" if point.design else None
-    return {"point": number, "file": file, "accuracy": None, "energy_pj": None} | scored | figures
+        record["technology"] = Path(point.design.energy.technology).name
+    return record
 
 
 def sweep(
@@ -76,7 +91,7 @@ def sweep(
     board: str | None = None,
     scheduler: str | None = None,
     overwrite: bool = False,
-) -> Result:
+) -> SweepResult:
     """Score every combination of `vary`, or the `trials` that Optuna picks, and find the front.
 
     Points are compared on validation data. Only the front is then scored on the test set.
@@ -92,9 +107,8 @@ def sweep(
     changes = [] if trials else grid(choices)
     design = design if data is None else with_data(design, data, run)
     shown = {key: [_shown(key, each, choices) for each in own] for key, own in choices.items()}
-    plan = {"vary": shown, "seeds": seeds, "trials": trials, "constraints": asdict(constraints)}
     space = digest_content(json.dumps([design_to_toml(design), shown], default=str))[:16]
-    if not overwrite and (finished := run.read_any("sweep")) and finished.get("space") != space:
+    if not overwrite and (finished := run.read_any("sweep")) and finished["space"] != space:
         raise InputError(
             f"{run.path} holds another finished sweep. Choose another folder, or use --overwrite."
         )
@@ -106,20 +120,35 @@ def sweep(
             points = search(choices, trials, design.seed, lambda batch: scorer.score(design, batch))
         else:
             points = scorer.score(design, changes)
-        if all(point.failure for point in points):
-            raise InputError(f"Every point failed. The first: {points[0].failure}")
+        if (first := points[0].failure) and all(point.failure for point in points):
+            raise type(first)(f"Every point failed. The first: {first}")
         mark_front(points)
         scorer.test([point for point in points if point.on_front])
     described = [_describe(number, point, choices) for number, point in enumerate(points)]
-    result = json.loads(json.dumps(plan | {"space": space, "points": described}, default=str))
     technologies = dict.fromkeys(each["technology"] for each in described if not each["failure"])
-    result |= {"name": design.name, "technology": " and ".join(technologies)}
+    result: SweepResult = {
+        **stamp("sweep", design),
+        "vary": shown,
+        "seeds": seeds,
+        "trials": trials,
+        "constraints": {
+            "min_accuracy": min_accuracy,
+            "max_bytes": max_bytes,
+            "board": constraints.board,
+        },
+        "space": space,
+        "points": described,
+        "name": design.name,
+        "technology": " and ".join(technologies),
+    }
+    # A varied value may be any object, and the result must equal its file.
+    result = cast(SweepResult, json.loads(json.dumps(result, default=str)))
     files = {
-        own["file"]: design_to_toml(point.design, run.path / "points")
-        for point, own in zip(points, described, strict=True)
+        _point_file(number): design_to_toml(point.design, run.path / "points")
+        for number, point in enumerate(points)
         if point.design
     }
     files["sweep.csv"] = sweep_table(result).as_csv()
     files["front.tex"] = sweep_table(result, only_front=True).as_latex()
     files["sweep.html"] = sweep_page(result)
-    return run.write("sweep", stamp("sweep", design, result), files, old_points)
+    return run.write("sweep", result, files, old_points)

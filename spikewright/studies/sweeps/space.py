@@ -47,6 +47,7 @@ def _expand(text: str) -> list[Any]:
 
 
 def check_choices(choices: Mapping[str, Iterable[Any]]) -> Choices:
+    """Each key's values as a plain list with no repeat. Refuses a key that has none."""
     checked: Choices = {}
     for key, values in choices.items():
         if key.strip().lower() in ("seed", "data.evaluate_on"):
@@ -62,6 +63,7 @@ def check_choices(choices: Mapping[str, Iterable[Any]]) -> Choices:
 
 
 def grid(choices: Choices) -> list[Changes]:
+    """Every combination of the keys' values. Refuses more than `POINTS_LIMIT` of them."""
     if (size := math.prod(map(len, choices.values()))) > POINTS_LIMIT:
         raise InputError(
             f"The grid has {size:,} points, and the limit is {POINTS_LIMIT:,}. Use --trials."
@@ -71,7 +73,15 @@ def grid(choices: Choices) -> list[Changes]:
 
 @dataclass(frozen=True)
 class Constraints:
-    min_accuracy: float | None = None  # from 0 to 1
+    """What a point must meet to be on the front. None sets no limit.
+
+    Attributes:
+        min_accuracy: On validation data, from 0 to 1.
+        max_bytes: Of all memories together.
+        board: The name of a board that the core must fit.
+    """
+
+    min_accuracy: float | None = None
     max_bytes: int | None = None
     board: str | None = None
 

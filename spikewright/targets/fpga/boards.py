@@ -5,12 +5,13 @@ from dataclasses import dataclass, field, replace
 
 from spikewright.hw.hardware import Hardware
 from spikewright.hw.sequencer.schedule import Schedule
+from spikewright.hw.sequencer.words import depth_of, values_per_word, width_of
 from spikewright.model.design.file import revise_design
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, suggest
+from spikewright.model.network import Network
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.learner import Shape
-from spikewright.model.training.loop import create_learner
+from spikewright.model.stages.shapes import Shape
 
 Shapes = tuple[tuple[int, int], ...]  # the words × bits that one block can be
 
@@ -100,6 +101,7 @@ BOARDS = {
 
 
 def find_board(name: str) -> Board:
+    """The board of this name, in any letter case. Refuses an unknown one."""
     if (board := BOARDS.get(name.strip().lower())) is None:
         raise InputError(f"The board cannot be '{name}'. {suggest(name, BOARDS)}")
     return board
@@ -108,12 +110,13 @@ def find_board(name: str) -> Board:
 def _tiles(memory: Memory, lanes: int, shape: tuple[int, int], byte_bits: int) -> int:
     (words, bits) = shape
     byte = min(byte_bits, shape[1])
-    width = memory.values_per_word(lanes) * math.ceil(memory.bits / byte) * byte
-    return math.ceil(memory.depth(lanes) / words) * math.ceil(width / bits)
+    width = values_per_word(memory, lanes) * math.ceil(memory.bits / byte) * byte
+    return math.ceil(depth_of(memory, lanes) / words) * math.ceil(width / bits)
 
 
 def ram_blocks(board: Board, memory: Memory, lanes: int) -> int:
-    if memory.depth(lanes) * memory.width(lanes) <= board.logic_ram_bits:
+    """The fewest RAM blocks that hold a memory of a core with `lanes`; 0 if it becomes logic."""
+    if depth_of(memory, lanes) * width_of(memory, lanes) <= board.logic_ram_bits:
         return 0
     return min(_tiles(memory, lanes, shape, board.byte_bits) for shape in board.ram_shapes)
 
@@ -148,7 +151,7 @@ def find_misfit(board: Board, schedule: Schedule) -> str | None:
         room = board.large_rams * math.prod(LARGE_RAM) // 8
         return (
             f"The memory '{large.name}' has {large.size_bytes:,} bytes in words of "
-            f"{large.width(lanes)} bits, and needs {needed} of the {board.large_rams} SPRAMs "
+            f"{width_of(large, lanes)} bits, and needs {needed} of the {board.large_rams} SPRAMs "
             f"({room:,} bytes) of {board.name}. "
             + (shrink if large.size_bytes > room else "Use fewer hardware.lanes")
             + "."
@@ -175,7 +178,7 @@ def fit_to(board: Board, design: Design, shape: Shape) -> Hardware:
     for lanes in [given["lanes"]] if "lanes" in given else board.lanes:
         keys = board.hardware | given | {"lanes": lanes}
         chosen = revise_design(design, {f"hardware.{key}": value for key, value in keys.items()})
-        hardware = Hardware(create_learner(chosen, shape))
+        hardware = Hardware(Network(chosen, shape))
         if (misfit := find_misfit(board, hardware.schedule)) is None:
             return hardware
         misfits.append(misfit)

@@ -3,7 +3,7 @@
 from spikewright.hw.hardware import Hardware
 from spikewright.hw.host.links import samples_in_flight
 from spikewright.hw.shell import commands
-from spikewright.hw.stages.sample_buffer import packet_bytes
+from spikewright.hw.shell.packets import packet_bytes
 from spikewright.targets.fpga.boards import Board, receive_buffer_bytes
 
 _BYTE_SECONDS = commands.FRAME_BITS / commands.BAUD
@@ -17,8 +17,7 @@ def rate_over_uart(board: Board, hardware: Hardware, core_seconds: float) -> flo
     `core_seconds` is the core's time for one sample. The slowest of three things sets the pace: the
     line to the board; the core with its reply; and a round trip, which the samples in flight share.
     """
-    assert hardware.engine
-    packet = packet_bytes(hardware.learner.shape, hardware.engine.takes_rasters)
+    packet = packet_bytes(hardware.packet_shape)
     in_flight = samples_in_flight(packet, receive_buffer_bytes(board, hardware.schedule))
     sending = (commands.START_BYTES + packet) * _BYTE_SECONDS
     answering = core_seconds + commands.WORD_BYTES * _BYTE_SECONDS

@@ -52,6 +52,7 @@ class Top(wiring.Component):
         return locked
 
     def elaborate(self, platform: object) -> Module:
+        """Make the clock and the power-on reset, and join the bridge to the pins."""
         m = Module()
         m.domains.sync = sync = ClockDomain()
         steady = Const(1)

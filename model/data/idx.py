@@ -16,6 +16,7 @@ _IDX_TYPES = {8: "u1", 9: "i1", 11: ">i2", 12: ">i4", 13: ">f4", 14: ">f8"}
 
 
 def refuse_web_page(start: bytes, where: object) -> None:
+    """Raise `InputError` if a file that begins with `start` is HTML. `where` names the file."""
     if start.lstrip().startswith(b"<"):
         raise InputError(
             f"{where} is an HTML page, not data: probably a server's error page. Download it again."
@@ -23,6 +24,7 @@ def refuse_web_page(start: bytes, where: object) -> None:
 
 
 def read_idx(path: Path) -> Array:
+    """The array in an IDX file, gzipped or not. Its size is checked before it is loaded."""
     with path.open("rb") as file:
         refuse_web_page(file.read(64), path)
     try:
@@ -43,7 +45,7 @@ def read_idx(path: Path) -> Array:
 
 
 def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
-    """The folder's IDX files by split and content, under MNIST's names or EMNIST's."""
+    """A folder's IDX files, named as MNIST's or EMNIST's are, by keys like `("test", "labels")`."""
     found: dict[tuple[str, str], Path] = {}
     for path in sorted(folder.iterdir()):
         match = re.search(r"(train|t10k|test)\W(images|labels)\Widx", path.name.lower())
@@ -57,6 +59,7 @@ def idx_files(folder: Path) -> dict[tuple[str, str], Path]:
 
 
 def read_idx_folder(folder: Path) -> Dataset:
+    """The data set in a folder of IDX files. The test files may be missing."""
     files = idx_files(folder)
 
     def read(split: str) -> Split:

@@ -1,4 +1,4 @@
-"""Splitting a table's rows into cells with pyarrow, a block at a time to bound the memory."""
+"""Splitting a table's rows into cells with pyarrow, a batch at a time to bound the memory."""
 
 import itertools
 import re
@@ -17,16 +17,18 @@ from spikewright.model.data.tables.text import open_text, read_line
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
-BLOCK_CHARACTERS = 1 << 20  # for each 256 columns, since each column of a block costs some calls
+BATCH_CHARACTERS = 1 << 20  # for each 256 columns, since each column of a batch costs some calls
 _CELL_LINES_LIMIT = 1000
 
 
 @dataclass(frozen=True)
-class Block:
-    """Some rows of a table.
+class RowBatch:
+    """Consecutive rows of a table, split into cells.
 
-    `columns` holds a pyarrow array of text for each column, and `lines` each row's line number.
-    `empty_lines` are rows that have cells, all of them empty. They are left out of `columns`.
+    Attributes:
+        columns: A pyarrow array of text for each column. It is empty if the batch has no rows.
+        lines: The line number of each row.
+        empty_lines: The line numbers of rows whose cells are all empty. `columns` leaves them out.
     """
 
     columns: list[Any]
@@ -35,7 +37,10 @@ class Block:
 
 
 def _tidy_spaces(text: str, layout: Layout) -> str:
-    """pyarrow takes each space for a separator, and a quote only at the very start of a cell."""
+    """Remove the spaces that would mislead pyarrow.
+
+    It takes each space of a run for a separator, and sees a quote only at the very start of a cell.
+    """
     if layout.separator == " ":
         text = text.replace("\t", " ")
         while "  " in text:
@@ -111,31 +116,34 @@ def _even_out(text: str, ragged: list[Any], lines: Array, layout: Layout) -> str
     return "\n".join(evened.get(row, row) for row in rows)
 
 
+def _unclosed_quote(layout: Layout, line: int) -> InputError:
+    return InputError(f"{layout.path}, line {line} opens a quote that never ends. Close it.")
+
+
 def _split_cells(text: str, lines: Array, layout: Layout) -> tuple[list[Any], Array]:
     """The columns of `text`, and those of its `lines` that start a row."""
     table, ragged = _parse(text, layout)
     if ragged:
         table, ragged = _parse(_even_out(text, ragged, lines, layout), layout)
     if not len(table):
-        raise InputError(f"{layout.path}, line {lines[0]} opens a quote that never ends. Close it.")
-    columns = [column.chunk(0) for column in table.columns]  # one block was parsed
+        raise _unclosed_quote(layout, lines[0])
+    columns = [column.chunk(0) for column in table.columns]  # `_parse` makes a single chunk
     if len(table) == len(lines):
         return columns, lines
     breaks = (np.from_dlpack(pyarrow.compute.count_substring(each, "\n")) for each in columns)
     spans = sum(breaks, np.ones(len(table), int))  # a quoted cell may hold line breaks
     starts = np.cumsum(spans) - spans
     if ragged or spans.sum() != len(lines):
-        line = lines[starts[-1]]
-        raise InputError(f"{layout.path}, line {line} opens a quote that never ends. Close it.")
+        raise _unclosed_quote(layout, lines[starts[-1]])
     return columns, lines[starts]
 
 
-def _parse_blocks(layout: Layout) -> Iterator[Block]:
+def _parse_batches(layout: Layout) -> Iterator[RowBatch]:
     line = layout.first_line
     with open_text(layout.path) as file:
         for _ in itertools.islice(file, line - 1):
             pass
-        while text := file.read(BLOCK_CHARACTERS * min(1 + layout.width // 256, 16)):
+        while text := file.read(BATCH_CHARACTERS * min(1 + layout.width // 256, 16)):
             parts = ["\n", text, read_line(file, layout.path)]
             quotes = sum(part.count(layout.quote) for part in parts if layout.quote in part)
             while quotes % 2 and len(parts) < _CELL_LINES_LIMIT:  # end outside a quoted cell
@@ -146,15 +154,17 @@ def _parse_blocks(layout: Layout) -> Iterator[Block]:
             lines = np.arange(line, line + text.count("\n") - 1)
             line += len(lines)
             rows, lines, empty_lines = _remove_blanks(text, lines, layout)
-            columns, lines = _split_cells(rows, lines, layout) if rows else ([], lines)
-            yield Block(columns, lines, empty_lines)
+            columns: list[Any] = []
+            if rows:
+                columns, lines = _split_cells(rows, lines, layout)
+            yield RowBatch(columns, lines, empty_lines)
 
 
-def read_blocks(layout: Layout) -> Iterator[Block]:
-    """The rows of a table in order. The next block is parsed while the caller works on this one."""
-    blocks = _parse_blocks(layout)
+def read_batches(layout: Layout) -> Iterator[RowBatch]:
+    """The rows of a table in order. The next batch is parsed while the caller works on this one."""
+    batches = _parse_batches(layout)
     with ThreadPoolExecutor(1) as parser:
-        coming = parser.submit(next, blocks, None)
-        while block := coming.result():
-            coming = parser.submit(next, blocks, None)
-            yield block
+        coming = parser.submit(next, batches, None)
+        while batch := coming.result():
+            coming = parser.submit(next, batches, None)
+            yield batch
