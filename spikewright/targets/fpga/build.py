@@ -10,13 +10,24 @@ from spikewright.hw.export.verilog import to_verilog
 from spikewright.hw.export.yosys import run_tool, run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.sequencer.ram import ram_name
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, ToolError
 from spikewright.progress import show_progress
+from spikewright.runs.schema import ResourceRecord
 from spikewright.targets.fpga.boards import Board, large_memory, ram_blocks, receive_buffer_bytes
 from spikewright.targets.fpga.top import Top
 
 # Synthesis options, nextpnr's option for its output, and the tool that packs that.
-_FAMILIES = {"ecp5": ("", "--textcfg", "ecppack"), "ice40": ("-dsp -dff", "--asc", "icepack")}
+_FAMILIES = {
+    "ecp5": ("", "--textcfg", "ecppack"),
+    "ice40": ("-dsp -dff -dffe_min_ce_use 4", "--asc", "icepack"),
+}
+# An iCE40 runs out of cells long before it misses its clock. There a comparison is smaller in LUTs
+# than on the carry chain, and this script of ABC's finds fewer LUTs.
+_BEFORE_SYNTHESIS = {
+    "ecp5": "",
+    "ice40": "proc; opt_expr; wreduce; techmap t:$lt t:$gt t:$le t:$ge; "
+    "scratchpad -copy abc9.script.flow2 abc9.script; ",
+}
 _ATTEMPTS = 3
 _NEAR_MISS = 0.85  # another placement often closes a small gap in timing
 _SMALL_RAM = {"ecp5": "distributed", "ice40": "auto"}
@@ -24,14 +35,17 @@ _SMALL_RAM = {"ecp5": "distributed", "ice40": "auto"}
 
 @dataclass(frozen=True)
 class Routed:
+    """A routed design: its source, its bitstream, and nextpnr's figures and log."""
+
     verilog: str
     bitstream: bytes
     fmax_mhz: float
-    resources: dict[str, dict[str, int]]
+    resources: dict[str, ResourceRecord]
     log: str
 
 
 def check_buildable(board: Board, clock_mhz: int | None) -> None:
+    """Refuse a clock that the board cannot make, or a missing nextpnr, before any long work."""
     if clock_mhz not in (None, *board.clocks_mhz):
         clocks = " or ".join(map(str, board.clocks_mhz))
         raise InputError(f"{board.name} runs at {clocks} MHz. Choose one.")
@@ -66,13 +80,12 @@ def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
                 "hardware.lanes, hardware.counter_bits = 0, hardware.top_k = 'search', or a "
                 "narrower formats.compute."
             )
-        raise InputError(f"nextpnr failed: {result.stderr.strip()[-400:]} Try a smaller design.")
+        raise ToolError(f"nextpnr failed: {result.stderr.strip()[-400:]} Try a smaller design.")
     return result.stderr
 
 
-def build_bitstream(board: Board, hardware: Hardware, clock_mhz: int) -> Routed:
-    options, _, packer = _FAMILIES[board.family]
-    verilog = board_verilog(board, hardware, clock_mhz)
+def synthesis_script(board: Board, hardware: Hardware) -> str:
+    """The Yosys commands that map `board_verilog`, as board.v, to the FPGA's own cells."""
     script = "read_verilog board.v; "
     schedule = hardware.schedule
     for memory in schedule.memories:
@@ -81,10 +94,22 @@ def build_bitstream(board: Board, hardware: Hardware, clock_mhz: int) -> Routed:
         script += (
             f'setattr -set ram_style "{style}" {hardware.module(CORE)}_{ram_name(memory)}/words; '
         )
-    script += f"synth_{board.family} {options} -top {hardware.module('board')} -json netlist.json"
+    script += _BEFORE_SYNTHESIS[board.family]
+    options = _FAMILIES[board.family][0]
+    return script + f"synth_{board.family} {options} -top {hardware.module('board')}"
+
+
+def build_bitstream(board: Board, hardware: Hardware, clock_mhz: int) -> Routed:
+    """Synthesise, place, route and pack the board's top level.
+
+    A placement that just misses `clock_mhz` is tried again with another seed. The last one is
+    returned even if it misses, so compare its `fmax_mhz` with the clock.
+    """
+    packer = _FAMILIES[board.family][2]
+    verilog = board_verilog(board, hardware, clock_mhz)
     with workspace({"board.v": verilog, "pins.txt": board.constraints}) as folder:
         with show_progress("Synthesising"):
-            run_yosys(script, folder)
+            run_yosys(f"{synthesis_script(board, hardware)} -json netlist.json", folder)
         for seed in range(1, _ATTEMPTS + 1):
             with show_progress(f"Placing and routing, attempt {seed} (some minutes)"):
                 log = _route(board, clock_mhz, seed, folder)
@@ -94,7 +119,7 @@ def build_bitstream(board: Board, hardware: Hardware, clock_mhz: int) -> Routed:
                 break
         packed = run_tool(f"nextpnr_{board.family}", packer, ["routed.txt", "board.bit"], folder)
         if packed.returncode:
-            raise InputError(f"{packer} failed: {packed.stderr.strip()[-400:]}")
+            raise ToolError(f"{packer} failed: {packed.stderr.strip()[-400:]}")
         return Routed(
             verilog,
             (folder / "board.bit").read_bytes(),
