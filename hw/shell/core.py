@@ -38,7 +38,13 @@ def merge_stages(top: str) -> str:
 
     An instance `x` of the stage `rule` is then named `stage_rule__x`.
     """
-    return f"flatten -noscopeinfo -separator __ t:{top}_{STAGE_PREFIX}*"
+    # `flatten` goes all the way down unless a module forbids it, and remembers its separator.
+    return (
+        "setattr -mod -set keep_hierarchy 1 *; "
+        f"setattr -mod -unset keep_hierarchy {top}_{STAGE_PREFIX}*; "
+        f"flatten -noscopeinfo -separator __ t:{top}_{STAGE_PREFIX}*; "
+        "scratchpad -unset flatten.separator; setattr -mod -unset keep_hierarchy *"
+    )
 
 
 def _build_stages(network: Network) -> dict[str, StageHardware]:

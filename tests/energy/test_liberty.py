@@ -162,6 +162,9 @@ def test_a_core_on_a_library_that_has_three_gates(tiny_flow, tmp_path):
     assert "at gate level" in CliRunner().invoke(app, arguments, catch_exceptions=False).output
     result = json.loads((tmp_path / "run/energy.json").read_text())
     assert_checks_out(result)
+    # The gates of each block are told from those of the control.
+    logic = [item for item in result["items"] if item["kind"] == "logic" and item["count"]]
+    assert len(logic) > 10 and [item["name"] for item in logic if not item["pj_each"]] == []
     # With no clock gate, every flip-flop takes a pulse in every cycle: 1 fF at 0.9 V, and 2 × 3 fJ.
     cycles = sum(
         i["count"] for i in result["items"] if (i["name"], i["phase"]) == ("control clock", "train")
