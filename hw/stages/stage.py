@@ -4,7 +4,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from amaranth import Module, Signal, Value
+from amaranth import Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -60,7 +60,8 @@ class StageHardware(wiring.Component):
         takes_rasters: If false, the host sums a raster over time before it sends it.
         program: The `Program` that `write_program` adds steps to.
         parts: The memories and units. `parts.rams` has one for each of the model's `memories`.
-        sample: The list of the sample's nonzero inputs.
+        intake: The class of `sample`, which takes the beats of `i`.
+        sample: By default, the list of the sample's nonzero inputs.
         strobes: For each counter, the signals that it adds up in each cycle.
         schedule: The cycles, accesses and operations of the program, as sums of the model's events.
         output_beats: The beats of `o`, as such a sum.
@@ -68,6 +69,7 @@ class StageHardware(wiring.Component):
 
     slots: int = 1
     takes_rasters: ClassVar[bool] = True
+    intake: ClassVar[Any] = SampleBuffer
     tallied_events: ClassVar[tuple[str, ...]] = ()  # those that `tally` adds
 
     @classmethod
@@ -95,7 +97,7 @@ class StageHardware(wiring.Component):
         self.parts = Parts(model.memories(), lanes, self.blocks(model), place.prefix)
         self.retained = list(self.parts.rams.values())
         super().__init__(self._members())
-        self.sample = SampleBuffer(self.parts, self.input_format)
+        self.sample: SampleBuffer = self.intake(self.parts, self.input_format)
         self.sample.connect(self.m, self.i)
         self.program = Program(self.m, self.sample.holding)
         self._serve_host()
@@ -138,12 +140,13 @@ class StageHardware(wiring.Component):
         self.program.count = SAMPLES
         self.program.cycles += SAMPLES  # the cycle that releases the sample
 
-    def _work(self) -> None:
-        """The program itself, for a sample with no error."""
+    def _work(self) -> Value:
+        """The program itself, for a sample with no error. Returns when it is waiting for input."""
         tag = self.sample.tag
         self.program.tick(ACCESS_CYCLES)
         with self.program.when(~(tag.bad_length | tag.bad_label), SAMPLES):
             self.write_program()
+        return Const(0)
 
     def _serve_samples(self) -> Count:
         """All steps for one sample. Returns the beats that leave."""
@@ -151,7 +154,7 @@ class StageHardware(wiring.Component):
         self._sender = Sender(self.parts, self.output_format)
         self._begin()
         blocked = program.wait("sender_free", self._sender.idle)
-        self._work()
+        blocked |= self._work()
         program.tick()
         program.raise_wire(self._sender.start)
         program.raise_wire(self.sample.release)

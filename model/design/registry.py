@@ -43,6 +43,7 @@ _SA_SNN = "sa_snn:SaSnnHardware"
 _SELECTIVE = "selective.stage:SelectiveHardware"
 BUILT_IN = {
     "class-means": StageKind("rule", "baselines.class_means:ClassMeans"),
+    "edges": StageKind("front_end", "stages.edges.stage:Edges", "edges.stage:EdgesHardware"),
     "ewc-snn": StageKind("rule", "baselines.plain_snn:EwcSnn", _SA_SNN),
     "flymodel": StageKind("rule", "baselines.flymodel:FlyModel"),
     "joint": StageKind("rule", "baselines.joint:Joint", _SA_SNN),

@@ -1,0 +1,1 @@
+"""The hardware of the front end `edges`."""
