@@ -84,7 +84,8 @@ class Network(Learner):
             outputs[name] = samples
         return outputs
 
-    def _rule_input(self, samples: Array, phase: Phase) -> Array:
+    def rule_input(self, samples: Array, phase: Phase = "inference") -> Array:
+        """What reaches the rule for these samples. Events count under `phase`."""
         return [samples, *self.boundaries(samples, phase).values()][-1]
 
     def learn(
@@ -92,11 +93,11 @@ class Network(Learner):
     ) -> None:
         """Learn from samples in order, and tell `advance` each share that is done."""
         self.shape.check(samples, targets)
-        self.rule.learn(self._rule_input(samples, "train"), targets, advance)
+        self.rule.learn(self.rule_input(samples, "train"), targets, advance)
 
     def predict(self, samples: Array) -> Array:
         """The output of each sample. Nothing that is learned or random changes."""
-        return self.rule.predict(self._rule_input(samples, "inference"))
+        return self.rule.predict(self.rule_input(samples, "inference"))
 
     @property
     def samples_to_record(self) -> int:
@@ -105,7 +106,7 @@ class Network(Learner):
 
     def record(self, samples: Array, targets: Array) -> dict[str, Array]:
         """Work through the samples, and return rows of the inputs that the rule's blocks saw."""
-        return self.rule.record(self._rule_input(samples, "train"), targets)
+        return self.rule.record(self.rule_input(samples, "train"), targets)
 
     def _gather(self, of_stage: Callable[[Stage], dict[str, Any]]) -> dict[str, Any]:
         return {

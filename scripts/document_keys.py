@@ -18,7 +18,7 @@ rule of another preset, that preset supplies `[network]`, `[neuron]` and `[forma
 
 A key that the design does not use is refused, unless a file only repeats its default. A dash marks
 those that a preset's rule never uses. Time constants and `resistance` depend on `neuron.kind`, and
-the keys for tables and event files on the data.
+the keys for tables, logs, sound and event files on the data.
 """
 
 
@@ -56,7 +56,7 @@ def table(titles: list[str], lines: list[str]) -> str:
 
 
 def main() -> None:
-    """Print a table of the presets' keys, and one for each family of rules with the same keys."""
+    """Print a table of the presets' keys, and one for each front end and family of rules."""
     designs = [load_design(preset) for preset in PRESETS]
     ignores = [find_kind("rule", design.rule.kind).model.ignores for design in designs]
     lines = rows(designs)
@@ -64,6 +64,10 @@ def main() -> None:
         if section != "rule" and isinstance(getattr(designs[0], section), Settings):
             lines += rows([getattr(design, section) for design in designs], f"{section}.", ignores)
     print(INTRODUCTION, table(list(PRESETS), lines), sep="\n")
+    for kind in known_kinds("front_end"):
+        front_end = load_design(overrides=[f"front_end.kind={kind}"]).front_end
+        if own := rows([front_end], "front_end.")[1:]:
+            print(f"\n## Front end: {kind}\n\n{table([kind], own)}")
     families: dict[tuple[str, ...], list[str]] = {}
     for kind in known_kinds("rule"):
         families.setdefault(tuple(find_kind("rule", kind).model.Rule.model_fields), []).append(kind)

@@ -19,17 +19,20 @@ class Split:
     Attributes:
         features: The samples, along the first axis, in the user's units.
         labels: A whole number or a name for each sample.
+        starts: For windows of logs, the first row of each, counted through all the logs.
     """
 
     features: Array
     labels: Array
+    starts: Array | None = None
 
     def __len__(self) -> int:
         return len(self.labels)
 
     def take(self, rows: Array) -> "Split":
         """The samples that `rows` selects, as indices or as a mask."""
-        return Split(self.features[rows], self.labels[rows])
+        starts = None if self.starts is None else self.starts[rows]
+        return Split(self.features[rows], self.labels[rows], starts)
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,19 @@ def _visible(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in paths if not path.name.startswith((".", "__")))
 
 
+def split_folders(folder: Path) -> dict[str, Path]:
+    """The folders `train` and any `test` in `folder`, in any letter case. Else it is `train`."""
+    inner = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
+    roots: dict[str, Path] = {name: inner[name] for name in ("train", "test") if name in inner}
+    return roots if "train" in roots else {"train": folder}
+
+
 def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
     """The files with one of `suffixes`, under the keys `train` and, if there is one, `test`.
 
     They lie in `folder/Train/<class>/` and `folder/Test/<class>/`, in any letter case. Without a
     folder `Train`, the training files lie in `folder/<class>/`.
     """
-    splits = {path.name.lower(): path for path in folder.iterdir() if path.is_dir()}
-    roots = {name: splits[name] for name in ("train", "test") if name in splits}
     return {
         name: [
             path
@@ -27,8 +32,20 @@ def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
             for path in _visible(label.iterdir())
             if path.suffix.lower() in suffixes
         ]
-        for name, root in (roots if "train" in roots else {"train": folder}).items()
+        for name, root in split_folders(folder).items()
     }
+
+
+def paths_below(path: Path) -> list[Path]:
+    """The file `path`, or the files anywhere below that folder that are not hidden, in order."""
+    if not path.is_dir():
+        return [path]
+    return [file for each in _visible(path.iterdir()) for file in paths_below(each)]
+
+
+def files_below(path: Path, suffixes: Iterable[str]) -> list[Path]:
+    """Those of `paths_below` that have one of `suffixes`."""
+    return [file for file in paths_below(path) if file.suffix.lower() in suffixes]
 
 
 def folder_labels(files: list[Path]) -> Array:

@@ -7,26 +7,36 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from spikewright.model.data import images, sounds
 from spikewright.model.data.dataset import Columns, check_features
 from spikewright.model.data.npz import read_npy, read_npz_samples
+from spikewright.model.data.tables.logs import tables_below
 from spikewright.model.data.tables.matching import match_by_name
 from spikewright.model.data.tables.reader import read_features
 from spikewright.model.data.tables.text import table_suffix
+from spikewright.model.data.windows import cut_windows
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 _IN_MEMORY = "The input"
 
 
-def _read_file(path: Path, count: int, columns: Columns) -> Array:
+def _read_file(path: Path, shape: tuple[int, ...], columns: Columns, rate: int, hop: int) -> Array:
+    if hop and (logs := tables_below(path)):
+        rows = {log: read_features(log, columns, shape[1]) for log in logs}
+        return np.concatenate([cut_windows(rows[log], shape[0], hop, log) for log in logs])
+    if rate and (path.is_dir() or path.suffix.lower() in sounds.SUFFIXES):
+        return sounds.read_sounds(path, rate, shape[0])
+    if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+        return images.read_images(path, shape)
     if table_suffix(path):
-        return read_features(path, columns, count)
+        return read_features(path, columns, math.prod(shape))
     if path.suffix.lower() == ".npy":
         return read_npy(path)
     if path.suffix.lower() != ".npz":
         raise InputError(
-            f"{path} is not a file of samples that `predict` reads. Give .npy, .npz or CSV, or "
-            "another table (.tsv, .txt, .data, .arff)."
+            f"{path} is not a file of samples that `predict` reads. Give .npy, .npz or CSV, "
+            "another table (.tsv, .txt, .data, .arff), or images or sounds like those of training."
         )
     features, names = read_npz_samples(path)
     if names and columns.names:
@@ -69,24 +79,33 @@ def _read_memory(samples: Any, columns: Columns) -> Array:
 
 
 def read_samples(
-    source: str | Path | ArrayLike, feature_shape: tuple[int, ...], columns: Columns | None
+    source: str | Path | ArrayLike,
+    feature_shape: tuple[int, ...],
+    columns: Columns | None,
+    *,
+    rate: int = 0,
+    hop: int = 0,
 ) -> Array:
     """Finite samples × `feature_shape`, one for each row of `source`.
 
-    `source` is the path of a table, `.npy` or `.npz` file, or an array, a list or a DataFrame. It
-    may be a single sample. `columns` describes the training table, if there was one: named columns
-    are then matched by name, and its label and dropped columns may be present or not.
+    `source` is the path of a table, `.npy` or `.npz` file, image or folder of images; or an array,
+    a list or a DataFrame. It may be a single sample. `columns` describes the training table, if
+    there was one: named columns are then matched by name, and its label and dropped columns may be
+    present or not. With a `rate`, it may be sound files. With a `hop`, rows are those of a log,
+    and each window of them is a sample.
     """
     columns = columns or Columns(names=())
     shape = tuple(feature_shape)
     count = math.prod(shape)
     if isinstance(source, str | Path):
         where = str(source)
-        features = _read_file(Path(source), count, columns)
+        features = _read_file(Path(source), shape, columns, rate, hop)
     else:
         where = _IN_MEMORY
         features = _read_memory(source, columns)
-    if features.shape in (shape, (count,)):
+    if hop and features.shape[1:] == shape[1:]:
+        features = cut_windows(features, shape[0], hop, where)
+    elif features.shape in (shape, (count,)):
         features = features[None]
     elif features.ndim == 1 and count == 1:
         features = features[:, None]

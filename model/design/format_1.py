@@ -7,6 +7,7 @@ from typing import Any
 RULE_KEYS = {"second_look": False, "bounded_leeway": False, "prior": False}
 _RULES_WITH_THEM = ("selective", "nearest-prototype")
 _DATA_KEYS = {"ignore_columns", "keep_columns", "header", "label_case", "keep_labels"}
+_DATA_KEYS |= {"window", "hop", "rate"}
 RUN_HEADER = "# Resolved by Spikewright: every key of this run.\n"
 
 

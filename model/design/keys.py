@@ -36,7 +36,10 @@ _FLOAT_RANGE = (1 << 30) - 1
 LANES_LIMIT = 256
 PATH_KEYS = (("data", "source"), ("rule", "file"), ("energy", "technology"), ("energy", "memory"))
 TABLE_KEYS = ("label_column", "ignore_columns", "keep_columns", "header", "label_case")
-READING_KEYS = ("source", "frames", "keep_labels", *TABLE_KEYS)  # those that `load_dataset` uses
+# The keys that `load_dataset` uses.
+READING_KEYS = ("source", "frames", "keep_labels", "window", "hop", "rate", *TABLE_KEYS)
+WINDOW_LIMIT = 1 << 20
+LOWEST_RATE = 1000
 
 
 def _nearest_power_of_two(value: float) -> int:
@@ -91,6 +94,22 @@ class Data(Settings):
         "vector", description="`raster` reads an array's second axis as time."
     )
     frames: int = Field(3, ge=1, le=4096, description="Slices of time that an event file becomes.")
+    window: int = Field(
+        0,
+        ge=0,
+        le=WINDOW_LIMIT,
+        description="Rows of a log, or values of a sound, in a sample. At 0, a table's row is a "
+        "sample, and sound files choose.",
+    )
+    hop: int = Field(
+        0, ge=0, description="Rows from one window of a log to the next. At 0, half a window."
+    )
+    rate: int = Field(
+        0,
+        ge=0,
+        le=192_000,
+        description="Values a second of a sound. Files are converted to it, and at 0 choose it.",
+    )
     label_column: Annotated[int, Field(ge=1)] | str = Field(
         "", description="A table's label column, by name or number, if it is not evident."
     )
@@ -110,6 +129,13 @@ class Data(Settings):
         (), description="Labels that are classes, though they read like `NA`, `none` or `Total`."
     )
 
+    @field_validator("rate")
+    @classmethod
+    def _check_rate(cls, rate: int) -> int:
+        if 0 < rate < LOWEST_RATE:
+            raise InputError(f"is in Hz, and must be {LOWEST_RATE:,} or more. Is it in kHz?")
+        return rate
+
     @field_validator("ignore_columns", "keep_columns", "keep_labels", mode="before")
     @classmethod
     def _accept_one(cls, value: Any) -> Any:
@@ -123,8 +149,8 @@ class FrontEnd(Settings):
 
     kind: str = Field(
         "auto",
-        description="`columns` gives each feature tuning curves, `none` only scales it, and `auto` "
-        "chooses. Or a stage of your own.",
+        description="`columns` for a table, `edges` for images, `filter-bank` for sound, `none` "
+        "to only scale, or `auto` to choose. Or a stage of your own.",
     )
 
 
@@ -339,11 +365,16 @@ class Design(Settings):
     @field_validator("front_end", mode="before")
     @classmethod
     def _read_front_end(cls, keys: Any) -> Any:
-        if isinstance(keys, dict) and "kind" in keys:
-            kind = str(keys["kind"]).strip().lower()
-            own = FrontEnd if kind in HOST_FRONT_ENDS else find_kind("front_end", kind).model.Keys
-            return own.model_validate(keys | {"kind": kind})
-        return keys
+        if not isinstance(keys, dict):
+            return keys
+        kind = str(keys.get("kind", "auto")).strip().lower()
+        if kind == "auto" and (others := sorted(set(keys) - {"kind"})):
+            raise InputError(
+                f"'{others[0]}' is no key of kind 'auto'. Set front_end.kind to the front end that "
+                "has it, such as 'edges' or 'filter-bank'."
+            )
+        own = FrontEnd if kind in HOST_FRONT_ENDS else find_kind("front_end", kind).model.Keys
+        return own.model_validate(keys | {"kind": kind})
 
     @property
     def stage_kinds(self) -> dict[str, StageKind]:
@@ -372,6 +403,7 @@ class Design(Settings):
         for key in READING_KEYS:
             del keys["data"][key]
         keys["rule"].pop("file", None)
+        keys |= self._sound_keys
         return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
     @property
@@ -386,4 +418,9 @@ class Design(Settings):
             for key, value in keys["rule"].items()
             if key != "file" and (key, value) not in format_1.RULE_KEYS.items()
         }
-        return keys
+        return keys | self._sound_keys
+
+    @property
+    def _sound_keys(self) -> dict[str, int]:
+        """The rate of a sound is how it is read, and also what its filters are tuned to."""
+        return {"rate": self.data.rate} if self.data.rate else {}

@@ -45,6 +45,9 @@ BUILT_IN = {
     "class-means": StageKind("rule", "baselines.class_means:ClassMeans"),
     "edges": StageKind("front_end", "stages.edges.stage:Edges", "edges.stage:EdgesHardware"),
     "ewc-snn": StageKind("rule", "baselines.plain_snn:EwcSnn", _SA_SNN),
+    "filter-bank": StageKind(
+        "front_end", "stages.filter_bank.stage:FilterBank", "filter_bank:FilterBankHardware"
+    ),
     "flymodel": StageKind("rule", "baselines.flymodel:FlyModel"),
     "joint": StageKind("rule", "baselines.joint:Joint", _SA_SNN),
     "lda": StageKind("rule", "baselines.lda:Lda"),

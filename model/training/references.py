@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from spikewright.model.chunks import chunks
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.training.scenario import Scenario
 
@@ -17,13 +18,12 @@ _CHUNK_VALUES = 1 << 21
 class _Vectors:
     """Samples as float vectors. Columns in unlike units are standardised."""
 
-    def __init__(self, scenario: Scenario, sample: Array) -> None:
-        coding = scenario.codebook.coding
-        self._raster = coding.raster
-        self._type = np.float64 if coding.mixes_units else np.float32
+    def __init__(self, sample: Array, *, raster: bool, mixes_units: bool) -> None:
+        self._raster = raster
+        self._type = np.float64 if mixes_units else np.float32
         vectors = self._flatten(sample)
         self._mean = vectors.mean(axis=0)
-        spread = vectors.std(axis=0) if coding.mixes_units else np.abs(vectors).max()
+        spread = vectors.std(axis=0) if mixes_units else np.abs(vectors).max()
         self._scale = np.where(spread > 0, spread, 1)
         self.width = len(self._mean)
 
@@ -55,25 +55,37 @@ def _nearest(references: Array, features: Array, as_vectors: _Vectors) -> Array:
 def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
     """The accuracy of `class_means` and of `nearest_neighbour`, on the features as given.
 
+    Behind a front end that is a stage, they get its levels instead, as the rule does.
+
     Both see the whole training stream at once. On large data, the nearest neighbour takes evenly
     spaced samples of both splits, and `train_samples` and `test_samples` say how many.
     """
     features = scenario.train_features
+    test_features = scenario.test_features
     rows = np.concatenate([task.rows for task in scenario.tasks])
+    raster = scenario.codebook.coding.raster
+    mixes_units = scenario.codebook.coding.mixes_units
+    if len(scenario.design.stage_kinds) > 1:
+        network = Network(scenario.design, scenario.shape)
+        features = np.concatenate([network.rule_input(task.samples) for task in scenario.tasks])
+        test_features = network.rule_input(scenario.test_samples)
+        rows = np.arange(len(rows))
+        raster = True
+        mixes_units = False
     targets = np.concatenate([task.targets for task in scenario.tasks])
     tests = len(scenario.test_targets)
     pairs = _PRODUCTS // features[0].size
     stored = _spaced(len(rows), min(pairs // min(tests, _LEAST_TESTED), _STORED_SAMPLES))
     tested = _spaced(tests, pairs // len(stored))
-    as_vectors = _Vectors(scenario, features[rows[stored]])
+    as_vectors = _Vectors(features[rows[stored]], raster=raster, mixes_units=mixes_units)
 
     present = np.unique(targets)
     means = np.stack(
         [features[rows[targets == target]].mean(axis=0, dtype=np.float64) for target in present]
     )
-    by_means = present[_nearest(as_vectors(means), scenario.test_features, as_vectors)]
+    by_means = present[_nearest(as_vectors(means), test_features, as_vectors)]
     references = as_vectors(features[rows[stored]])
-    by_neighbour = targets[stored][_nearest(references, scenario.test_features[tested], as_vectors)]
+    by_neighbour = targets[stored][_nearest(references, test_features[tested], as_vectors)]
     return {
         "class_means": {
             "accuracy": float(np.mean(by_means == scenario.test_targets)),

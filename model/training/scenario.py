@@ -16,6 +16,7 @@ from spikewright.model.data.coding.front_end import calibrate, choose_front_end
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
 from spikewright.model.data.sources import load_dataset
+from spikewright.model.data.windows import overlaps
 from spikewright.model.design.keys import TABLE_KEYS, Data, Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.numeric.arithmetic import Array
@@ -107,13 +108,23 @@ class Scenario:
 
 
 def _hold_out(split: Split, purpose: int) -> tuple[Split, Split]:
-    """A sixth of each class. The design's seed plays no part, so all runs are scored alike."""
+    """A sixth of each class. The design's seed plays no part, so all runs are scored alike.
+
+    Of windows, it is the last sixth, and those that overlap it are dropped.
+    """
     generator = np.random.default_rng(purpose)
     held = np.zeros(len(split), bool)
     for label in np.unique(split.labels):
-        rows = generator.permutation(np.flatnonzero(split.labels == label))
+        rows = np.flatnonzero(split.labels == label)
+        rows = generator.permutation(rows) if split.starts is None else rows[::-1]
         held[rows[: min(-(-len(rows) // _HELD_OUT_SHARE), len(rows) - 1)]] = True
-    return split.take(~held), split.take(held)
+    rest = split.take(~(held if split.starts is None else overlaps(split, held)))
+    if lost := np.setdiff1d(split.labels, rest.labels).tolist():
+        raise InputError(
+            f"All windows of {lost} overlap, so none can be held out to test on. Record more, or "
+            "use a shorter data.window."
+        )
+    return rest, split.take(held)
 
 
 def _choose_splits(dataset: Dataset, settings: Data) -> tuple[Split, Split]:
@@ -174,7 +185,11 @@ def _group_classes(classes: Array, settings: Data) -> list[Array]:
 
 def _refuse_unused_keys(settings: Data, dataset: Dataset) -> None:
     """Which of the keys for reading apply shows only once the data is found."""
-    unused = {key: "a table" for key in TABLE_KEYS if not dataset.choices}
+    unused = {key: "a table" for key in TABLE_KEYS if "header" not in dataset.choices}
+    unused |= {} if "window" in dataset.choices else {"window": "logs and sound files"}
+    unused |= {} if "hop" in dataset.choices else {"hop": "logs that data.window cuts"}
+    is_wave = dataset.train.features[0].size == dataset.train.features.shape[1]
+    unused |= {} if is_wave else {"rate": "sound, as samples × time"}
     unused |= {} if dataset.is_raster else {"frames": "event files"}
     for key, form in unused.items():
         if getattr(settings, key) != Data.model_fields[key].default:
@@ -193,7 +208,10 @@ def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, li
     kind: str = design.front_end.kind
     if kind == "auto":
         is_raster = dataset.is_raster or design.data.layout == "raster"
-        if is_raster or not design.stage_kinds["rule"].model.compares_directions:
+        if design.data.rate or "rate" in dataset.choices:
+            kind = "filter-bank"
+            notes.append("The front end is 'filter-bank': the data is sound.")
+        elif is_raster or not design.stage_kinds["rule"].model.compares_directions:
             kind = "none"
         else:
             kind, reason = choose_front_end(train)
@@ -277,7 +295,14 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         notes=notes,
         dataset=dataset,
         codebook=Codebook(
-            labels, meanings, train.features.shape[1:], dataset.columns, coding, faintest
+            labels,
+            meanings,
+            train.features.shape[1:],
+            dataset.columns,
+            coding,
+            faintest,
+            rate=design.data.rate,
+            hop=design.data.hop,
         ),
         tasks=tasks,
         train_features=train.features,

@@ -39,7 +39,7 @@ def init(
 
 def predict(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A trained run, or a checkpoint.")],
-    samples: Annotated[Path, typer.Argument(help="New samples, as .npy, .npz or a table.")],
+    samples: Annotated[Path, typer.Argument(help=".npy, .npz, a table, or images.")],
     output: Annotated[
         Path | None, typer.Option("-o", "--output", help="A .npy or .csv file. [default: print]")
     ] = None,

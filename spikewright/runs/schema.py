@@ -49,6 +49,8 @@ class CodebookRecord(TypedDict):
     columns: dict[str, Any] | None
     input_coding: dict[str, Any]
     faintest_sample: float
+    rate: int  # of sound, or 0
+    hop: int  # between the windows of a log, or 0
 
 
 class TrainResult(Stamp, CodebookRecord):

@@ -12,6 +12,7 @@ from PIL import Image, ImageOps
 
 from spikewright.model.chunks import chunks
 from spikewright.model.data.folders import class_files, folder_labels
+from spikewright.model.data.images import open_image
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.arithmetic import Array
@@ -61,11 +62,8 @@ def find_images(source: Path) -> dict[str, Images]:
 def _load_image(image: Path | Array) -> Array:
     if not isinstance(image, Path):
         return image
-    try:
-        with Image.open(image) as opened:
-            return np.asarray(ImageOps.exif_transpose(opened).convert("RGB"))
-    except (OSError, Image.DecompressionBombError) as error:
-        raise InputError(f"{image} cannot be read ({error}). Replace or remove it.") from None
+    with open_image(image) as opened:
+        return np.asarray(ImageOps.exif_transpose(opened).convert("RGB"))
 
 
 def centre_square(image: Array) -> Array:

@@ -7,9 +7,8 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.model.data.coding.front_end import InputCoding
-from spikewright.model.data.coding.levels import ScaledCoding, sample_peaks
-from spikewright.model.data.coding.tuning_curves import ColumnCoding
+from spikewright.model.data.coding.front_end import InputCoding, restore_coding
+from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import Columns
 from spikewright.model.data.samples import read_samples
 from spikewright.model.errors import InputError
@@ -29,6 +28,8 @@ class Codebook:
         columns: The layout of the training table, if the data was one.
         coding: How features become levels.
         faintest: The least peak of a training sample that is not blank.
+        rate: The values a second, if the data was sound.
+        hop: The rows from one window to the next, if the data was logs.
     """
 
     labels: list[Any]
@@ -37,10 +38,14 @@ class Codebook:
     columns: Columns | None
     coding: InputCoding
     faintest: float
+    rate: int = 0
+    hop: int = 0
 
     def encode(self, samples: ArrayLike | str | Path) -> Array:
         """The levels of samples in an array, a DataFrame or a file: samples × frames × inputs."""
-        features = read_samples(samples, self.feature_shape, self.columns)
+        features = read_samples(
+            samples, self.feature_shape, self.columns, rate=self.rate, hop=self.hop
+        )
         self._check_range(features)
         return self.coding.apply(features)
 
@@ -76,17 +81,20 @@ class Codebook:
             "columns": self.columns and asdict(self.columns),
             "input_coding": asdict(self.coding),
             "faintest_sample": self.faintest,
+            "rate": self.rate,
+            "hop": self.hop,
         }
 
     @classmethod
     def from_keys(cls, keys: dict[str, Any]) -> Self:
         """The inverse of `as_keys`."""
-        coding = keys["input_coding"]
         return cls(
             labels=keys["labels"],
             meanings=keys["label_meanings"],
             feature_shape=tuple(keys["feature_shape"]),
             columns=Columns(**keys["columns"]) if keys["columns"] else None,
-            coding=ColumnCoding(**coding) if "knots" in coding else ScaledCoding(**coding),
+            coding=restore_coding(keys["input_coding"]),
             faintest=keys["faintest_sample"],
+            rate=keys.get("rate", 0),
+            hop=keys.get("hop", 0),
         )

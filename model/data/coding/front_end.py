@@ -1,14 +1,17 @@
 """Choosing how features become the 8-bit levels that a chip takes in."""
 
+from typing import Any
+
 import numpy as np
 
 from spikewright.model.data.coding.levels import ScaledCoding
 from spikewright.model.data.coding.tuning_curves import ColumnCoding
+from spikewright.model.data.coding.waves import WaveCoding
 from spikewright.model.data.dataset import Split
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
-InputCoding = ScaledCoding | ColumnCoding
+InputCoding = ScaledCoding | ColumnCoding | WaveCoding
 _NARROW_TABLE_COLUMNS = 64
 _SMALL_TABLE_ROWS = 500  # fewer are too few to compare the codings on
 _SMALL_TABLE_COLUMNS = 256
@@ -65,15 +68,24 @@ def choose_front_end(train: Split) -> tuple[str, str]:
     return usual, "tuning curves were not clearly better in a trial on training samples"
 
 
+def restore_coding(fields: dict[str, Any]) -> InputCoding:
+    """The coding that has these fields."""
+    if "amplitude" in fields:
+        return WaveCoding(**fields)
+    return ColumnCoding(**fields) if "knots" in fields else ScaledCoding(**fields)
+
+
 def calibrate(kind: str, features: Array, *, raster: bool) -> InputCoding:
-    """The coding for the front end `kind`, `none` or `columns`, with ranges from `features`.
+    """The coding for the front end `kind`, with ranges from `features`.
 
     These are the training features, and no label plays a part. `raster` says that a sample's first
     axis is time.
     """
     if raster and features.ndim < 3:
         raise InputError("data.layout = 'raster' needs samples × steps × inputs. Use 'vector'.")
-    if kind != "columns":  # a stage in the core takes scaled levels too
+    if kind == "filter-bank":
+        return WaveCoding.calibrate(features)
+    if kind != "columns":  # another stage in the core takes scaled levels too
         return ScaledCoding.calibrate(features, raster=raster)
     if raster:
         raise InputError("front_end.kind = 'columns' takes no raster. Use 'none'.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import filecmp
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -135,40 +136,50 @@ def _has_labels(cells: Cells, label: int) -> bool:
     return not (cells.is_text(label) and all(map(is_missing, cells.spellings(label)[0])))
 
 
-def read_table(path: Path, settings: Data) -> Dataset:
-    """Read one table, or a folder with a training table and perhaps a test table."""
-    train_path, test_path = _choose_files(path)
-    train = _read_cells(train_path, settings.header, None)
-    roles = assign_roles(train, settings)
-    columns = _record_columns(train, roles)
-    notes = [f"The training file is {train_path.name}."] if path.is_dir() else []
-    notes += _layout_notes(train)
-    notes.append(f"The label is {train.describe(roles.label)}.")
-    notes += [f"Left out {train.describe(each)}: {why}." for each, why in roles.dropped.items()]
+def read_tables(
+    train_paths: list[Path], test_paths: list[Path], settings: Data
+) -> tuple[Dataset, list[Split], list[Split]]:
+    """Read tables whose columns are those of the first.
+
+    Returns that first one as a data set, with all notes and choices, and then the rows of each
+    training table and of each test table that has labels.
+    """
+    first = _read_cells(train_paths[0], settings.header, None)
+    roles = assign_roles(first, settings)
+    columns = _record_columns(first, roles)
+    notes = _layout_notes(first)
+    notes.append(f"The label is {first.describe(roles.label)}.")
+    notes += [f"Left out {first.describe(each)}: {why}." for each, why in roles.dropped.items()]
     notes += roles.notes
     advice = "Correct it, remove its row, or put the column in data.ignore_columns."
-    features = [_take_features(train, roles.features, roles.label, advice)]
-    labelled = [(train, roles.label)]
-    if test_path:
-        test = _read_cells(test_path, "auto" if train.names else "no", columns.names)
-        places, label = match_columns(test, columns, len(roles.features))
-        if label is not None and _has_labels(test, label):
-            notes += [f"The test file is {test_path.name}.", *_layout_notes(test)]
-            features.append(_take_features(test, places, label, _MEND_ROW))
-            labelled.append((test, label))
+    features = [_take_features(first, roles.features, roles.label, advice)]
+    labelled = [(first, roles.label)]
+    for path in [*train_paths[1:], *test_paths]:
+        cells = _read_cells(path, "auto" if first.names else "no", columns.names)
+        places, label = match_columns(cells, columns, len(roles.features))
+        if label is not None and _has_labels(cells, label):
+            notes += [note for note in _layout_notes(cells) if len(train_paths) == 1 or cells.gaps]
+            features.append(_take_features(cells, places, label, _MEND_ROW))
+            labelled.append((cells, label))
+        elif path in test_paths:
+            notes.append(f"{path.name} lacks the training file's labels, so it is not used.")
         else:
-            notes.append(f"{test_path.name} lacks the training file's labels, so it is not used.")
+            raise InputError(f"{path} lacks the labels of {first.path.name}. Add them, or move it.")
     labels, label_notes = read_labels(labelled, settings)
     splits = [Split(*pair) for pair in zip(features, labels, strict=True)]
     choices = {
-        "label_column": _as_key(train, roles.label),
-        "ignore_columns": [_as_key(train, column) for column in roles.dropped],
-        "header": "yes" if train.names else "no",
+        "label_column": _as_key(first, roles.label),
+        "ignore_columns": [_as_key(first, column) for column in roles.dropped],
+        "header": "yes" if first.names else "no",
     }
-    return Dataset(
-        train=splits[0],
-        test=splits[1] if splits[1:] else None,
-        choices=choices,
-        notes=notes + label_notes,
-        columns=columns,
-    )
+    dataset = Dataset(splits[0], None, choices=choices, notes=notes + label_notes, columns=columns)
+    return dataset, splits[: len(train_paths)], splits[len(train_paths) :]
+
+
+def read_table(path: Path, settings: Data) -> Dataset:
+    """Read one table, or a folder with a training table and perhaps a test table."""
+    train_path, test_path = _choose_files(path)
+    dataset, _, tests = read_tables([train_path], [test_path] if test_path else [], settings)
+    notes = [f"The training file is {train_path.name}."] if path.is_dir() else []
+    notes += [f"The test file is {test_path.name}."] if test_path and tests else []
+    return replace(dataset, test=tests[0] if tests else None, notes=notes + dataset.notes)

@@ -1,0 +1,135 @@
+"""Reader of sound files: one folder a class to train on, or any folder or file to classify.
+
+A recording becomes one channel of floats from -1 to 1, at one rate and of one length.
+"""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from spikewright.model.data.dataset import Dataset, check_size, make_split
+from spikewright.model.data.folders import class_files, files_below, folder_labels
+from spikewright.model.design.keys import LOWEST_RATE, WINDOW_LIMIT, Data
+from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array
+
+SUFFIXES = {".flac", ".wav"}
+RECORDING_VALUES_LIMIT = 1 << 26
+_USUAL_RATE_LIMIT = 16_000  # speech has little above 8 kHz, and a core's time grows with the rate
+_WHOLE_SHARE = 0.95  # of the recordings, which the default window holds whole
+_WINDOWS_A_SECOND = 10  # the default window is a whole number of tenths of a second
+
+
+class _Header(NamedTuple):
+    rate: int
+    seconds: float
+    channels: int
+
+
+@contextmanager
+def _open(path: Path) -> Iterator[Any]:
+    import soundfile  # slow to import, and most commands read no sound
+
+    try:
+        with soundfile.SoundFile(path) as sound:
+            if not 0 < sound.frames * sound.channels <= RECORDING_VALUES_LIMIT:
+                raise InputError(
+                    f"{path} is empty, or has over {RECORDING_VALUES_LIMIT:,} values. Give one "
+                    "short recording in each file."
+                )
+            yield sound
+    except soundfile.LibsndfileError as error:
+        raise InputError(
+            f"{path} cannot be read ({error.error_string}). Replace or remove it."
+        ) from None
+
+
+def _read_header(path: Path) -> _Header:
+    with _open(path) as sound:
+        if sound.samplerate < LOWEST_RATE:
+            raise InputError(
+                f"{path} has {sound.samplerate} values a second, and sound needs {LOWEST_RATE:,}. "
+                "Save a slower signal as a table, and set data.window."
+            )
+        return _Header(sound.samplerate, sound.frames / sound.samplerate, sound.channels)
+
+
+def _resample(wave: Array, count: int) -> Array:
+    """The same sound in `count` values, with nothing above what they can hold."""
+    if count == len(wave):
+        return wave
+    return np.fft.irfft(np.fft.rfft(wave, norm="forward"), count, norm="forward")
+
+
+def _fit(wave: Array, window: int) -> Array:
+    """The `window` values with the most energy, or all of them and then silence."""
+    if len(wave) <= window:
+        return np.pad(wave, (0, window - len(wave)))
+    energy = np.concatenate([[0], np.cumsum(np.diff(wave, prepend=wave[0]) ** 2)])
+    start = int(np.argmax(energy[window:] - energy[:-window]))
+    return wave[start : start + window]
+
+
+def _read_wave(path: Path, rate: int, window: int) -> Array:
+    with _open(path) as sound:
+        wave = sound.read(always_2d=True).mean(axis=1)
+        if not len(wave) or not np.isfinite(wave).all():
+            raise InputError(
+                f"{path} is cut short, or holds NaN or infinity. Replace or remove it."
+            )
+        count = max(round(len(wave) * rate / sound.samplerate), 1)
+    # Without its mean, a microphone's offset makes no click where the silence starts.
+    return _fit(_resample(wave - wave.mean(), count), window)
+
+
+def _read_all(files: list[Path], rate: int, window: int) -> Array:
+    check_size(len(files) * window, f"{files[0].parent}, at data.window = {window},")
+    waves = (_read_wave(path, rate, window) for path in files)
+    return np.fromiter(waves, np.dtype((np.float32, window)), len(files))
+
+
+def sound_files(folder: Path) -> dict[str, list[Path]]:
+    """The recordings in a folder, by split, as `class_files` finds them."""
+    return class_files(folder, SUFFIXES)
+
+
+def _usual_window(headers: list[_Header], rate: int) -> int:
+    seconds = np.quantile([header.seconds for header in headers], _WHOLE_SHARE, method="higher")
+    tenths = math.ceil(round(seconds * _WINDOWS_A_SECOND, 6))
+    return min(tenths * rate // _WINDOWS_A_SECOND, WINDOW_LIMIT)
+
+
+def read_sound_folders(folder: Path, settings: Data) -> Dataset:
+    """The data set in a folder of recordings. Training ones set any rate and window left at 0."""
+    splits = sound_files(folder)
+    files = [path for each in splits.values() for path in each]
+    headers = [_read_header(path) for path in files]
+    count = len(splits["train"])
+    [(commonest, _)] = Counter(header.rate for header in headers[:count]).most_common(1)
+    rate = settings.rate or min(commonest, _USUAL_RATE_LIMIT)
+    window = settings.window or _usual_window(headers[:count], rate)
+    notes = [f"A sample is {window / rate:.3g} s of sound, at {rate:,} Hz."]
+    changes = {
+        "converted from another rate": sum(header.rate != rate for header in headers),
+        "mixed to one channel": sum(header.channels > 1 for header in headers),
+        "cut to the loudest part": sum(round(each.seconds * rate) > window for each in headers),
+    }
+    notes += [f"Recordings {change}: {times:,}." for change, times in changes.items() if times]
+    waves = _read_all(files, rate, window)
+    labels = folder_labels(files)
+    train = make_split(waves[:count], labels[:count], str(folder))
+    test = make_split(waves[count:], labels[count:], str(folder)) if files[count:] else None
+    return Dataset(train, test, choices={"rate": rate, "window": window}, notes=notes)
+
+
+def read_sounds(path: Path, rate: int, window: int) -> Array:
+    """A recording, or all those below a folder in order of path, at this rate and window."""
+    files = files_below(path, SUFFIXES)
+    if not files:
+        raise InputError(f"{path} holds no WAV or FLAC files. Give a folder of them.")
+    return _read_all(files, rate, window)
