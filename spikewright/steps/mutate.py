@@ -41,7 +41,6 @@ _INPUTS = 79  # enough active ones for the longest glance
 _RANDOM_STATES = 100
 _CORE_SHARE = 0.4
 _STALL_PERCENT = 20
-_MORE_STATES = 400  # tried on a survivor, only to explain it
 
 
 @dataclass(frozen=True)
@@ -69,16 +68,14 @@ def _small_core(count: int, seed: int) -> _Target:
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
 
-    def failure(number: int, random_states: int = plan.random_states) -> str | None:
+    def failure(number: int) -> str | None:
         link = Simulator(program, MUTATION=str(number))
         link.stall(_STALL_PERCENT)
-        fresh = replace(plan, model=plan.model.copy(), random_states=random_states)
+        fresh = replace(plan, model=plan.model.copy())
         return run_compiled(fresh, link).failure
 
     def explain(number: int) -> str:
-        if rare := failure(number, _MORE_STATES):
-            return f"it is rare, and a longer run shows it: {rare}"
-        return f"it does not show from {_MORE_STATES} random states either"
+        return f"it does not show from {plan.random_states} random states"
 
     return _Target(mutants, failure, explain)
 
