@@ -1,5 +1,7 @@
 """A core with the front end `edges`, from raw pixels through learning."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
@@ -50,3 +52,11 @@ def test_no_memory_of_the_stage_grows_with_the_height(tmp_path):
         return [(each.name, each.rows) for each in memories if each.name.startswith("front_end")]
 
     assert lines(20) == lines(200) != []
+
+
+def test_its_gates_agree_with_the_model_and_the_estimate(tmp_path):
+    flow = stripes(tmp_path, (5, 6, 1), 2)
+    flow.train()
+    result = flow.energy(Path(__file__).parents[1] / "energy/toy.lib", check=True)
+    assert result["logic_pj_estimated"] == pytest.approx(result["logic_pj_gate_level"], rel=0.1)
+    assert any(item["name"] == "front_end_edge_detector" for item in result["items"])
