@@ -27,7 +27,7 @@ def _read_file(path: Path, shape: tuple[int, ...], columns: Columns, rate: int, 
         return np.concatenate([cut_windows(rows[log], shape[0], hop, log) for log in logs])
     if rate and (path.is_dir() or path.suffix.lower() in sounds.SUFFIXES):
         return sounds.read_sounds(path, rate, shape[0])
-    if path.is_dir() or path.suffix.lower() in images.SUFFIXES:
+    if not (hop or rate) and (path.is_dir() or path.suffix.lower() in images.SUFFIXES):
         return images.read_images(path, shape)
     if table_suffix(path):
         return read_features(path, columns, math.prod(shape))

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from spikewright import Flow, InputError, load_design, predict
 from spikewright.model.data.sources import load_dataset
@@ -42,6 +43,13 @@ def test_no_window_spans_two_files_or_two_labels(tmp_path):
     assert "leaves out 1 in which the label changes" in dataset.notes[-1]
 
 
+def test_each_log_may_hold_one_class_in_its_own_spelling(tmp_path):
+    for number, label in enumerate(["sit", "Walk", "walk", "walk"]):
+        write_log(tmp_path / f"{number}.csv", [(label, 20)], number)
+    dataset = load_dataset(design_of(tmp_path, window=20).data)
+    assert dataset.train.labels.tolist() == ["sit", "walk", "walk", "walk"]
+
+
 @pytest.mark.parametrize("evaluate_on", ["test", "validation"])
 def test_no_row_is_on_both_sides_of_an_automatic_split(evaluate_on, tmp_path):
     write_log(tmp_path / "log.csv", [("sit", 200), ("walk", 150), ("sit", 60), ("walk", 90)])
@@ -57,6 +65,9 @@ def test_predict_answers_for_each_window_of_a_log(tmp_path):
     rows = write_log(tmp_path / "new/day.csv", [("walk", 16), ("sit", 11)], 5, "y,time,x")
     for source in (tmp_path / "new/day.csv", tmp_path / "new", rows, rows[:24].reshape(3, 8, 2)):
         assert predict(tmp_path / "run", source).tolist() == ["walk", "walk", "sit"]
+    Image.new("L", (2, 8)).save(tmp_path / "photo.png")
+    with pytest.raises(InputError, match="like those of training"):
+        predict(tmp_path / "run", tmp_path / "photo.png")
     with pytest.raises(InputError, match="a window needs 8"):
         predict(tmp_path / "run", rows[:5])
 

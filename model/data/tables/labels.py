@@ -103,8 +103,13 @@ def _merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], list[str]]:
     return {spelling: group[0] for group in groups.values() for spelling in group}, notes
 
 
-def read_labels(files: list[tuple[Cells, int]], settings: Data) -> tuple[list[Array], list[str]]:
-    """The labels of each (table, label column), spelled alike in all, and notes for the user."""
+def read_labels(
+    files: list[tuple[Cells, int]], training: int, settings: Data
+) -> tuple[list[Array], list[str]]:
+    """The labels of each (table, label column), spelled alike in all, and notes for the user.
+
+    The first `training` tables set the spelling.
+    """
     if all(cells.has_only_numbers(column) for cells, column in files):
         return [_whole_numbers(cells.numbers(column), cells, column) for cells, column in files], []
     read = [_read_spellings(cells, column, settings) for cells, column in files]
@@ -114,7 +119,7 @@ def read_labels(files: list[tuple[Cells, int]], settings: Data) -> tuple[list[Ar
     counts: Counter[str] = Counter()
     for position, (spellings, codes) in enumerate(read):
         for spelling, count in zip(spellings, np.bincount(codes), strict=True):
-            counts[spelling] += 0 if position else count  # the training file sets the spelling
+            counts[spelling] += count if position < training else 0
     classes: dict[str, str] = {}
     notes: list[str] = []
     if settings.label_case == "merge":

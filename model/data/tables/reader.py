@@ -145,7 +145,7 @@ def read_tables(
     training table and of each test table that has labels.
     """
     first = _read_cells(train_paths[0], settings.header, None)
-    roles = assign_roles(first, settings)
+    roles = assign_roles(first, settings, has_siblings=len(train_paths) > 1)
     columns = _record_columns(first, roles)
     notes = _layout_notes(first)
     notes.append(f"The label is {first.describe(roles.label)}.")
@@ -165,7 +165,7 @@ def read_tables(
             notes.append(f"{path.name} lacks the training file's labels, so it is not used.")
         else:
             raise InputError(f"{path} lacks the labels of {first.path.name}. Add them, or move it.")
-    labels, label_notes = read_labels(labelled, settings)
+    labels, label_notes = read_labels(labelled, len(train_paths), settings)
     splits = [Split(*pair) for pair in zip(features, labels, strict=True)]
     choices = {
         "label_column": _as_key(first, roles.label),

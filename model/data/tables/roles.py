@@ -37,6 +37,7 @@ _CLASS_WORDS = frozenset(
     {*LABEL_NAMES, "activity", "gesture", "state", "status", "type", "kind", "outcome", "result"}
     | {"diagnosis", "fault", "condition", "mode", "quality", "action"}
 )
+_CONSTANT = "it is the same text in every row"
 _QUANTITY = re.compile(r"\W*\d[\d\s.,'’]*\D{0,8}")  # such as 5 kg, $3 or 1 234,5
 
 
@@ -104,7 +105,7 @@ def _why_not_text(cells: Cells, column: int) -> str:
     if 2 * excerpt.count("") > len(excerpt):
         return "it holds occasional remarks"
     if count == 1:
-        return "it is the same text in every row"
+        return _CONSTANT
     return "it is another text in every row" if count > max(0.9 * len(cells), 10) else ""
 
 
@@ -203,8 +204,22 @@ def _is_doubtful(cells: Cells, column: int) -> bool:
     return could_count(start, "") and may_be_time(cells.numbers(column))
 
 
-def assign_roles(cells: Cells, settings: Data) -> Roles:
-    """Follow `settings`, decide what they leave open, and ask where two readings are plausible."""
+def _label_of_whole_file(cells: Cells, reasons: dict[int, str]) -> int | None:
+    """A column such as `activity` with one text throughout, if nothing else may be the label."""
+    rivals = [
+        column
+        for column in range(cells.width)
+        if _has_word(cells, column, _CLASS_WORDS)
+        or (cells.is_text(column) and column not in reasons)
+    ]
+    return rivals[0] if [reasons.get(column) for column in rivals] == [_CONSTANT] else None
+
+
+def assign_roles(cells: Cells, settings: Data, *, has_siblings: bool = False) -> Roles:
+    """Follow `settings`, decide what they leave open, and ask where two readings are plausible.
+
+    `has_siblings` says that there are more training tables, so this one may hold a single class.
+    """
     ignored = {_find_column(cells, each, "ignore_columns") for each in settings.ignore_columns}
     kept = {_find_column(cells, each, "keep_columns") for each in settings.keep_columns}
     label = None
@@ -219,6 +234,8 @@ def assign_roles(cells: Cells, settings: Data) -> Roles:
         )
     open_columns = [column for column in range(cells.width) if column not in kept]
     reasons = reasons_to_drop(cells, open_columns)
+    if label is None and has_siblings:
+        label = _label_of_whole_file(cells, reasons)
     if label is None:
         label = choose_label(cells, [each for each in open_columns if each not in ignored], reasons)
 
