@@ -19,7 +19,9 @@ def run_cocotb(plan: CorePlan, verilog: str, top: str, simulator: str) -> Verdic
     with workspace({"block.v": verilog}) as folder:
         plan.model.save(folder / "model.safetensors")
         # The bench is another process, which knows nothing of a user's stages.
-        (folder / "kinds.pickle").write_bytes(cloudpickle.dumps(REGISTERED))
+        used = plan.model.design.users_kinds
+        kinds = {name: kind for name, kind in REGISTERED.items() if kind in used}
+        (folder / "kinds.pickle").write_bytes(cloudpickle.dumps(kinds))
         arrays = {
             name: array for name, array in vars(plan).items() if isinstance(array, np.ndarray)
         }

@@ -51,6 +51,8 @@ def upgrade(step: str, result: dict[str, Any], filed: Design | None) -> dict[str
             "label_meanings": meanings.tolist(),
             "columns": {"names": names} if names else None,
             "faintest_sample": _FAINTEST_SHARE * min(result["input_coding"]["full_scale"]),
+            "rate": 0,
+            "hop": 0,
             "choices": [],
             "baselines": {},
         }

@@ -95,6 +95,6 @@ class Codebook:
             columns=Columns(**keys["columns"]) if keys["columns"] else None,
             coding=restore_coding(keys["input_coding"]),
             faintest=keys["faintest_sample"],
-            rate=keys.get("rate", 0),
-            hop=keys.get("hop", 0),
+            rate=keys["rate"],
+            hop=keys["hop"],
         )
