@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from spikewright.model.data.dataset import Split, make_split
 from spikewright.model.numeric.arithmetic import Array
 
 
@@ -52,3 +53,14 @@ def folder_labels(files: list[Path]) -> Array:
     """Each file's label, which is its folder's name: as a number, if all the names are numbers."""
     names = [path.parent.name for path in files]
     return np.array([int(name) for name in names] if all(map(str.isdecimal, names)) else names)
+
+
+def split_by_folder(
+    features: Array, files: list[Path], training: int, folder: Path
+) -> tuple[Split, Split | None]:
+    """The samples of the first `training` files, and of any others, labelled by their folders."""
+    labels = folder_labels(files)
+    train = make_split(features[:training], labels[:training], str(folder))
+    if not files[training:]:
+        return train, None
+    return train, make_split(features[training:], labels[training:], str(folder))

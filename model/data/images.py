@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
-from spikewright.model.data.dataset import Dataset, check_size, make_split
-from spikewright.model.data.folders import class_files, files_below, folder_labels
+from spikewright.model.data.dataset import Dataset, check_size
+from spikewright.model.data.folders import class_files, files_below, split_by_folder
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
@@ -102,9 +102,7 @@ def read_image_folders(folder: Path) -> Dataset:
     notes = [f"The images are {'grey' if is_grey else 'in colour'}, {size[0]} × {size[1]} pixels."]
     if others := sum(header[:2] != size for header in headers):
         notes.append(f"{others:,} of them had another size, and were cropped and resized to that.")
-    labels = folder_labels(files)
-    train = make_split(pixels[:count], labels[:count], str(folder))
-    test = make_split(pixels[count:], labels[count:], str(folder)) if files[count:] else None
+    train, test = split_by_folder(pixels, files, count, folder)
     return Dataset(train, test, notes=notes)
 
 

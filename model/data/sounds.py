@@ -12,8 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikewright.model.data.dataset import Dataset, check_size, make_split
-from spikewright.model.data.folders import class_files, files_below, folder_labels
+from spikewright.model.data.dataset import Dataset, check_size
+from spikewright.model.data.folders import class_files, files_below, split_by_folder
 from spikewright.model.design.keys import LOWEST_RATE, WINDOW_LIMIT, Data
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -121,9 +121,7 @@ def read_sound_folders(folder: Path, settings: Data) -> Dataset:
     }
     notes += [f"Recordings {change}: {times:,}." for change, times in changes.items() if times]
     waves = _read_all(files, rate, window)
-    labels = folder_labels(files)
-    train = make_split(waves[:count], labels[:count], str(folder))
-    test = make_split(waves[count:], labels[count:], str(folder)) if files[count:] else None
+    train, test = split_by_folder(waves, files, count, folder)
     return Dataset(train, test, choices={"rate": rate, "window": window}, notes=notes)
 
 

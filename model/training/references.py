@@ -25,7 +25,6 @@ class _Vectors:
         self._mean = vectors.mean(axis=0)
         spread = vectors.std(axis=0) if mixes_units else np.abs(vectors).max()
         self._scale = np.where(spread > 0, spread, 1)
-        self.width = len(self._mean)
 
     def _flatten(self, features: Array) -> Array:
         summed = features.sum(axis=1, dtype=self._type) if self._raster else features
