@@ -36,6 +36,12 @@ def _check_size(design: Design, inputs: int, outputs: int) -> None:
         )
 
 
+def _run_in_chunks(stage: Stage, samples: Array, phase: Phase) -> Array:
+    size = max(1, _CHUNK_VALUES // (stage.input.time * stage.input.inputs))
+    rows = list(chunks(len(samples), size)) or [slice(0)]
+    return np.concatenate([stage.run(samples[part], phase) for part in rows])
+
+
 class Network(Learner):
     """The golden model of a whole design: any fixed stages, and then the rule, which learns.
 
@@ -73,14 +79,22 @@ class Network(Learner):
         copy.codebook = self.codebook
         return copy
 
+    def calibrate(self, samples: Array) -> None:
+        """Let each stage set its ranges from what these training samples are when they reach it."""
+        stages = list(self.stages.values())
+        while any(type(stage).calibrate is not Stage.calibrate for stage in stages):
+            stage = stages.pop(0)
+            stage.calibrate(samples)
+            if any(type(later).calibrate is not Stage.calibrate for later in stages):
+                samples = _run_in_chunks(stage, samples, "train")
+                stage.take_events("train")
+
     def boundaries(self, samples: Array, phase: Phase = "inference") -> dict[str, Array]:
         """What leaves each fixed stage for these samples. Its events count under `phase`."""
         self.shape.check(samples)
         outputs = {}
         for name, stage in list(self.stages.items())[:-1]:
-            size = max(1, _CHUNK_VALUES // (stage.input.time * stage.input.inputs))
-            rows = list(chunks(len(samples), size)) or [slice(0)]
-            samples = np.concatenate([stage.run(samples[part], phase) for part in rows])
+            samples = _run_in_chunks(stage, samples, phase)
             outputs[name] = samples
         return outputs
 

@@ -48,6 +48,9 @@ class Stage(ABC):
     def forward(self, samples: Array) -> Array:
         """The samples that leave, with values from 0 to 255. Nothing that is kept may change."""
 
+    def calibrate(self, samples: Array) -> None:  # noqa: B027
+        """Set any ranges or scales in `arrays`, from training samples and before any is learned."""
+
     def run(self, samples: Array, phase: Phase) -> Array:
         """`forward`, with its events counted under `phase`, and its result checked."""
         self._phase = phase

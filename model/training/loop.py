@@ -112,7 +112,7 @@ def train(
         resume: A network and its progress, as `can_save` was given them, to go on from.
         can_save: Is called at each point that a later call can resume from.
     """
-    network, progress = resume or (Network(design, scenario.shape), Progress())
+    network, progress = resume or (scenario.new_network(design), Progress())
     network.codebook = scenario.codebook
     total = sum(len(task.targets) for task in scenario.tasks)
     advance(progress.learned / total)

@@ -5,7 +5,6 @@ from typing import Any
 import numpy as np
 
 from spikewright.model.chunks import chunks
-from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.training.scenario import Scenario
 
@@ -65,7 +64,7 @@ def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
     raster = scenario.codebook.coding.raster
     mixes_units = scenario.codebook.coding.mixes_units
     if len(scenario.design.stage_kinds) > 1:
-        network = Network(scenario.design, scenario.shape)
+        network = scenario.new_network()
         features = np.concatenate([network.rule_input(task.samples) for task in scenario.tasks])
         test_features = network.rule_input(scenario.test_samples)
         rows = np.arange(len(rows))

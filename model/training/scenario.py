@@ -19,10 +19,13 @@ from spikewright.model.data.sources import load_dataset
 from spikewright.model.data.windows import overlaps
 from spikewright.model.design.keys import TABLE_KEYS, Data, Design
 from spikewright.model.errors import InputError, suggest
+from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
 
 _HELD_OUT_SHARE = 6
+_CALIBRATION_SAMPLES = 100_000
+_CALIBRATION_VALUES = 1 << 25
 # Each use has its own generator, so that the test set cannot move what training draws.
 _TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(6)
 
@@ -93,6 +96,14 @@ class Scenario:
         for array in (*arrays, self.test_samples, self.test_targets):
             total = zlib.crc32(np.ascontiguousarray(array).data, total)
         return f"{total:08x}"
+
+    def new_network(self, design: Design | None = None) -> Network:
+        """An untrained network of this design, or of `design`, calibrated on this data."""
+        network = Network(design or self.design, self.shape)
+        count = min(_CALIBRATION_SAMPLES, max(_CALIBRATION_VALUES // self.test_samples[0].size, 16))
+        network.calibrate(self.train_excerpt(count)[0])
+        network.codebook = self.codebook
+        return network
 
     def train_excerpt(self, count: int) -> tuple[Array, Array]:
         """Samples and targets: up to `count` of the stream, from the start of every task."""

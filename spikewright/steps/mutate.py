@@ -57,7 +57,7 @@ def plan_small_core() -> CorePlan:
     pooled = digits.features.reshape(-1, *_POOLED).max(axis=(2, 4)).reshape(len(digits), -1)
     busiest = np.sort(np.argsort(-pooled.sum(axis=0, dtype=int), kind="stable")[:_INPUTS])
     scenario = build_scenario(design, Dataset(replace(digits, features=pooled[:, busiest]), None))
-    plan = plan_core(Network(design, scenario.shape), scenario, samples=200)
+    plan = plan_core(scenario.new_network(design), scenario, samples=200)
     return replace(plan, random_states=_RANDOM_STATES)
 
 

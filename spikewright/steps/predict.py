@@ -48,10 +48,7 @@ def connect(source: Design | str | Path, on: str = "model", shape: Shape | None 
         return _place(load_checkpoint(source), on)
     if shape:
         return _place(Network(source, shape), on, keep_running=True)
-    scenario = build_scenario(source)
-    model = Network(scenario.design, scenario.shape)
-    model.codebook = scenario.codebook
-    return _place(model, on, keep_running=True)
+    return _place(build_scenario(source).new_network(), on, keep_running=True)
 
 
 def _open_trained(source: Path) -> tuple[Network, Codebook]:

@@ -39,7 +39,7 @@ def starting_model(
 ) -> Network:
     """A fresh learner. If it cannot learn on a core: the folder's run, or a brief training."""
     design = hardware.network.design
-    learner = Network(design, scenario.shape)
+    learner = scenario.new_network(design)
     if hardware.schedule.learns:
         return learner
     if read_run_of(folder, scenario):
@@ -79,7 +79,7 @@ def verify(
     plan = None
     with show_progress("Recording stimulus"):
         if any(block.clocked for block in built.values()):
-            learner = Network(design, scenario.shape)
+            learner = scenario.new_network(design)
             recorded = learner.record(*scenario.train_excerpt(samples or learner.samples_to_record))
         if CORE in names:
             plan = plan_core(
