@@ -9,7 +9,7 @@ from spikewright import Flow, load_design
 from spikewright.hw.hardware import CORE
 from spikewright.model.data.sources import load_dataset
 from spikewright.sim.core.check import check_core
-from spikewright.sim.core.lockstep import CorePlan
+from spikewright.sim.core.plan import CorePlan
 
 SAMPLES = 40
 

@@ -69,6 +69,7 @@ class Network(Learner):
         self.rule: Learner = rule.model(design, Shape.of(sample, shape.outputs))
         self.stages[RULE] = self.rule
         self.is_online = self.rule.is_online
+        self.has_confidence = self.rule.has_confidence
         self.period = self.rule.period
         self.needs_task_boundaries = self.rule.needs_task_boundaries
 
@@ -112,6 +113,14 @@ class Network(Learner):
     def predict(self, samples: Array) -> Array:
         """The output of each sample. Nothing that is learned or random changes."""
         return self.rule.predict(self.rule_input(samples, "inference"))
+
+    def assess(self, samples: Array) -> tuple[Array, Array]:
+        """Each sample's output, and its confidence in 256ths."""
+        return self.rule.assess(self.rule_input(samples, "inference"))
+
+    def forget(self, output: int) -> None:
+        """Erase all that the rule has learned of one output."""
+        self.rule.forget(output)
 
     @property
     def samples_to_record(self) -> int:

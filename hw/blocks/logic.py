@@ -90,3 +90,16 @@ def exceeds(a: Value, b: Value) -> Value:
     for bit in range(1, len(a)):
         result = Mux(a[bit] ^ b[bit], a[bit], result)
     return result
+
+
+def floor_log2(m: Module, name: str, value: Value) -> Value:
+    """The place of the top set bit of an unsigned value. Zero gives zero."""
+    result = Const(0)
+    for bit in range(1, len(value)):
+        result = Mux(value[bit], bit, result)
+    return named(m, name, result)
+
+
+def held_below(value: Value, bits: int) -> Value:
+    """An unsigned value, saturated to `bits` bits."""
+    return value[:bits] | value[bits:].any().replicate(bits)

@@ -4,23 +4,12 @@ from amaranth import Cat, Const, Module, Mux, Value, signed
 from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
-from spikewright.hw.blocks.logic import look_up, named, times
+from spikewright.hw.blocks.logic import floor_log2, held_below, look_up, named, times
 from spikewright.hw.blocks.vectors import Fields
 from spikewright.model.numeric.unit_length import MANTISSA_BITS, ROOT_FRACTION
 from spikewright.model.stages.selective import units
+from spikewright.model.stages.selective.records import CLASS_WINS_BITS
 from spikewright.model.stages.selective.units import LEVEL_BITS, WINS_BITS, Constants
-
-
-def _floor_log2(m: Module, name: str, value: Value) -> Value:
-    result = Const(0)
-    for bit in range(1, len(value)):
-        result = Mux(value[bit], bit, result)
-    return named(m, name, result)
-
-
-def _held_below(value: Value, bits: int) -> Value:
-    """An unsigned value, saturated to `bits` bits."""
-    return value[:bits] | value[bits:].any().replicate(bits)
 
 
 class InputCoder(Block):
@@ -39,7 +28,7 @@ class InputCoder(Block):
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         span = named(m, "span", (item.peak - item.floor)[:8])
-        lifted = Cat(Const(0, 7), (item.raw - item.floor)[:8]) >> _floor_log2(m, "top_bit", span)
+        lifted = Cat(Const(0, 7), (item.raw - item.floor)[:8]) >> floor_log2(m, "top_bit", span)
         index = named(m, "index", lifted[8 - units.CODER_INDEX_BITS : 8])
         return {"level": look_up(m, "level", units.LEVEL_TABLE, index)}
 
@@ -88,7 +77,8 @@ class VariableThreshold(Block):
     predicting, they lower it, and so does a wide spread of the neuron's samples.
 
     Parameters: `rule` says how much wins and spread count.
-    Ports: `i` takes `distance`, `wins`, `spread` and the flag `learning`. `o` gives `rank`.
+    Ports: `i` takes `distance`, `wins`, `spread` and the flag `learning`; and for a rule that
+        adapts, the `class_wins` of the neuron's class. `o` gives `rank`.
     Latency: 2 cycles.
     """
 
@@ -98,21 +88,28 @@ class VariableThreshold(Block):
         self.rule = rule
         distance = rule.fraction + 1
         inputs = {"distance": distance, "wins": WINS_BITS, "spread": distance, "learning": 1}
+        if rule.adapts:
+            inputs["class_wins"] = CLASS_WINS_BITS
         super().__init__(inputs, {"rank": signed(distance + 2)})
 
-    def model(self, distance: int, wins: int, spread: int, learning: int) -> Fields:
-        return {"rank": units.rank(self.rule, distance, wins, spread, learning)}
+    def model(self, **fields: int) -> Fields:
+        return {"rank": units.rank(self.rule, **fields)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         rule = self.rule
-        age = _floor_log2(m, "age", item.wins)
+        age = floor_log2(m, "age", item.wins)
         leeway = item.spread[units.SPREAD_SHIFT :]
         if rule.bounded_leeway:
             bound = item.distance[units.SPREAD_SHIFT :]
             leeway = Mux(leeway < bound, leeway, bound)
         head_start = (leeway if rule.homeostasis else 0) + (age if rule.senior_wins_ties else 0)
+        youth: Value = Const(0)
+        if rule.adapts:
+            class_age = floor_log2(m, "class_age", item.class_wins)
+            youth = item.distance * look_up(m, "youth", units.YOUTH_TABLE, class_age)
         held = self.cut(
             m,
+            youth=youth.shift_right(rule.youth_shift),
             aged=sum(Mux(bit, item.distance, 0).shift_left(n) for n, bit in enumerate(age)),
             start=item.distance - Mux(item.learning, 0, head_start),
             learning=item.learning,
@@ -121,7 +118,7 @@ class VariableThreshold(Block):
             times(held.aged, factor).shift_right(units.AGE_SHIFT)
             for factor in (rule.learning_handicap, rule.seniority)
         )
-        return {"rank": held.start + Mux(held.learning, handicap, -trust)}
+        return {"rank": held.start + Mux(held.learning, handicap, -trust - held.youth)}
 
 
 class Inhibition(Block):
@@ -182,13 +179,13 @@ class WinCounter(Block):
         slowest = self.rule.slowest_shift
         held = self.cut(
             m,
-            wins=_held_below(item.wins + item.gained, WINS_BITS),
-            gained_age=_floor_log2(m, "gained_age", item.gained),
-            load=_held_below(item.load + item.cost, len(item.load)),
+            wins=held_below(item.wins + item.gained, WINS_BITS),
+            gained_age=floor_log2(m, "gained_age", item.gained),
+            load=held_below(item.load + item.cost, len(item.load)),
             spread=item.spread,
             gap=item.distance - item.spread,
         )
-        doublings = _floor_log2(m, "age", held.wins) - held.gained_age
+        doublings = floor_log2(m, "age", held.wins) - held.gained_age
         shift = Mux(doublings < fastest, fastest, Mux(doublings > slowest, slowest, doublings))
         shift = named(m, "shift", shift[: units.RATE_BITS])
         halves = named(m, "halves", held.gap.shift_left(1) >> shift)

@@ -6,15 +6,23 @@ import numpy as np
 
 from spikewright.hw.hardware import Hardware
 from spikewright.hw.host.links import Link
-from spikewright.hw.sequencer.words import depth_of, values_per_word
+from spikewright.hw.sequencer.words import (
+    depth_of,
+    streamed_value_bytes,
+    streamed_word_bytes,
+    values_per_word,
+)
 from spikewright.hw.shell import registers
-from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT, Register
+from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT, Register, flag
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.errors import CoreError, InputError, WrongDesignError
 from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
+from spikewright.model.stages.answers import CERTAIN
 from spikewright.model.stages.learner import Learner
+
+_POLLS_LIMIT = 1000
 
 
 def to_words(memory: Memory, array: Array, lanes: int) -> Array:
@@ -38,6 +46,19 @@ def from_words(memory: Memory, words: Array, lanes: int) -> Array:
     return rows.T if memory.transposed else rows
 
 
+def to_stream(memory: Memory, words: Array) -> bytes:
+    """Words × lanes as the bytes of a stream of state."""
+    values = np.ascontiguousarray(words, f"<u{streamed_value_bytes(memory)}").view(np.uint8)
+    return np.pad(values, ((0, 0), (0, -values.shape[1] % 4))).tobytes()
+
+
+def from_stream(memory: Memory, stream: bytes, lanes: int) -> Array:
+    """The inverse of `to_stream`."""
+    values = np.frombuffer(stream, f"<u{streamed_value_bytes(memory)}")
+    words = values.reshape(depth_of(memory, lanes), -1)[:, : values_per_word(memory, lanes)]
+    return words.astype(np.int64)
+
+
 class Chip(Learner):
     """A core behind a link, which learns and predicts as its model does.
 
@@ -47,6 +68,9 @@ class Chip(Learner):
         model: The network that the core was built from. The core gets its state.
         link: Reaches the core's ports.
         keep_running: A core that is running already keeps its own state.
+
+    Attributes:
+        streams_state: State goes through the streams, and not value by value over the bus.
     """
 
     def __init__(self, model: Network, link: Link, *, keep_running: bool = False) -> None:
@@ -54,8 +78,11 @@ class Chip(Learner):
         self._model = model
         self._hardware = Hardware(model)
         self._learns = model.design.stage_kinds[RULE].hardware.learns
+        self._first_stage = next(iter(model.design.stage_kinds.values())).hardware
         self.codebook = model.codebook
+        self.has_confidence = model.has_confidence
         self.link = link
+        self.streams_state = link.takes_dumps and model.design.hardware.host_ports
         if self.get(registers.IDENTITY) != registers.identity_of(model):
             link.close()
             raise WrongDesignError(
@@ -87,10 +114,14 @@ class Chip(Learner):
 
     def _upload(self) -> None:
         state = self._model.state()
-        self.put(registers.CONTROL, 0)
+        self.put(registers.CONTROL, flag(registers.CONTROL, "load") * self.streams_state)
         for number, memory in enumerate(self.memories()):
             self.put(registers.WINDOW, number)
-            self.put(registers.DATA, to_words(memory, state[memory.name], self._lanes))
+            words = to_words(memory, state[memory.name], self._lanes)
+            if not self.streams_state:
+                self.put(registers.DATA, words)
+            elif result := self.link.send(to_stream(memory, words)):
+                raise CoreError(f"The core rejected '{memory.name}', with the result {result:#x}.")
         self.put(registers.SEED, self.design.seed)
         self.put(registers.SAMPLES_LEARNED, state.get("samples_learned", 0))
         self.put(registers.CONTROL, 1)
@@ -102,13 +133,13 @@ class Chip(Learner):
         rows = samples.swapaxes(1, 2) if is_raster else self.shape.as_vectors(samples)
         labels = [PREDICT] * len(rows) if targets is None else targets.tolist()
         return [
-            label.to_bytes(HEADER_BYTES, "little") + row.tobytes()
+            label.to_bytes(HEADER_BYTES, "little") + self._first_stage.packet_body(row.tobytes())
             for label, row in zip(labels, rows, strict=True)
         ]
 
     def _answers(self, packets: list[bytes]) -> Iterator[int]:
         for result in self.link.send_all(packets):
-            if result != RESULT["output"].of(result):
+            if RESULT["bad_length"].of(result) or RESULT["bad_label"].of(result):
                 raise CoreError(f"The core rejected a sample, with the result {result:#x}.")
             yield result
 
@@ -127,15 +158,45 @@ class Chip(Learner):
 
     def predict(self, samples: Array) -> Array:
         """The core's output for each sample."""
+        return self.assess(samples)[0]
+
+    def results(self, samples: Array) -> Array:
+        """The core's whole result word for each sample."""
         return np.fromiter(self._answers(self.packets(samples)), np.int64)
+
+    def assess(self, samples: Array) -> tuple[Array, Array]:
+        """The core's output for each sample, and its confidence in 256ths."""
+        words = self.results(samples)
+        confidences = RESULT["confidence"].of(words) if self.has_confidence else CERTAIN
+        return RESULT["output"].of(words), np.broadcast_to(confidences, words.shape)
+
+    def forget(self, output: int) -> None:
+        """Erase a class. A core that cannot has its state read, changed and written back."""
+        self.shape.check_output(output)
+        if not self.link.write(registers.FORGET.offset, np.array([output])):
+            self._model.load_state(self.state())
+            self._model.forget(output)
+            self._upload()
+        for _ in range(_POLLS_LIMIT):
+            self.get(registers.SEED)  # it waits while the core works
+            if not self.get(registers.STATUS) & flag(registers.STATUS, "busy"):
+                return
+        raise CoreError("The core stays busy after forgetting.")
+
+    def _read_words(self, memory: Memory) -> Array:
+        depth = depth_of(memory, self._lanes)
+        if not self.streams_state:
+            return self._read(registers.DATA, depth * values_per_word(memory, self._lanes))
+        self.put(registers.DUMP, 0)
+        stream = self.link.take_dump(depth * streamed_word_bytes(memory, self._lanes))
+        return from_stream(memory, stream, self._lanes)
 
     def state(self) -> dict[str, Array]:
         """All that the core keeps, read from its memories."""
         state = self._model.state()
         for number, memory in enumerate(self.memories()):
             self.put(registers.WINDOW, number)
-            values = depth_of(memory, self._lanes) * values_per_word(memory, self._lanes)
-            found = from_words(memory, self._read(registers.DATA, values), self._lanes)
+            found = from_words(memory, self._read_words(memory), self._lanes)
             state[memory.name][...] = found.reshape(state[memory.name].shape)
         if self._learns:
             state["samples_learned"][0] = self.get(registers.SAMPLES_LEARNED)

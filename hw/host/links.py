@@ -16,7 +16,13 @@ _BURST = 1 << 14
 
 
 class Link(ABC):
-    """Access to a core's registers, by their offsets, and to its streams."""
+    """Access to a core's registers, by their offsets, and to its streams.
+
+    Attributes:
+        takes_dumps: `take_dump` is defined.
+    """
+
+    takes_dumps = False
 
     @abstractmethod
     def write(self, offset: int, words: Array) -> bool:
@@ -34,6 +40,10 @@ class Link(ABC):
         """The result word of each packet, in order. Use the link again only after the last."""
         for packet in packets:
             yield self.send(packet)
+
+    def take_dump(self, size: int) -> bytes:
+        """The stream of state that a core is sending, which has this many bytes."""
+        raise NotImplementedError
 
     def set_timeout(self, cycles: int) -> None:  # noqa: B027
         """Where cycles can be seen, a longer wait for one handshake is a hang."""

@@ -27,3 +27,13 @@ def depth_of(memory: Memory, lanes: int) -> int:
 def width_of(memory: Memory, lanes: int) -> int:
     """The bits in a word."""
     return values_per_word(memory, lanes) * memory.bits
+
+
+def streamed_value_bytes(memory: Memory) -> int:
+    """The bytes of a value in a stream of state: 1, 2 or 4."""
+    return 1 << (math.ceil(memory.bits / 8) - 1).bit_length()
+
+
+def streamed_word_bytes(memory: Memory, lanes: int) -> int:
+    """The bytes of a word in a stream of state. Zeros fill it up to a multiple of 4."""
+    return 4 * math.ceil(values_per_word(memory, lanes) * streamed_value_bytes(memory) / 4)

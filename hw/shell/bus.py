@@ -1,7 +1,6 @@
 """The AXI-Lite slave, and the registers behind it."""
 
 import re
-from itertools import accumulate, pairwise
 from typing import Any
 
 from amaranth import Cat, Const, Module, Mux, Signal, Value
@@ -10,7 +9,6 @@ from amaranth.lib.wiring import In, Out
 from spikewright.hw.blocks.logic import any_of, named, select
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.registers import ADDRESS_BITS, Register
-from spikewright.hw.stages.stage import StageHardware
 
 AXI_LITE = {
     "awaddr": In(ADDRESS_BITS),
@@ -44,60 +42,35 @@ class Bus:
         self._readable: list[tuple[Value, Value]] = []
         self._allowed: dict[str, list[Value]] = {"read": [], "write": []}
         self._carrying = Signal(name="counters_carry")
+        self._fetching = Signal(name="bus_fetching")
+        self._failed = Signal(name="bus_failed")
+        self._waits: list[tuple[Register, Value]] = []
         self._writes = named(m, "bus_writes", axi.awready & axi.wstrb.all())
 
     def add(self, register: Register, value: Value = 0, possible: Value = 1) -> Value:
         """Answer a register's reads with `value`. Returns the strobe of its writes."""
-        chosen = self._index == register.offset // 4
+        chosen = self.is_at(register)
         for kind, allowed in self._allowed.items():
             allowed += [chosen & possible] * (kind in register.access)
         self._readable.append((chosen, value))
         return self._writes & chosen & possible
 
-    def store(self, register: Register, signal: Signal) -> None:
+    def store(self, register: Register, signal: Value) -> None:
         """A register whose value is `signal`, which the host may also write."""
         with self.m.If(self.add(register, signal)):
             self.m.d.sync += signal.eq(self.axi.wdata)
 
-    def add_window(self, stages: list[StageHardware]) -> None:
-        """Every value that the stages keep, through one register."""
-        rams = [ram for stage in stages for ram in stage.retained]
-        stages = [stage for stage in stages if stage.retained]
-        m = self.m
-        wdata = self.axi.wdata
-        fields = registers.WINDOW.fields
-        chosen = Signal(len(rams), name="window_memory")
-        word = Signal(range(max(ram.depth for ram in rams) + 1), name="window_word")
-        lane = Signal(range(max(2, *(ram.lanes for ram in rams))), name="window_lane")
-        with m.If(self.add(registers.WINDOW)):
-            number, first = (wdata[fields[name].span] for name in ("memory", "word"))
-            fits = ~first[len(word) :].any()
-            m.d.sync += chosen.eq(Cat(fits & (number == n) for n in range(len(rams))))
-            m.d.sync += [word.eq(first), lane.eq(0)]
-        # A register suffices: the word changes at least two cycles before the next access.
-        inside = Signal(name="window_inside")
-        m.d.sync += inside.eq(
-            any_of(c & (word < r.depth) for c, r in zip(chosen, rams, strict=True))
-        )
-        ends = accumulate((len(stage.retained) for stage in stages), initial=0)
-        own_bits = [chosen[first:end] for first, end in pairwise(ends)]
-        held = [
-            (bits.any(), stage.host.rdata) for bits, stage in zip(own_bits, stages, strict=True)
-        ]
-        writes = self.add(registers.DATA, select(held, 32), inside)
-        reads = self.axi.arready & (self._index == registers.DATA.offset // 4) & inside
-        for bits, stage in zip(own_bits, stages, strict=True):
-            m.d.comb += [
-                stage.host.memory.eq(bits),
-                stage.host.word.eq(word),
-                stage.host.lane.eq(lane),
-                stage.host.read.eq(reads),
-                stage.host.write.eq(writes),
-                stage.host.wdata.eq(wdata),
-            ]
-        ends_word = any_of(c & (lane == r.lanes - 1) for c, r in zip(chosen, rams, strict=True))
-        with m.If(reads | writes):
-            m.d.sync += [lane.eq(Mux(ends_word, 0, lane + 1)), word.eq(word + ends_word)]
+    def is_at(self, register: Register) -> Value:
+        """Whether the present access is to this register."""
+        return self._index == register.offset // 4
+
+    def has_read(self, register: Register) -> Value:
+        """High in the cycle in which a read takes the register's value."""
+        return self._fetching & ~self._failed & self.is_at(register)
+
+    def hold_off(self, register: Register, condition: Value) -> None:
+        """Make accesses to a register wait while `condition` holds."""
+        self._waits.append((register, condition))
 
     def add_counters(
         self, strobes: dict[str, list[Value]], bits: int, sums: dict[str, Value]
@@ -133,13 +106,14 @@ class Bus:
         """Build the handshakes, once every register is added. Some wait while `working` is high."""
         m = self.m
         axi = self.axi
-        fetching = Signal(name="bus_fetching")
-        failed = Signal(name="bus_failed")
+        fetching = self._fetching
+        failed = self._failed
         reading = Signal(name="bus_reading")
         idle = ~any_of([axi.awready, axi.arready, reading, fetching, axi.bvalid, axi.rvalid])
         wants_write = axi.awvalid & axi.wvalid
         index = named(m, "bus_address", Mux(wants_write, axi.awaddr, axi.araddr)[2:])
         waits = working & any_of(index == r.offset // 4 for r in registers.REGISTERS if r.waits)
+        waits |= any_of((index == r.offset // 4) & condition for r, condition in self._waits)
         grants = named(m, "bus_grants", idle & (wants_write | axi.arvalid) & ~waits)
         # A counter is not read while its carry is on the way.
         fetched = fetching & ~(self._carrying & (self._index >= registers.FIRST_COUNTER // 4))

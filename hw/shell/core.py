@@ -3,8 +3,9 @@
 
 from itertools import pairwise
 from types import SimpleNamespace
+from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -13,10 +14,13 @@ from spikewright.hw.sequencer.schedule import CYCLES, SAMPLES, Schedule
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.bus import AXI_LITE, Bus
 from spikewright.hw.shell.chain import add_checksum, join
-from spikewright.hw.shell.packets import packet_bytes, unpack
+from spikewright.hw.shell.packets import add_forgetting, bytes_from_bus, unpack
+from spikewright.hw.shell.results import ResultPort
+from spikewright.hw.shell.window import Window
 from spikewright.hw.stages.stage import Place, StageHardware
 from spikewright.model.errors import InputError
 from spikewright.model.network import RULE, Network, prefix_of
+from spikewright.model.stages.answers import CONFIDENCE_BITS, USUAL_THRESHOLD, threshold_code
 
 PORTS = {
     "s_axis_tdata": In(8),
@@ -28,6 +32,7 @@ PORTS = {
     "m_axis_tvalid": Out(1),
     "m_axis_tready": In(1),
     **{f"s_axil_{name}": member for name, member in AXI_LITE.items()},
+    "irq": Out(1),
 }
 WORDS_LIMIT = 1 << registers.WINDOW.fields["word"].bits
 STAGE_PREFIX = "stage_"  # of the name of each stage's module, below the core's
@@ -85,20 +90,31 @@ class Core(wiring.Component):
         bus = Bus(m, SimpleNamespace(**{n: getattr(self, f"s_axil_{n}") for n in AXI_LITE}))
         bus.add(registers.IDENTITY, registers.identity_of(network))
         bus.add(registers.LANES, network.design.hardware.lanes)
-        self._take_packets(network, bus)
-        self._give_results(bus)
-        bus.add_window(stages)
+        self._network = network
+        self._bus = bus
+        self._registers = registers.registers_of(network)
+        self._has_host_ports = network.design.hardware.host_ports
+        self._control = self._add_control()
+        by_bus = self._control.by_bus if self._has_host_ports else None
+        self._results = ResultPort(m, self, bus, by_bus)
+        self._window = Window(m, bus, stages)
+        self._holds_sample = named(
+            m, "holds_sample", any_of(~s.i.ready | s.o.valid for s in stages)
+        )
+        self._give_results(self._take_bytes())
         self.schedule = self._count(network, bus)
         bus.connect(named(m, "any_working", any_of(stage.working for stage in stages)))
 
-    def _take_packets(self, network: Network, bus: Bus) -> None:
+    def _add_control(self) -> SimpleNamespace:
+        """The registers that steer the rule. Returns the flags of `control`, by name."""
         m = self._module
-        first = next(iter(self._stages.values()))
+        bus = self._bus
         rule = self._stages[RULE]
-        run = Signal(name="run")
+        names = list(registers.CONTROL.fields)
+        flags = {name: Signal(name=name) for name in (names if self._has_host_ports else names[:1])}
         seed = Signal(32, name="seed")
         samples_learned = Signal(32, name="samples_learned")
-        bus.store(registers.CONTROL, run)
+        bus.store(registers.CONTROL, Cat(flags.values()))
         bus.store(registers.SEED, seed)
         bus.store(registers.SAMPLES_LEARNED, samples_learned)
         m.d.comb += rule.seed.eq(seed)
@@ -106,30 +122,76 @@ class Core(wiring.Component):
         if rule.learns:
             with m.If(rule.learned):
                 m.d.sync += samples_learned.eq(samples_learned + 1)
-        m.d.comb += self.s_axis_tready.eq(run & first.i.ready)
-        valid = self.s_axis_tvalid & run
-        axis = SimpleNamespace(valid=valid, data=self.s_axis_tdata, last=self.s_axis_tlast)
-        unpack(m, axis, first.i, first.input_format.sample, network.shape.outputs * rule.learns)
+        return SimpleNamespace(**dict.fromkeys(names, Const(0)) | flags)
 
-    def _give_results(self, bus: Bus) -> None:
+    def _take_bytes(self) -> Value:
+        """Lead the input to the first stage or the window. Returns that forgetting is due."""
+        m = self._module
+        control = self._control
+        first = next(iter(self._stages.values()))
+        ready = Signal(name="input_ready")
+        takes_samples = Signal(name="takes_samples")
+        source = SimpleNamespace(
+            valid=self.s_axis_tvalid, data=self.s_axis_tdata, last=self.s_axis_tlast
+        )
+        m.d.comb += self.s_axis_tready.eq(ready & ~control.by_bus)
+        if self._has_host_ports:
+            is_open = control.by_bus & (control.run | control.load) & ~self._window.dumping
+            is_stuck = ~is_open | ~self._results.is_empty
+            written = bytes_from_bus(m, self._bus, ready & control.by_bus, is_stuck)
+            for name, value in vars(written).items():
+                setattr(source, name, Mux(control.by_bus, value, getattr(source, name)))
+        axis = SimpleNamespace(**vars(source) | {"valid": source.valid & takes_samples})
+        outputs = self._network.shape.outputs
+        in_packet = unpack(m, axis, first, outputs * self._stages[RULE].learns, control.endless)
+        forgets: Value = Const(0)
+        if registers.FORGET in self._registers:
+            forgets = add_forgetting(
+                m, self._bus, first.i, outputs, in_packet | self._window.dumping
+            )
+        is_diverted = control.load | self._window.dumping | forgets & ~in_packet
+        m.d.comb += takes_samples.eq(control.run & ~is_diverted)
+        m.d.comb += ready.eq(takes_samples & first.i.ready)
+        if self._has_host_ports:
+            is_idle = named(m, "is_idle", ~self._holds_sample & ~forgets & self._results.is_empty)
+            self._stream_state(source, ready, is_idle, in_packet)
+        return forgets
+
+    def _stream_state(self, source: Any, ready: Signal, is_idle: Value, in_packet: Value) -> None:
+        m = self._module
+        loads = named(m, "takes_state", self._control.load & is_idle & ~self._window.dumping)
+        takes = named(m, "loads_byte", loads & source.valid)
+        with m.If(loads):
+            m.d.comb += ready.eq(1)
+        overflows = self._window.load(takes, source.data)
+        self._results.put(takes & source.last, overflows << registers.RESULT["bad_length"].low)
+        self._window.dump(is_idle & ~in_packet & ~self._control.load, self._results.add_stream())
+
+    def _give_results(self, forgets: Value) -> None:
         m = self._module
         answers = self._stages[RULE].o
+        answer = answers.payload["items"][0]
         tag = answers.payload.tag
         raised = Cat(tag.bad_length, tag.bad_label)
-        answered = named(m, "answered", answers.valid & answers.ready)
-        result = {name: self.m_axis_tdata[field.span] for name, field in registers.RESULT.items()}
-        m.d.comb += answers.ready.eq(~self.m_axis_tvalid)
-        m.d.comb += self.m_axis_tlast.eq(1)
-        with m.If(self.m_axis_tready):
-            m.d.sync += self.m_axis_tvalid.eq(0)
-        with m.If(answered):
-            m.d.sync += self.m_axis_tvalid.eq(1)
-            m.d.sync += Cat(result["bad_length"], result["bad_label"]).eq(raised)
-            m.d.sync += result["output"].eq(answers.payload["items"][0]["index"])
+        answered = named(m, "answered", answers.valid & answers.ready & ~tag.forgetting)
+        word = Signal(32, name="result_word")
+        result = {name: word[field.span] for name, field in registers.RESULT.items()}
+        m.d.comb += answers.ready.eq(self._results.is_empty)
+        m.d.comb += Cat(result["bad_length"], result["bad_label"]).eq(raised)
+        m.d.comb += result["output"].eq(answer["index"])
+        if registers.THRESHOLD in self._registers:
+            usual = threshold_code(USUAL_THRESHOLD)
+            threshold = Signal(CONFIDENCE_BITS, init=usual, name="threshold")
+            self._bus.store(registers.THRESHOLD, threshold)
+            with m.If(~tag.learning & ~raised.any()):
+                m.d.comb += result["confidence"].eq(answer.value)
+                m.d.comb += result["unknown"].eq(answer.value < threshold)
+        self._results.put(answered, word)
+        m.d.comb += self.irq.eq(self._control.interrupt & ~self._results.is_empty)
 
         errors = Signal(2, name="errors")
-        busy = any_of(~stage.i.ready | stage.o.valid for stage in self._stages.values())
-        clears = bus.add(registers.STATUS, Cat(busy, errors))
+        busy = self._holds_sample | forgets | self._window.dumping
+        clears = self._bus.add(registers.STATUS, Cat(busy, errors, self._results.waits_for_bus))
         kept = errors & ~Mux(clears, self.s_axil_wdata[1:3], 0)
         m.d.sync += errors.eq(kept | Mux(answered, raised, 0))
 
@@ -137,7 +199,10 @@ class Core(wiring.Component):
         """A stage is busy while a beat enters it, and while its program runs."""
         m = self._module
         stages = list(self._stages.values())
-        entering = [SAMPLES * packet_bytes(stages[0].input_format.sample)]
+        entering = [
+            SAMPLES * registers.HEADER_BYTES
+            + stages[0].body_bytes.under(prefix_of(next(iter(self._stages))))
+        ]
         entering += [stage.output_beats * stage.output_format.slots for stage in stages[:-1]]
         strobes: dict[str, list[Value]] = {CYCLES: []}
         schedules = {}

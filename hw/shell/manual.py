@@ -35,7 +35,7 @@ def c_header(learner: Learner, schedule: Schedule) -> str:
     define("outputs", learner.shape.outputs)
     define("predict", registers.PREDICT, "The label of a sample to classify.")
     define_fields("result", RESULT)
-    for register in REGISTERS:
+    for register in registers.registers_of(learner):
         lines.append("")
         define(register.name, register.offset, f"({register.access}) {register.description}")
         define_fields(register.name, register.fields)

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from spikewright.model.stages.learner import Learner
 
@@ -20,8 +20,8 @@ class Field:
     bits: int
     description: str
 
-    def of(self, word: int) -> int:
-        """The field's value in a word."""
+    def of(self, word: Any) -> Any:
+        """The field's value in a word, or in each of an array."""
         return (word >> self.low) & ((1 << self.bits) - 1)
 
     @property
@@ -40,12 +40,15 @@ class Register:
     description: str
     fields: dict[str, Field] = field(default_factory=dict)
     waits: bool = False  # an access is held off while the core works on a sample
+    needs: Literal["", "confidence", "host_ports", "forgetting"] = ""  # what a core has it for
 
 
 RESULT = {
     "output": Field(0, 16, "The predicted output; 0 after learning or an error."),
     "bad_length": Field(16, 1, "The packet was too short or too long, and was dropped."),
     "bad_label": Field(17, 1, "The label is no output, or this core cannot learn. It was dropped."),
+    "unknown": Field(18, 1, "The confidence is below `threshold`."),
+    "confidence": Field(24, 8, "In 256ths; 0 if the rule has none, and after learning."),
 }
 IDENTITY = Register("identity", 0x00, "read", "A hash of the network, formats, rule and sizes.")
 LANES = Register("lanes", 0x04, "read", "The most values in a word of memory.")
@@ -54,7 +57,15 @@ CONTROL = Register(
     0x08,
     "read, write",
     "0 after reset, since the memories hold no state yet.",
-    {"run": Field(0, 1, "Accept samples.")},
+    {
+        "run": Field(0, 1, "Accept samples."),
+        "by_bus": Field(1, 1, "Use `length`, `packet` and `result` in place of the streams."),
+        "interrupt": Field(2, 1, "`irq` is high while a result waits."),
+        "load": Field(3, 1, "Packets are state, which goes where `window` points."),
+        "endless": Field(
+            4, 1, "The input has no labels and no ends. Each sample's worth is classified."
+        ),
+    },
 )
 STATUS = Register(
     "status",
@@ -62,9 +73,10 @@ STATUS = Register(
     "read, write",
     "Writing 1 to an error flag clears it. A new error in the same cycle wins.",
     {
-        "busy": Field(0, 1, "A whole sample is in the core."),
+        "busy": Field(0, 1, "A whole sample is in the core, or it is forgetting or dumping."),
         "bad_length": Field(1, 1, "Some result had `bad_length`."),
         "bad_label": Field(2, 1, "Some result had `bad_label`."),
+        "result": Field(3, 1, "A word waits in `result`."),
     },
 )
 SEED = Register("seed", 0x10, "read, write", "Seeds the random bits.", waits=True)
@@ -85,8 +97,58 @@ DATA = Register(
     "One value of state, in the low bits. Each access moves on by a value.",
     waits=True,
 )
-REGISTERS = (IDENTITY, LANES, CONTROL, STATUS, SEED, SAMPLES_LEARNED, WINDOW, DATA)
+THRESHOLD = Register(
+    "threshold",
+    0x20,
+    "read, write",
+    "128 after reset.",
+    {"confidence": Field(0, 8, "The least of a known sample, in 256ths.")},
+    needs="confidence",
+)
+LENGTH = Register(
+    "length",
+    0x24,
+    "write",
+    "Starts a packet of this many bytes, up to 2**24 - 1.",
+    needs="host_ports",
+)
+PACKET = Register(
+    "packet",
+    0x28,
+    "write",
+    "Its next four bytes, low byte first. It waits for the last four to enter.",
+    needs="host_ports",
+)
+RESULT_REGISTER = Register("result", 0x2C, "read", "Takes the word that waits.", needs="host_ports")
+DUMP = Register(
+    "dump", 0x30, "write", "Sends state from `window` to its memory's end.", needs="host_ports"
+)
+FORGET = Register(
+    "forget", 0x34, "write", "Erases an output's class. It gives no result.", needs="forgetting"
+)
+REGISTERS = (
+    *(IDENTITY, LANES, CONTROL, STATUS, SEED, SAMPLES_LEARNED, WINDOW, DATA),
+    *(THRESHOLD, LENGTH, PACKET, RESULT_REGISTER, DUMP, FORGET),
+)
 FIRST_COUNTER = 0x40
+
+
+def flag(register: Register, *names: str) -> int:
+    """The word in which these one-bit fields of a register are set."""
+    return sum(1 << register.fields[name].low for name in names)
+
+
+def registers_of(learner: Learner) -> list[Register]:
+    """Those of `REGISTERS` that this network's core has."""
+    host_ports = learner.design.hardware.host_ports
+    has = {
+        "": True,
+        "confidence": learner.has_confidence,
+        "host_ports": host_ports,
+        "forgetting": host_ports
+        and getattr(learner.design.stage_kinds["rule"].hardware, "forgets", False),
+    }
+    return [register for register in REGISTERS if has[register.needs]]
 
 
 def counter_registers(names: list[str]) -> list[Register]:

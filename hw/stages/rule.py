@@ -7,10 +7,11 @@ from amaranth import Mux, Signal
 from amaranth.lib.wiring import In, Out
 
 from spikewright.hw.sequencer.parts import Builders
-from spikewright.hw.sequencer.schedule import SAMPLES, Count
+from spikewright.hw.sequencer.schedule import NEVER, SAMPLES, Count
 from spikewright.hw.stages.rule_blocks import shared_blocks
 from spikewright.hw.stages.stage import StageHardware
 from spikewright.model.stages.activity import bits_for
+from spikewright.model.stages.answers import CONFIDENCE_BITS
 
 
 class RuleHardware(StageHardware):
@@ -25,16 +26,23 @@ class RuleHardware(StageHardware):
         family: The cores of one family switch alike, so a technology prices them alike.
         learns: The program learns a sample whose tag has `learning` set.
         output: The program leaves its prediction here. It starts at 0.
+        confidence: If the model has one, the program leaves it here. It leaves as the item's value.
+        forgets: `write_forgetting` is defined.
     """
 
     family: ClassVar[str] = "inference"
     learns: ClassVar[bool] = False
+    forgets: ClassVar[bool] = False
     takes_rasters = False
 
     @classmethod
     def blocks(cls, model: Any) -> Builders:
         """The blocks that suit any rule's design. A subclass adds its own to these."""
         return shared_blocks(model)
+
+    def write_forgetting(self) -> None:
+        """Add to `program` the steps that erase the class of the tag's label."""
+        raise NotImplementedError
 
     def _members(self) -> dict[str, Any]:
         return super()._members() | {"seed": In(32), "samples_learned": In(32), "learned": Out(1)}
@@ -44,9 +52,13 @@ class RuleHardware(StageHardware):
         tag = self.sample.tag
         bits = bits_for(self.model.shape.outputs - 1)
         self.output = Signal(bits, name="prediction", reset_less=True)
+        self.confidence = Signal(CONFIDENCE_BITS, name="confidence", reset_less=True)
         self._begin()
         program.set(self.output.eq(0))
         self._work()
+        if self.forgets and self.model.design.hardware.host_ports:
+            with program.when(tag.forgetting, NEVER):
+                self.write_forgetting()
         is_learned = tag.learning & ~(tag.bad_length | tag.bad_label)
         self.m.d.comb += self.learned.eq(program.pulse & is_learned if self.learns else 0)
         blocked = program.wait("answering", self.o.ready)
@@ -59,6 +71,6 @@ class RuleHardware(StageHardware):
             self.o.payload.tag.eq(tag),
             answer.keep.eq(1),
             answer["index"].eq(Mux(tag.learning, 0, self.output)),
-            answer.value.eq(1),
+            answer.value.eq(self.confidence if self.model.has_confidence else 1),
         ]
         return SAMPLES

@@ -4,7 +4,7 @@
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
-from amaranth import Const, Module, Signal, Value
+from amaranth import Cat, Const, Module, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -15,6 +15,7 @@ from spikewright.hw.sequencer.program import Program
 from spikewright.hw.sequencer.ram import Request
 from spikewright.hw.sequencer.schedule import CYCLES, SAMPLES, Count
 from spikewright.hw.sequencer.thread import Thread
+from spikewright.hw.sequencer.words import streamed_value_bytes
 from spikewright.hw.stages.sample_buffer import SampleBuffer
 from spikewright.hw.stages.sender import Sender
 from spikewright.hw.stages.streams import StreamFormat
@@ -52,12 +53,15 @@ class StageHardware(wiring.Component):
         i: The samples that enter, at one item a beat. See `hw.stages.streams`.
         o: The samples that leave, at up to `slots` items a beat.
         host: Reads or writes one value of the `memory` whose bit is set, while `working` is low.
-            `rdata` has it two cycles after `read`.
+            `rdata` has it two cycles after `read`. A cycle after it, `beat` has the four bytes of
+            its word that `part` selects, as a stream of state has them.
         working: The program is running.
 
     Attributes:
         slots: The most items in a beat of `o`.
         takes_rasters: If false, the host sums a raster over time before it sends it.
+        packet_unit: If not 0, a packet may have any whole number of units of this many bytes.
+        takes_long_packets: It may even have more than the model's `input`.
         program: The `Program` that `write_program` adds steps to.
         parts: The memories and units. `parts.rams` has one for each of the model's `memories`.
         intake: The class of `sample`, which takes the beats of `i`.
@@ -69,6 +73,8 @@ class StageHardware(wiring.Component):
 
     slots: int = 1
     takes_rasters: ClassVar[bool] = True
+    packet_unit: int = 0
+    takes_long_packets: ClassVar[bool] = False
     intake: ClassVar[Any] = SampleBuffer
     tallied_events: ClassVar[tuple[str, ...]] = ()  # those that `tally` adds
 
@@ -81,6 +87,16 @@ class StageHardware(wiring.Component):
     def tally(cls, events: Events) -> Events:
         """The model's events as the counts that the schedule is a sum of."""
         return events
+
+    @classmethod
+    def packet_body(cls, sample: bytes) -> bytes:
+        """What the host sends of a sample's bytes."""
+        return sample
+
+    @property
+    def body_bytes(self) -> Count:
+        """The lengths of those, as a sum of the model's events."""
+        return SAMPLES * self.input_format.sample.inputs * self.input_format.sample.time
 
     def write_program(self) -> None:
         """Add to `program` the steps for one sample."""
@@ -114,6 +130,8 @@ class StageHardware(wiring.Component):
             "write": Out(1),
             "wdata": Out(32),
             "rdata": In(32),
+            "part": Out(range(max((ram.lanes for ram in self.retained), default=1))),
+            "beat": In(32),
         }
         return {
             "i": In(self.input_format.signature),
@@ -125,12 +143,20 @@ class StageHardware(wiring.Component):
     def _serve_host(self) -> None:
         host = self.host
         held = []
+        beats = []
         for chosen, ram in zip(host.memory, self.retained, strict=True):
             ram.requests.append(Request("read", host.read & chosen, host.word, host.lane))
             write = Request("write", host.write & chosen, host.word, host.lane, host.wdata)
             ram.requests.append(write)
             held.append((chosen, Value.cast(ram.value).as_unsigned()))
+            bits = 8 * streamed_value_bytes(ram.memory)
+            values = Cat(Value.cast(value).as_unsigned() | Const(0, bits) for value in ram.word)
+            beats.append(
+                (chosen, values.word_select(host.part, 32) if len(values) > 32 else values)
+            )
         self.m.d.comb += host.rdata.eq(select(held, 32))
+        if self.model.design.hardware.host_ports:
+            self.m.d.comb += host.beat.eq(select(beats, 32))
 
     def _begin(self) -> None:
         """Start the program's pulse once a whole sample is in the buffer."""

@@ -42,8 +42,12 @@ class StreamFormat:
 
     @property
     def tag(self) -> data.StructLayout:
-        """The `label` to learn if `learning` is set, and any reason to drop the sample."""
-        flags = dict.fromkeys(("learning", "bad_length", "bad_label"), 1)
+        """The `label` to learn if `learning` is set, and any reason to drop the sample.
+
+        With `forgetting`, there is no sample, and the label is to be erased. `bad_length` is then
+        set too, so that all but the rule pass it over.
+        """
+        flags = dict.fromkeys(("learning", "bad_length", "bad_label", "forgetting"), 1)
         return data.StructLayout({"label": bits_for(self.labels - 1)} | flags)
 
     @property

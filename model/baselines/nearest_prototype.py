@@ -4,13 +4,14 @@ from spikewright.model.stages.selective.learner import Selective, SelectiveRule
 
 
 class NearestPrototype(Selective):
-    """The selective rule without its mask, vote, rising threshold, leeway, splits and merges."""
+    """The selective rule with only its prototypes and their falling rates of learning."""
 
     Rule = SelectiveRule.with_defaults(
         glance=1,
-        vote=False,
         rising_threshold=False,
         homeostasis=False,
         split_ratio=0,
         merge=False,
+        lateral=False,
+        adapt=False,
     )

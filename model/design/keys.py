@@ -165,6 +165,9 @@ class NetworkKeys(Settings):
     threshold_spikes: int = Field(
         200_000, ge=1, le=10**9, description="Accepted spikes that take it there (SA-SNN's p)."
     )
+    spare_outputs: int = Field(
+        0, ge=0, le=10_000, description="Classes that can be added after training."
+    )
 
 
 class NeuronSettings(Settings):
@@ -315,6 +318,9 @@ class HardwareKeys(Settings):
     counter_bits: int = Field(
         32, ge=0, le=32, description="Width of the core's activity counters. 0 leaves them out."
     )
+    host_ports: bool = Field(
+        True, description="Samples by AXI-Lite, an interrupt, streams of state, and forgetting."
+    )
 
 
 class Energy(Settings):
@@ -412,6 +418,8 @@ class Design(Settings):
         keys = self.model_dump(
             mode="json", include={"network", "neuron", "formats", *self.stage_kinds}
         )
+        if not self.network.spare_outputs:
+            del keys["network"]["spare_outputs"]
         # A core's identity hashes these, and must stay that of any core that computes the same.
         keys["rule"] = {
             key: value

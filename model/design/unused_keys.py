@@ -22,7 +22,10 @@ def unused_keys(design: Design) -> dict[str, str]:
             cause = f"{section}.kind = '{neuron.kind}'"
             unused |= {f"{section}.{key}": cause for key in _IDLE_NEURON_KEYS[neuron.kind]}
     cause = f"rule.kind = '{design.rule.kind}'"
-    for name in find_kind("rule", design.rule.kind).model.ignores:
+    model = find_kind("rule", design.rule.kind).model
+    if not model.adds_classes:
+        unused["network.spare_outputs"] = cause
+    for name in model.ignores:
         if "." in name:
             unused[name] = cause
         else:

@@ -61,7 +61,9 @@ class Checkpoint:
 def _what_a_state_needs(design: Design, shape: Shape) -> dict[str, object]:
     circuit = design.circuit
     # These switches change how a state is read, and nothing in how it is learned.
-    rule = {key: value for key, value in circuit["rule"].items() if key not in format_1.RULE_KEYS}
+    rule = {
+        key: value for key, value in circuit["rule"].items() if key not in format_1.READOUT_KEYS
+    }
     return {"shape": shape, "seed": design.seed} | circuit | {"rule": rule}
 
 

@@ -15,6 +15,7 @@ from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase
+from spikewright.model.stages.answers import CERTAIN, USUAL_THRESHOLD, Answers
 from spikewright.model.stages.checkpoint import Checkpoint, read_checkpoint
 from spikewright.model.stages.shapes import SampleShape, Shape
 from spikewright.model.stages.stage import Stage
@@ -41,6 +42,8 @@ class Learner(Stage):
         preset: The preset whose network is tuned for this rule, if any is.
         ignores: Keys and whole sections of a design that have no effect on this rule.
         compares_directions: It sees no sample's size, unless a front end codes that.
+        adds_classes: It can learn a class after training, at a spare output, and forget one.
+        has_confidence: `answer` tells known samples from unknown ones.
         is_online: Cutting a task into several calls of `learn` changes nothing.
         needs_task_boundaries: Each call of `learn` must be one whole task.
         period: Any run of this many samples does every kind of work, in its usual share.
@@ -52,6 +55,8 @@ class Learner(Stage):
     preset: ClassVar[str | None] = None
     ignores: ClassVar[tuple[str, ...]] = ()
     compares_directions: ClassVar[bool] = False
+    adds_classes: ClassVar[bool] = False
+    has_confidence: bool = False
     is_online: bool = False
     needs_task_boundaries: bool = False
     period: int = 1
@@ -84,6 +89,21 @@ class Learner(Stage):
     @abstractmethod
     def memories(self) -> list[Memory]:
         """The memories that hold its state. Its hardware adds what it needs within a sample."""
+
+    def assess(self, samples: Array) -> tuple[Array, Array]:
+        """Each sample's output, and its confidence in 256ths. A rule that has one defines this."""
+        return self.predict(samples), np.full(len(samples), CERTAIN)
+
+    def answer(self, samples: Array, threshold: float = USUAL_THRESHOLD) -> Answers:
+        """Each sample's output and confidence. Below `threshold`, the sample is unknown."""
+        return Answers.of(*self.assess(samples), threshold)
+
+    def forget(self, output: int) -> None:
+        """Erase all that was learned of one output, which can then learn another class."""
+        raise InputError(
+            f"rule.kind = '{self.design.rule.kind}' cannot forget one class. Train again without "
+            "it, or use 'selective'."
+        )
 
     def forward(self, samples: Array) -> Array:
         """Each answer as a stage gives it: 1 at that output, and 0 at the others."""

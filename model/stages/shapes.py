@@ -87,6 +87,11 @@ class Shape:
                 "for each sample."
             )
 
+    def check_output(self, output: int) -> None:
+        """Refuse anything but the index of an output."""
+        if not (isinstance(output, int | np.integer) and 0 <= output < self.outputs):
+            raise InputError(f"{output!r} is no output. Give one from 0 to {self.outputs - 1}.")
+
     def as_vectors(self, samples: Array, targets: Array | None = None) -> Array:
         """Checked samples × inputs. A raster becomes its sum over time, with its peak at 255."""
         self.check(samples, targets)

@@ -75,7 +75,8 @@ class Scenario:
         frame = self.codebook.feature_shape[self.codebook.coding.raster :]
         # Coding that adds inputs leaves them in no grid.
         grid = frame[:2] if len(frame) > 1 and math.prod(frame) == inputs else ()
-        return Shape(inputs, len(self.codebook.labels), frames, *grid)
+        outputs = len(self.codebook.labels) + self.design.network.spare_outputs
+        return Shape(inputs, outputs, frames, *grid)
 
     @cached_property
     def digest(self) -> str:
@@ -261,6 +262,17 @@ def _outputs_of(labels: Array, meanings: list[list[Any]]) -> Array:
     return np.asarray(order[np.searchsorted(classes[order], labels)] // len(meanings[0]))
 
 
+def _fit_spare_outputs(design: Design, classes: int) -> Design:
+    """Each class needs a neuron, so a small network gets fewer spare outputs than its preset's."""
+    room = max(design.network.hidden - classes, 0)
+    if not design.stage_kinds["rule"].model.adds_classes:
+        room = 0
+    if design.network.spare_outputs <= room:
+        return design
+    network = design.network.model_copy(update={"spare_outputs": room})
+    return design.model_copy(update={"network": network})
+
+
 def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
     settings = design.data
@@ -291,6 +303,7 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         raise InputError("No test sample is of a class that is learned. Add some.")
 
     labels, meanings = _assign_outputs(groups, settings)
+    design = _fit_spare_outputs(design, len(labels))
     raster = dataset.is_raster or settings.layout == "raster"
     coding = calibrate(design.front_end.kind, train.features, raster=raster)
     peaks = sample_peaks(train.features)

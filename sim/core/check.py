@@ -11,7 +11,8 @@ from spikewright.model.errors import CoreError
 from spikewright.model.network import Network
 from spikewright.model.training.scenario import Scenario
 from spikewright.sim.blocks.check import BlockCheck
-from spikewright.sim.core.lockstep import CYCLES_A_VALUE, CorePlan, Lockstep, affordable_samples
+from spikewright.sim.core.lockstep import CYCLES_A_VALUE, Lockstep, affordable_samples
+from spikewright.sim.core.plan import CorePlan
 from spikewright.sim.core.port_check import run_cocotb
 from spikewright.sim.simulators.icarus import Verdict, require_icarus
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator

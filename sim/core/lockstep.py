@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,21 +10,20 @@ from spikewright.hw.hardware import Hardware, tally_events
 from spikewright.hw.host.driver import Chip
 from spikewright.hw.host.links import Link
 from spikewright.hw.sequencer.schedule import CYCLES
-from spikewright.hw.sequencer.words import depth_of
-from spikewright.hw.shell import registers
 from spikewright.hw.shell.chain import checksum_of
-from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT
+from spikewright.hw.shell.registers import RESULT
 from spikewright.model.chunks import chunks, ignore_progress
 from spikewright.model.errors import CoreError
 from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import PHASES, Phase
-from spikewright.sim.core.random_stimulus import UNSEEN_SAMPLES, random_samples, random_state
+from spikewright.model.stages.answers import USUAL_THRESHOLD, threshold_code
 
 State = dict[str, Array]
 _CHECKS = 20  # times that the state is dumped in a long run
 _LEAST_CHUNK = 100
-CYCLES_A_VALUE = 4  # to load or dump it
+CYCLES_A_VALUE = 4  # to load or dump it over the bus
+_CYCLES_TO_FORGET = 100  # at most, for each value and class
 
 
 def affordable_samples(model: Network, samples: Array, targets: Array | None, cycles: int) -> int:
@@ -193,7 +191,8 @@ class Lockstep:
         if not len(samples):
             return
         # Dumping a large state is slow, so it takes no more than a third of the time.
-        dump = sum(array.size for array in self.first_state.values()) * CYCLES_A_VALUE
+        dump = sum(array.size for array in self.first_state.values())
+        dump *= 1 if self.chip.streams_state else CYCLES_A_VALUE
         worth_a_dump = affordable_samples(self.model, samples, targets, 2 * dump)
         for rows in chunks(len(samples), max(_LEAST_CHUNK, len(samples) // _CHECKS, worth_a_dump)):
             start = self.model.state()
@@ -210,121 +209,37 @@ class Lockstep:
             self.learned += count
             self._compare_counters(f"after {self.learned} training samples", found, gains)
 
+    def expected_results(self, samples: Array) -> Array:
+        """The result word of each sample, from the model."""
+        outputs, confidences = self.model.assess(samples)
+        if not self.model.has_confidence:
+            return outputs
+        unknown = confidences < threshold_code(USUAL_THRESHOLD)
+        words = outputs | unknown << RESULT["unknown"].low | confidences << RESULT["confidence"].low
+        return np.asarray(words)
+
+    def forget(self, output: int) -> None:
+        """Erase a class, and compare the state."""
+        self.model.forget(output)
+        values = sum(array.size for array in self.first_state.values())
+        self.chip.link.set_timeout(_CYCLES_TO_FORGET * values * self.model.shape.outputs)
+        self.chip.forget(output)
+        self.compare_state(f"after forgetting output {output}")
+
     def predict(self, samples: Array, advance: Callable[[float], None] = ignore_progress) -> None:
         """Classify the samples, and compare each answer, the counters and the checksums."""
         for rows in chunks(len(samples), _LEAST_CHUNK, advance):
             before = self.chip.counters()
-            expected = self.model.predict(samples[rows])
+            expected = self.expected_results(samples[rows])
             gains = self.predicted_counts("inference", len(expected))
             with self._timing("inference", len(expected)):
-                answers = self.chip.predict(samples[rows])
+                answers = self.chip.results(samples[rows])
             found = self._gains(before)
             self._compare_boundaries("test", rows.start, samples[rows], found)
             for n, answer in enumerate(answers):
                 what = self._in_stage(RULE, f"the prediction for test sample {rows.start + n}")
-                self.expect(what, answer, expected[n])
+                self.expect(what, RESULT["output"].of(answer), RESULT["output"].of(expected[n]))
+                if answer != expected[n]:
+                    self.expect(f"{what}, with its confidence", f"{answer:#x}", f"{expected[n]:#x}")
             self._compare_counters(f"after {rows.start + len(expected)} predictions", found, gains)
         self.compare_state("after predicting")
-
-    def _check_bad_packets(self, sample: Array) -> None:
-        chip = self.chip
-        outputs = self.model.shape.outputs
-        status = registers.STATUS
-        body = chip.packets(sample[None])[0][HEADER_BYTES:]
-        first_bad = outputs if self.schedule.learns else 0
-        labels = [first_bad, PREDICT - 1, *(1 << bit for bit in range(16) if 1 << bit >= outputs)]
-        packets = {
-            "bad_length": [
-                b"\0",
-                b"\0\0",
-                b"\0\0" + body[:-1],
-                b"\xff\xff" + body + b"\7",
-                body * 5 + b"123",
-            ],
-            "bad_label": [label.to_bytes(HEADER_BYTES, "little") + body for label in labels],
-        }
-        for error, examples in packets.items():
-            flag = 1 << status.fields[error].low
-            for packet in examples:
-                self.expect(
-                    f"a packet with {error}", chip.link.send(packet), 1 << RESULT[error].low
-                )
-            chip.put(status, ~flag & 0xFF)
-            self.expect(f"the status after {error}", chip.get(status), flag)
-            chip.put(status, flag)
-            self.expect("the cleared status", chip.get(status), 0)
-
-    def _check_registers(self) -> None:
-        chip = self.chip
-        link = self.chip.link
-        one = np.ones(1, int)
-        for register in (registers.SEED, registers.SAMPLES_LEARNED, registers.CONTROL):
-            kept = chip.get(register)
-            mask = 1 if register.fields else 0xFFFFFFFF
-            for value in (0x5A5A5A5A, 0xA5A5A5A5, kept):
-                chip.put(register, value)
-                self.expect(f"register '{register.name}'", chip.get(register), value & mask)
-        known = [*registers.REGISTERS, *registers.counter_registers(list(chip.counters()))]
-        for offset in range(0, 1 << registers.ADDRESS_BITS, 4):
-            access = next((each.access for each in known if each.offset == offset), "")
-            if "read" not in access:
-                self.expect(f"a read at {offset:#x}", link.read(offset, 1), None)
-            if "write" not in access:
-                self.expect(f"a write at {offset:#x}", link.write(offset, one), False)
-        memories = self.model.memories()
-        word = registers.WINDOW.fields["word"]
-        outside = [
-            (len(memories), 0),
-            *((1 << bit, 0) for bit in range(8) if 1 << bit > len(memories)),
-        ]
-        for number, memory in enumerate(memories):
-            depth = depth_of(memory, self.schedule.lanes)
-            outside += [
-                (number, n) for n in (depth, *(1 << b for b in range(word.bits))) if n >= depth
-            ]
-        for number, first in outside:
-            chip.put(registers.WINDOW, number | first << word.low)
-            refused = not link.write(registers.DATA.offset, one)
-            self.expect(f"refusing word {first} of memory {number}", refused, True)
-
-    def check_guards(self, sample: Array) -> None:
-        """Malformed packets and accesses are flagged, and harm no state."""
-        self._check_bad_packets(sample)
-        self._check_registers()
-        self.compare_state("after bad packets and accesses")
-
-
-@dataclass(frozen=True)
-class CorePlan:
-    """The whole of a core's check: a model to start from, and the samples to go through."""
-
-    model: Network
-    samples: Array  # none if the core cannot learn
-    targets: Array
-    test_samples: Array
-    random_states: int = 0  # random states to go on from, which reach what real runs rarely do
-
-    def run(self, lockstep: Lockstep, advance: Callable[[float], None] = ignore_progress) -> None:
-        """Check the guards, learn, predict, and go on from each random state."""
-        share = len(self.samples) / (len(self.samples) + len(self.test_samples))
-        lockstep.check_guards(self.test_samples[0])
-        lockstep.learn(self.samples, self.targets, lambda done: advance(done * share))
-        lockstep.predict(self.test_samples, lambda done: advance(done * (1 - share)))
-        lockstep.cycles_per_sample = {
-            phase: lockstep.elapsed[phase] / count for phase, count in lockstep.samples.items()
-        }
-        generator = np.random.default_rng(self.model.design.seed)
-        states = [self.model.state(), lockstep.first_state]
-        for number in range(self.random_states):
-            lockstep.load(random_state(self.model, states[number % 4 == 3], generator))
-            samples, targets = random_samples(self.model.shape, self.test_samples, generator)
-            unseen, _ = random_samples(
-                self.model.shape, self.test_samples, generator, UNSEEN_SAMPLES
-            )
-            try:
-                lockstep.predict(unseen)
-                if len(self.samples):
-                    lockstep.learn(samples, targets)
-                lockstep.predict(samples)
-            except CoreError as error:
-                raise CoreError(f"from random state {number}, {error}") from None

@@ -30,7 +30,8 @@ from spikewright.model.design.registry import REGISTERED
 from spikewright.model.errors import CoreError
 from spikewright.model.network import load_checkpoint
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.sim.core.lockstep import CorePlan, Lockstep
+from spikewright.sim.core.lockstep import Lockstep
+from spikewright.sim.core.plan import CorePlan
 
 Answer = TypeVar("Answer")
 _PERIOD_NS = 10
@@ -119,7 +120,7 @@ class AxiLink(Link):
 async def _check_backlog(link: AxiLink, lockstep: Lockstep, samples: Array) -> None:
     """Results wait for a blocked sink, in order, while the host reads state between samples."""
     packets = lockstep.chip.packets(samples)
-    expected = lockstep.model.predict(samples)
+    expected = lockstep.expected_results(samples)
     cycles = lockstep.predicted_counts("inference", len(samples))[CYCLES]
     link.sink.clear_pause_generator()
     link.sink.pause = True

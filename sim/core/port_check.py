@@ -6,7 +6,7 @@ import safetensors.numpy
 
 from spikewright.hw.export.yosys import workspace
 from spikewright.model.design.registry import REGISTERED
-from spikewright.sim.core.lockstep import CorePlan
+from spikewright.sim.core.plan import CorePlan
 from spikewright.sim.simulators.cocotb_runner import RUNNERS
 from spikewright.sim.simulators.icarus import Verdict, run_bench
 

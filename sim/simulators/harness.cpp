@@ -1,6 +1,6 @@
 // Drives a core's AXI ports from the commands of hw/shell/commands.py on standard input.
-// There are two more. 'O' sets an option and replies with the cycles so far. 'Q' streams `count`
-// packets of one length, and takes their results as they come.
+// In place of 'S', 'Q' streams `count` packets, each after its length, and takes their results as
+// they come. 'D' takes the words of a dump. 'O' sets an option and replies with the cycles so far.
 #include <cstdio>
 #include <cstdlib>
 #include <unistd.h>
@@ -29,11 +29,12 @@ static uint32_t in(int bytes) {
   return value;
 }
 static void out(uint64_t value, int bytes) { for (; bytes--; value >>= 8) putc_unlocked(value & 255, replies); }
-static void queue(uint64_t due, uint64_t length) {
+static void queue(uint64_t packets, uint64_t due) {
   bool changed = true;
-  for (uint64_t left = due * length, waited = 0; due;) {
+  for (uint64_t left = 0, waited = 0; due;) {
+    if (!left && packets) left = in(4), packets--;
     if (!top->s_axis_tvalid && left && !idles())
-      top->s_axis_tdata = in(1), top->s_axis_tlast = --left % length == 0, top->s_axis_tvalid = changed = true;
+      top->s_axis_tdata = in(1), top->s_axis_tlast = !--left, top->s_axis_tvalid = changed = true;
     if (top->m_axis_tready == idles()) top->m_axis_tready ^= 1, changed = true;  // ready unless idle
     if (changed) apply();
     if (top->m_axis_tvalid && top->m_axis_tready) out(top->m_axis_tdata, 4), due--, waited = 0;
@@ -60,21 +61,18 @@ int main() {
   for (;; fflush(replies)) {
     uint32_t letter = in(1), index = in(1), count = in(3), failed = 0;
     if (letter == 'O') { options[index] = count; out(cycles, 8); continue; }
-    if (letter == 'Q') { queue(count, in(4)); continue; }
+    if (letter == 'Q') { queue(count, count); continue; }
+    if (letter == 'D') { queue(0, in(4)); continue; }
     for (; count--; stall())
       if (letter == 'W') {
         top->s_axil_awaddr = 4 * index, top->s_axil_wdata = in(4), top->s_axil_wstrb = 15;
         top->s_axil_wvalid = 1; offer(top->s_axil_awvalid, top->s_axil_awready); top->s_axil_wvalid = 0;
         await(top->s_axil_bvalid); failed |= top->s_axil_bresp; take(top->s_axil_bvalid, top->s_axil_bready);
-      } else if (letter == 'R') {
+      } else {
         top->s_axil_araddr = 4 * index; offer(top->s_axil_arvalid, top->s_axil_arready);
         await(top->s_axil_rvalid); failed |= top->s_axil_rresp; out(top->s_axil_rdata, 4);
         take(top->s_axil_rvalid, top->s_axil_rready);
-      } else {
-        top->s_axis_tdata = in(1), top->s_axis_tlast = !count;
-        offer(top->s_axis_tvalid, top->s_axis_tready);
       }
-    if (letter != 'S') { out(failed != 0, 1); continue; }
-    await(top->m_axis_tvalid); out(top->m_axis_tdata, 4); take(top->m_axis_tvalid, top->m_axis_tready);
+    out(failed != 0, 1);
   }
 }

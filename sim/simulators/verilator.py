@@ -25,6 +25,7 @@ INSTALL_HINT = "sudo apt-get install verilator g++ make (or: brew install verila
 HARNESS = Path(__file__).with_name("harness.cpp")
 _OPTION = ord("O")
 _QUEUE = ord("Q")
+_DUMP = ord("D")
 _QUEUED = 100  # packets, whose results must fit a pipe while we are still writing
 _TIMEOUT = 0
 _STALLS = 1
@@ -170,17 +171,27 @@ class _Pipes:
 class Simulator(ByteLink):
     """A running program from `compile_core`, whose environment gets these variables."""
 
+    takes_dumps = True
+
     def __init__(self, program: Path, **environment: str) -> None:
         super().__init__(_Pipes(program, environment))
         self._stall_percent = 0
 
     def send_all(self, packets: Sequence[bytes]) -> Iterator[int]:
-        """The result of each packet. They are of one length, and follow each other with no gap."""
+        """The result of each packet. They follow each other with no gap."""
         for rows in chunks(len(packets), _QUEUED):
             queue = packets[rows]
-            body = len(queue[0]).to_bytes(4, "little") + b"".join(queue)
+            body = b"".join(len(packet).to_bytes(4, "little") + packet for packet in queue)
             reply = self.exchange(_QUEUE, 0, len(queue), body, 4 * len(queue))
             yield from np.frombuffer(reply, "<u4").tolist()
+
+    def send(self, packet: bytes) -> int:
+        """The result of a packet, of any length."""
+        return next(self.send_all([packet]))
+
+    def take_dump(self, size: int) -> bytes:
+        """The stream of state that the core is sending, which has this many bytes."""
+        return self.exchange(_DUMP, 0, 0, (size // 4).to_bytes(4, "little"), size)
 
     def clock(self) -> int:
         """The cycles simulated so far."""

@@ -20,7 +20,7 @@ from spikewright.runs.results import RunFolder, stamp
 from spikewright.runs.schema import FaultRecord, MutateResult
 from spikewright.sim.blocks.check import plan_block
 from spikewright.sim.core.check import plan_core, run_compiled
-from spikewright.sim.core.lockstep import CorePlan
+from spikewright.sim.core.plan import CorePlan
 from spikewright.sim.mutation import Mutants, is_equivalent, make_mutants, with_fault
 from spikewright.sim.simulators.icarus import require_icarus, simulate
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator

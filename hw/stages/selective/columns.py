@@ -6,6 +6,7 @@ from amaranth import Mux, Signal, Value
 
 from spikewright.hw.blocks.logic import named, times
 from spikewright.hw.sequencer.lanes import locate
+from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.random_bits import RandomBits
@@ -13,7 +14,11 @@ from spikewright.hw.stages.selective.search import Search
 from spikewright.model.numeric.formats import DITHER_BITS
 from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.selective.layer import Neurons
-from spikewright.model.stages.selective.learning import MERGE_STREAM, SAMPLE_STREAM
+from spikewright.model.stages.selective.learning import (
+    ALWAYS_LINKED_SHIFT,
+    MERGE_STREAM,
+    SAMPLE_STREAM,
+)
 from spikewright.model.stages.selective.units import LEVEL_BITS, RATE_BITS
 
 
@@ -34,6 +39,12 @@ class Columns:
         self._decoder = self._parts.unit("decoder")
         self.target = register("target", len(search.recruit))
         self.shift = register("move_shift", RATE_BITS)
+        self.rams = [  # all else that a neuron has
+            search.rams[name] for name in Neurons._fields[1:-1] if name in search.rams
+        ]
+        # The neurons that need new lateral weights, once the sample is learned.
+        outputs = search.learner.shape.outputs
+        self.stale = search.reach and RowList(search.stage, "stale", outputs + 2, search.size)
         # A column is read at one place, and written at another a few cycles behind.
         self._reader, self._writer = (
             _Cursor(
@@ -64,6 +75,7 @@ class Columns:
         p = self.p
         search = self.search
         shift = self.search.learner.constants.level_shift
+        search.levels.clear()
         self._point(self._reader, self.target)
         p.set(self._writer.address.eq(0))  # nothing is written, so it can count the rows
         with p.each("recall", search.inputs) as item:
@@ -83,7 +95,9 @@ class Columns:
         levels = self.search.levels
         listed = (place <= levels.end) & (levels.ram.value.row == item["index"])
         item["level"] = Mux(listed, levels.ram.value.level, 0)
-        with item.when(listed, event("train:active_inputs")):
+        rule = self.search.learner.constants
+        unmoved = event("unmoved_inputs") * bool(rule.reach or rule.adapts)
+        with item.when(listed, event("train:active_inputs") - unmoved):
             item.read(levels.ram, place)
             item.set(place.eq(place + 1))
 
@@ -123,6 +137,10 @@ class Columns:
         search.measure()
         p.write(search.rams["mantissas"], self.target, search.inverse_root.output.mantissa)
         p.write(search.rams["exponents"], self.target, search.inverse_root.output.exponent)
+        if self.stale:
+            rarity = ((1 << self.shift) - 1) >> ALWAYS_LINKED_SHIFT
+            with p.when((random.bits & rarity) == 0, event("links") - event("copies")):
+                self.stale.append(p, row=self.target)
         p.tick()
 
     def copy_from(self, source: Value) -> None:
@@ -135,9 +153,20 @@ class Columns:
             self._fetch_code(item)
             item.wait_for(self._weights)
             self._store_code(item, "code", 1, item.count)
-        rams = [search.rams[n] for n in Neurons._fields if n not in ("weights", "class_sizes")]
-        for ram in rams:
+        for ram in self.rams:
             p.read(ram, source)
         p.tick()
-        for ram in rams:
+        for ram in self.rams:
             p.write(ram, self.target, ram.value)
+        if self.stale:
+            self.stale.append(p, row=self.target)
+
+    def erase(self) -> None:
+        """Make all that `target` has zero."""
+        p = self.p
+        self._point(self._writer, self.target)
+        for ram in self.rams:
+            p.write(ram, self.target, 0)
+        with p.each("erase", self.search.inputs) as item:
+            item["code"] = 0
+            self._store_code(item, "code", 1, item.count)

@@ -4,8 +4,9 @@ from amaranth import Mux, Value
 
 from spikewright.hw.blocks.logic import times
 from spikewright.hw.sequencer.schedule import event
-from spikewright.hw.stages.selective.columns import Columns
-from spikewright.hw.stages.selective.search import Search
+from spikewright.hw.stages.selective.change import DROPS, Judge
+from spikewright.hw.stages.selective.order import Order
+from spikewright.hw.stages.selective.records import Records
 
 RECRUITS = event("recruits")
 RETIREMENTS = event("retirements")
@@ -14,21 +15,26 @@ RETIREMENTS = event("retirements")
 class Learning:
     """The steps that move a sample's winning neuron toward it, or recruit a neuron for it."""
 
-    def __init__(self, search: Search) -> None:
+    def __init__(self, order: Order, records: Records | None) -> None:
+        search = order.search
+        self.order = order
+        self._records = records
+        adapts = search.learner.constants.adapts
+        self._judge = Judge(search, records) if records and adapts else None
+        self._takings = event("takings") * adapts
         self.search = search
         self.p = search.p
         self.rams = search.rams
-        self.columns = Columns(search)
+        self.columns = order.columns
         register = search.p.register
         self._counter = search.stage.parts.unit("metaplasticity")
-        self._merges = RETIREMENTS * search.learner.rule.merge
+        self._merges = (RETIREMENTS - self._takings) * search.learner.rule.merge
         self._label = search.stage.sample.tag.label
         neuron = len(search.recruit)
         self._has_winner = register("has_winner")
         self._winner = register("winner", neuron)
         self._distance = register("winner_distance", len(search.best_distance))
         self._recruits = register("recruits")
-        self._donor = register("donor_class", range(search.learner.shape.outputs + 1))
         self._gains = {  # what `_credit` adds to the target's counters
             name: register(f"credit_{name}", len(self._counter.inputs[name]))
             for name in ("gained", "distance", "cost")
@@ -49,6 +55,8 @@ class Learning:
         after = p.call(self._counter, **before, **self._gains)
         for ram, name in zip(self._counts, before, strict=True):
             p.write(ram, target, after[name])
+        if self._judge:
+            p.write(self.rams["strikes"], target, 0)
         p.set(self.columns.shift.eq(after.shift))
         with p.when(after.load[-1], event("halvings")):
             with p.each("halve", self.search.size, spacing=2) as item:
@@ -56,18 +64,20 @@ class Learning:
                 item.write(loads, item["index"], load[1:])
 
     def _choose_recruit(self) -> None:
-        """Leaves the recruit's class in `_donor`, and that class's neurons in `low` to `high`."""
+        """Leaves the recruit's class in `order.donor`, and that class's neurons in `low` to `high`."""
         p = self.p
         search = self.search
         loads = self.rams["loads"]
         ratio = search.learner.constants.split_ratio
         donates = search.largest_size > search.own_size + 1
         p.set(self._recruits.eq(search.used != search.size), search.recruit.eq(search.used))
-        p.set(self._donor.eq(search.learner.shape.outputs))
+        p.set(self.order.donor.eq(search.learner.shape.outputs))
         p.set(search.low.eq(search.used), search.high.eq(search.used))
         with p.when((search.used == search.size) & (donates | bool(ratio)), event("weighings")):
             first = Mux(donates, search.largest_first, search.own_first)
-            p.set(search.low.eq(first), self._donor.eq(Mux(donates, search.largest, self._label)))
+            p.set(
+                search.low.eq(first), self.order.donor.eq(Mux(donates, search.largest, self._label))
+            )
             p.set(search.high.eq(first + Mux(donates, search.largest_size, search.own_size)))
             least = self._gains["cost"]  # free until the credit
             load = p.register("weighed_load", len(least))
@@ -81,49 +91,25 @@ class Learning:
             p.fetch(loads, Mux(donates, search.recruit, self._winner))
             p.set(load.eq(loads.value))
             p.tick()
-            p.set(self._recruits.eq(donates | (load > times(least, ratio))))
+            is_novel = self._judge.is_novel & (search.own_size > 1) if self._judge else 0
+            p.set(self._recruits.eq(donates | is_novel | (load > times(least, ratio))))
         p.tick()
 
     def _merge(self) -> None:
         p = self.p
         search = self.search
         columns = self.columns
-        search.levels.clear()
         p.set(search.merging.eq(1), columns.target.eq(search.recruit))
         for ram in self._counts:
             p.read(ram, search.recruit)
         p.tick()
         self._gain(*(ram.value for ram in self._counts))
-        columns.list_levels()
+        p.run(columns.list_levels)
         p.run(search.scan)
         p.set(columns.target.eq(search.best))
         p.run(self._credit)
         p.run(columns.move)
         p.run(search.code_sample)
-
-    def _shift_classes(self) -> None:
-        """Leaves the recruit's new place in `target`."""
-        p = self.p
-        search = self.search
-        hole = self.columns.target
-        edge = search.best  # that register is free now
-        at = p.register("hole_class", len(self._donor))
-        upward = self._donor < self._label
-        p.set(edge.eq(Mux(upward, search.high - 1, search.low)))
-        p.set(hole.eq(search.recruit), at.eq(self._donor))
-        with p.during(at != self._label, event("class_steps")):
-            with p.when(edge != hole, event("copies")):
-                self.columns.copy_from(edge)
-            p.set(hole.eq(edge), at.eq(Mux(upward, at + 1, at - 1)))
-            p.tick()
-            size = p.fetch(self.rams["class_sizes"], at)
-            p.set(edge.eq(Mux(upward, edge + size, edge - size)))
-
-    def _resize(self, label: Value, change: int) -> None:
-        sizes = self.rams["class_sizes"]
-        size = self.p.fetch(sizes, label)
-        self.p.write(sizes, label, size + change)
-        self.p.tick()
 
     def _recruit(self) -> None:
         p = self.p
@@ -132,12 +118,13 @@ class Learning:
         retires = search.recruit != search.used
         target = self.columns.target
         if search.learner.rule.merge:
-            with p.when(retires, RETIREMENTS):
+            with p.when(retires & ~self._judge.takes if self._judge else retires, self._merges):
                 self._merge()
-        self._shift_classes()
+        p.set(self.order.receiver.eq(self._label))
+        p.run(self.order.shift_classes)
         with p.when(retires, RETIREMENTS):
-            self._resize(self._donor, -1)
-        self._resize(self._label, 1)
+            self.order.resize(self.order.donor, -1)
+        self.order.resize(self._label, 1)
         # With no winner, the load is zero, and both writes go to the recruit.
         sharer = Mux(self._has_winner, self._winner, target)
         load = p.fetch(loads, sharer)
@@ -149,23 +136,54 @@ class Learning:
         fresh = (self.rams["classes"], self._label), (wins, 1), (spreads, self._distance)
         for ram, value in (*fresh, (loads, share)):
             p.write(ram, target, value)
+        for name in ("strikes", "claimants") if self._judge else ():
+            p.write(self.rams[name], target, 0)
         p.set(self.columns.shift.eq(0))
+
+    def _learn_pattern(self) -> None:
+        p = self.p
+        search = self.search
+        if self._judge:
+            with p.when(self._judge.takes, self._takings) as branch:
+                p.set(search.recruit.eq(search.best), self._recruits.eq(1))
+                p.set(self.order.donor.eq(self._judge.rival))
+                search.find_class(self._judge.rival)
+                p.tick()
+                branch.otherwise()
+                self._choose_recruit()
+        else:
+            self._choose_recruit()
+        with p.when(self._recruits, RECRUITS) as branch:
+            self._recruit()
+            branch.otherwise()
+            p.set(self.columns.target.eq(self._winner))
+            self._gain(1, self._distance, self._distance)
+            p.run(self._credit)
+        p.run(self.columns.move)
+        self.order.renew_laterals()
 
     def learn(self) -> None:
         """Add the steps for one labelled sample to the program."""
         p = self.p
         search = self.search
-        with p.when(search.levels.end, event("moves") - self._merges):
+        learned = event("moves") - self._merges
+        with p.when(search.levels.end, learned + DROPS * bool(self._judge)):
             p.set(search.low.eq(search.own_first))
             p.set(search.high.eq(search.own_first + search.own_size))
             p.run(search.scan)
             p.set(self._has_winner.eq(search.found), self._winner.eq(search.best))
             p.set(self._distance.eq(search.best_distance))
-            self._choose_recruit()
-            with p.when(self._recruits, RECRUITS) as branch:
-                self._recruit()
-                branch.otherwise()
-                p.set(self.columns.target.eq(self._winner))
-                self._gain(1, self._distance, self._distance)
-                p.run(self._credit)
-            p.run(self.columns.move)
+            if self._records:
+                self._records.update(self._label, self._distance)
+            if not self._judge:
+                self._keep_record()
+                self._learn_pattern()
+                return
+            self._judge.judge(self._has_winner, self._winner, self._distance)
+            with p.when(~self._judge.drops, learned):
+                self._keep_record()
+                self._learn_pattern()
+
+    def _keep_record(self) -> None:
+        if self._records:
+            self._records.store(self._label)

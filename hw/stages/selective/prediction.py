@@ -4,7 +4,9 @@ from amaranth import Mux
 
 from spikewright.hw.blocks.neuron import synaptic_drive
 from spikewright.hw.sequencer.schedule import event
+from spikewright.hw.stages.selective.lateral import Contest
 from spikewright.hw.stages.selective.masks import GLANCES
+from spikewright.hw.stages.selective.records import Records
 from spikewright.hw.stages.selective.search import Search
 from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.selective.units import MARGIN_SHIFT
@@ -49,11 +51,13 @@ def _vote(search: Search) -> None:
         item.set_if(own > most, most.eq(own), output.eq(item["index"]))
 
 
-def predict(search: Search) -> None:
-    """Add the steps for one unlabelled sample, which leave its class in the stage's `output`."""
+def predict(search: Search, records: Records | None) -> None:
+    """Add the steps for one unlabelled sample, which set the stage's `output` and `confidence`."""
     p = search.p
     readout = search.learner.readout
-    with p.when(search.levels.end.any() & search.used.any(), event("inference:searches")):
+    stage = search.stage
+    searches = event("inference:searches")
+    with p.when(search.levels.end.any() & search.used.any(), searches) as branch:
         p.set(search.low.eq(0), search.high.eq(search.used))
         if search.masks:
             with p.when(search.used > readout.top_k, GLANCES):
@@ -66,6 +70,16 @@ def predict(search: Search) -> None:
                 p.set(search.glancing.eq(0), search.masked.eq(1))
         p.run(search.scan)
         label = p.fetch(search.rams["classes"], search.best)
-        p.set(search.stage.output.eq(label))
-        if readout.steps:
+        p.set(stage.output.eq(label))
+        score = search.best_rank
+        if readout.votes:
             _vote(search)
+        elif search.reach:
+            score = Contest(search).compete()
+        if records and readout.confident:
+            records.find_confidence(score)
+        branch.otherwise()
+        p.set(stage.confidence.eq(0))
+        if readout.confident:
+            first = p.fetch(search.rams["classes"], 0)
+            p.set(stage.output.eq(first))

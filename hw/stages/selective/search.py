@@ -6,7 +6,7 @@ from spikewright.hw.blocks.logic import named
 from spikewright.hw.sequencer.lanes import Lanes
 from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
-from spikewright.hw.sequencer.schedule import SAMPLES, Count, event
+from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.masks import GLANCED, GLANCES, QueueMask, SearchMask
 from spikewright.model.stages.selective.layer import BACKGROUND_INPUTS
@@ -44,9 +44,16 @@ class Search:
         # Those of a sample or of a merging neuron, and one more entry to read ahead.
         self.levels = RowList(stage, "levels", self.inputs + 1, self.inputs, level=LEVEL_BITS)
         self.merging = register("merging")
+        # While `gathering`, a scan leaves each neuron's distance in `gathered`, from `low` on.
+        self.reach = learner.constants.reach
+        self.gathering = register("gathering") if self.reach else Const(0)
+        if self.reach:
+            length = min(2 * self.reach, self.size)
+            self.gathered = parts.scratch("gathered", length, learner.constants.fraction + 1)
 
         neuron = range(self.size + 1)
         self.used = register("neurons_used", neuron)
+        self.sought = register("sought_class", len(stage.output))
         self.own_first = register("own_first", neuron)
         self.own_size = register("own_size", neuron)
         self.largest = register("largest_class", len(stage.output))
@@ -71,7 +78,11 @@ class Search:
             self.kept = parts.scratch("kept", 1, 1, self.size)
             queues = learner.design.hardware.top_k == "queue"
             self.mask = (QueueMask if queues else SearchMask)(learner, stage, self.used, self.kept)
-        if readout.steps:
+        self.lists_ranks = readout.votes or bool(self.reach)
+        self.listed_ranks = event("inference:ranks") - event("explaining_neurons") * bool(
+            self.reach
+        )
+        if self.lists_ranks:
             length = readout.top_k if self.masks and not self.second_look else self.size
             self.ranks = RowList(stage, "ranks", length, self.size, rank=self.best_rank.shape())
 
@@ -107,7 +118,7 @@ class Search:
         sample = self.stage.sample
         floor, peak = self._track_range()
         self.levels.clear()
-        p.set(self.merging.eq(0))
+        p.set(self.merging.eq(0), *[self.gathering.eq(0) for _ in range(bool(self.reach))])
         with p.each("code", sample.listed, event("coded_inputs")) as item:
             sample.fetch(item)
             item.tick()
@@ -122,19 +133,31 @@ class Search:
                 p.set_if(self.levels.end >= stride * LEAST_SEEN, self._stride.eq(stride))
 
     def count_classes(self) -> None:
-        """Find the neurons in use, those of the label's class, and the largest class."""
+        """Find the neurons in use, those of the class `sought`, and the largest class."""
         p = self.p
         used = self.used
         outputs = self.learner.shape.outputs
         p.set(used.eq(0), self.largest_size.eq(0))
-        with p.each("count", outputs, SAMPLES * outputs) as item:
+        with p.each("count", outputs) as item:
             size = item.fetch(self.rams["class_sizes"], item["index"])
             label = item["index"]
             item.set(used.eq(used + size))
-            own = label == self.stage.sample.tag.label
+            own = label == self.sought
             item.set_if(own, self.own_first.eq(used), self.own_size.eq(size))
             largest = self.largest.eq(label), self.largest_first.eq(used)
             item.set_if(size > self.largest_size, *largest, self.largest_size.eq(size))
+
+    def find_class(self, label: Value) -> None:
+        """Set `low` and `high` to the first neuron of a class, and to the one after its last."""
+        self.p.set(self.sought.eq(label))
+        self.p.run(self.count_classes)
+        self.p.set(self.low.eq(self.own_first), self.high.eq(self.own_first + self.own_size))
+
+    def start_gathering(self) -> None:
+        """Make the next scans plain ones, with no mask, that fill `gathered`."""
+        self.p.set(self.gathering.eq(1), self.merging.eq(0))
+        if self.masks:
+            self.p.set(self.glancing.eq(0), self.masked.eq(0))
 
     def _enable_neurons(self) -> None:
         p = self.p
@@ -208,15 +231,24 @@ class Search:
     def _keep_best(self, item: Item) -> None:
         rams = self.rams
         learning = self.stage.sample.tag.learning
+        fields = {"learning": learning}
+        if self.reach:
+            gathered = event("linked_neurons") + event("explaining_neurons")
+            with item.when(self.gathering, gathered):
+                item.write(self.gathered, item["neuron"] - self.low, item["distance"])
+        if self.learner.constants.adapts:
+            with item.when(~learning, event("inference:ranks")):
+                item.read(rams["class_wins"], item.fetch(rams["classes"], item["neuron"]))
+            fields["class_wins"] = rams["class_wins"].value
         item.read(rams["wins"], item["neuron"])
-        spread = item.fetch(rams["spreads"], item["neuron"])
-        fields = {"wins": rams["wins"].value, "spread": spread, "learning": learning}
+        fields["spread"] = item.fetch(rams["spreads"], item["neuron"])
+        fields["wins"] = rams["wins"].value
         rank = item.call(self._rank, distance=item["distance"], **fields).rank
         best = self.best.eq(item["neuron"]), self.best_distance.eq(item["distance"])
         better = ~self.found | (rank < self.best_rank)
         item.set_if(better, self.found.eq(1), self.best_rank.eq(rank), *best)
-        if self.learner.readout.steps:
-            with item.when(~learning, event("inference:ranks")):
+        if self.lists_ranks:
+            with item.when(~learning & ~self.gathering, self.listed_ranks):
                 self.ranks.append(item, row=item["neuron"], rank=rank)
 
     def scan(self) -> None:
@@ -225,8 +257,8 @@ class Search:
         lanes = self.lanes
         visited = event("words_visited")
         p.set(self.found.eq(0), self.best_distance.eq(0))
-        if self.learner.readout.steps:
-            self.ranks.clear()
+        if self.lists_ranks:
+            p.set_if(~self.gathering, self.ranks.end.eq(0))
         with lanes.each_word(self.rams["weights"]):
             self._enable_neurons()
             with p.when(lanes.enabled, visited):

@@ -3,7 +3,7 @@
 
 from functools import partial
 
-from spikewright.hw.blocks import selective
+from spikewright.hw.blocks import explaining, selective
 from spikewright.hw.blocks.neuron import Lif
 from spikewright.hw.blocks.top_k import Score, TopK
 from spikewright.hw.blocks.unit_length import InverseRoot, SquareSum, weighted_sum_for
@@ -11,7 +11,9 @@ from spikewright.hw.sequencer.parts import Builders
 from spikewright.hw.sequencer.schedule import LEARNED
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.learning import Learning
+from spikewright.hw.stages.selective.order import Order
 from spikewright.hw.stages.selective.prediction import predict
+from spikewright.hw.stages.selective.records import Records
 from spikewright.hw.stages.selective.search import Search
 from spikewright.hw.stages.selective.words import WORD_EVENTS, count_words
 from spikewright.model.blocks.codec import build_codec
@@ -26,6 +28,7 @@ class SelectiveHardware(RuleHardware):
 
     family = "selective"
     learns = True
+    forgets = True
     tallied_events = WORD_EVENTS
 
     @classmethod
@@ -65,16 +68,32 @@ class SelectiveHardware(RuleHardware):
             "lif": partial(Lif, neuron=learner.readout.neuron, variable_threshold=True),
             "metaplasticity": partial(selective.WinCounter, rule=rule),
             "prototype_update": partial(selective.PrototypeUpdate, rule=rule, value_bits=bits),
+            "lateral": explaining.LateralInhibition,
+            "class_record": partial(explaining.ClassRecord, rule=rule),
         }
 
     def write_program(self) -> None:
         """Learn from the sample or classify it."""
         learner: Selective = self.model
         search = Search(learner, self)
-        self.program.run(search.code_sample)
-        search.count_classes()
-        with self.program.when(self.sample.tag.learning, LEARNED) as branch:
-            Learning(search).learn()
+        program = self.program
+        tag = self.sample.tag
+        self._order = Order(search)
+        self._records = Records(search) if learner.constants.keeps_records else None
+        if self._order.columns.stale:
+            self._order.columns.stale.clear()
+        program.run(search.code_sample)
+        search.find_class(tag.label)
+        with program.when(tag.learning, LEARNED) as branch:
+            Learning(self._order, self._records).learn()
             branch.otherwise()
-            predict(search)
+            predict(search, self._records)
         search.lanes.finish()
+
+    def write_forgetting(self) -> None:
+        """Erase the class's neurons and its record."""
+        label = self.sample.tag.label
+        self._order.forget(label)
+        for name in Records.NAMES:
+            if name in self.parts.rams:
+                self.program.write(self.parts.rams[name], label, 0)

@@ -12,6 +12,7 @@ from spikewright.model.blocks.tape import Tape, is_recording, note
 from spikewright.model.numeric.arithmetic import Array, Value, widen
 from spikewright.model.numeric.jit import inline, routine
 from spikewright.model.numeric.unit_length import inverse_root
+from spikewright.model.stages.selective.records import Records
 from spikewright.model.stages.selective.units import Constants, code_input, match, rank
 
 BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
@@ -21,7 +22,7 @@ EVENTS = (
     "active_inputs",  # levels above 0, in each pattern that is searched for
     "coded_inputs",  # inputs above 0, counted each time that a sample is coded
     "coded_levels",  # the levels above 0 that came of them
-    "merged_inputs",  # levels above 0, in the neurons that were merged
+    "merged_inputs",  # levels above 0, in the neurons that were merged or linked
     "searches",  # for the neuron of lowest rank
     "glances",
     "glanced_inputs",
@@ -41,6 +42,20 @@ EVENTS = (
     "halvings",  # of all loads
     "votes",  # neurons that got a current, and so ran their time steps
     "silent_samples",  # predictions with no active input, or with no neuron in use
+    "links",  # renewals of one neuron's lateral weights
+    "linked_neurons",  # the neurons that those matched it with
+    "unmoved_inputs",  # active inputs of the searches in learning that no move followed
+    "cross_checks",  # searches of all neurons for a sample being learned
+    "drops",  # samples that another class claimed, and that were not learned
+    "takings",  # neurons that went over to the class of a sample that they claimed
+    "heats",  # passes over the ranks, each for the best neuron of one more class
+    "heat_entries",  # the ranks that those read
+    "contenders",  # classes that came near enough to the best to compete
+    "explanations",  # those of them whose neurons explained the sample together
+    "explaining_neurons",
+    "lateral_spikes",
+    "inhibited_neurons",  # residuals that those spikes changed
+    "even_inhibited_neurons",  # those of them in the time steps 0, 2, 4 and so on
 )
 (
     NONZERO_INPUTS,
@@ -67,6 +82,20 @@ EVENTS = (
     HALVINGS,
     VOTES,
     SILENT_SAMPLES,
+    LINKS,
+    LINKED_NEURONS,
+    UNMOVED_INPUTS,
+    CROSS_CHECKS,
+    DROPS,
+    TAKINGS,
+    HEATS,
+    HEAT_ENTRIES,
+    CONTENDERS,
+    EXPLANATIONS,
+    EXPLAINING_NEURONS,
+    LATERAL_SPIKES,
+    INHIBITED_NEURONS,
+    EVEN_INHIBITED_NEURONS,
 ) = range(len(EVENTS))
 TAPED_BLOCKS = (
     "input_coder",
@@ -81,6 +110,8 @@ TAPED_BLOCKS = (
     "metaplasticity",
     "prototype_update",
     "random",
+    "lateral",
+    "class_record",
 )
 (
     INPUT_CODER,
@@ -95,6 +126,8 @@ TAPED_BLOCKS = (
     METAPLASTICITY,
     PROTOTYPE_UPDATE,
     RANDOM,
+    LATERAL,
+    CLASS_RECORD,
 ) = range(len(TAPED_BLOCKS))
 
 
@@ -108,6 +141,8 @@ class Neurons(NamedTuple):
         wins: The samples that it has learned, up to 511.
         spreads: The running mean of the distances at which it won.
         loads: The sum of those distances. A split shares it between two neurons.
+        strikes: The samples of one other class that it has claimed since its last win.
+        claimants: That class.
         class_sizes: The number of neurons in each class.
     """
 
@@ -118,6 +153,8 @@ class Neurons(NamedTuple):
     wins: Array
     spreads: Array
     loads: Array
+    strikes: Array
+    claimants: Array
     class_sizes: Array
 
 
@@ -125,7 +162,9 @@ class SelectiveLayer(NamedTuple):
     """The neurons, with all else that the compiled passes over them need.
 
     Attributes:
-        neurons: The learned state.
+        neurons: The learned state of each neuron.
+        laterals: Neurons × reach: the lateral weight between a neuron and each that follows it.
+        records: The learned state of each class.
         decoded: The weights in the compute format, kept to spare the model a lookup.
         exact_span: The number of inputs whose products can be summed without overflowing 32 bits.
         rule: The rule's constants.
@@ -135,6 +174,8 @@ class SelectiveLayer(NamedTuple):
     """
 
     neurons: Neurons
+    laterals: Array
+    records: Records
     decoded: Array
     exact_span: int
     rule: Constants
@@ -157,6 +198,15 @@ class Pattern(NamedTuple):
     mantissa: int
     exponent: int
     active: int
+
+
+@routine
+def class_start(neurons: Neurons, label: int) -> int:
+    """The index of a class's first neuron. Past the last class, it is the first free neuron."""
+    first = 0
+    for each in range(label):
+        first += widen(neurons.class_sizes[each])
+    return first
 
 
 @routine
@@ -280,15 +330,20 @@ def find_ranks(
     """
     wins = layer.neurons.wins
     spreads = layer.neurons.spreads
+    classes = layer.neurons.classes
+    class_wins = layer.records.class_wins
     best = 0
     lowest = 1 << 62
     for place, n in enumerate(members):
-        own = rank(layer.rule, distances[place], widen(wins[n]), widen(spreads[n]), learning)
+        shots = 0 if learning else widen(class_wins[classes[n]])
+        spread = widen(spreads[n])
+        own = rank(layer.rule, distances[place], widen(wins[n]), spread, learning, shots)
         ranks[place] = own
         best = place if own < lowest else best
         lowest = min(own, lowest)
     for place in range(len(members) if is_recording(layer.tape) else 0):
         n = members[place]
-        note(layer.tape, VARIABLE_THRESHOLD, distances[place], wins[n], spreads[n], learning, 0)
+        shots = widen(class_wins[classes[n]])
+        note(layer.tape, VARIABLE_THRESHOLD, distances[place], wins[n], spreads[n], learning, shots)
     layer.events[RANKS] += len(members)
     return best

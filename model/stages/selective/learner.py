@@ -24,13 +24,19 @@ from spikewright.model.numeric.unit_length import (
 from spikewright.model.stages.activity import PHASES, Events, Memory, Phase, bits_for, take_counts
 from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS, ArrayLearner
 from spikewright.model.stages.selections import Selections
-from spikewright.model.stages.selective import units
+from spikewright.model.stages.selective import change, units
+from spikewright.model.stages.selective.lateral import LATERAL_BITS
 from spikewright.model.stages.selective.layer import EVENTS, TAPED_BLOCKS, Neurons, SelectiveLayer
 from spikewright.model.stages.selective.learning import learn_samples
+from spikewright.model.stages.selective.order import forget_class
 from spikewright.model.stages.selective.prediction import Readout, predict_samples
+from spikewright.model.stages.selective.records import CLASS_WINS_BITS, RECORD_FRACTION, Records
+from spikewright.model.stages.selective.workspace import Workspace
 from spikewright.model.stages.shapes import Shape
 
 _CHUNK = 2000
+_REACH_LIMIT = 128
+_FULL_YOUTH_INPUTS = 128  # in fewer dimensions, one sample stands for its class about as well
 _SENIORITY_INPUTS = 192
 _SENIORITY_LIMIT = 6  # with the greatest age and leeway, an eighth of the distance is left
 _SQUARES_BITS_LIMIT = 63 - UP_BITS
@@ -40,12 +46,12 @@ class SelectiveRule(Rule):
     """The keys of `rule` for `kind = 'selective'`."""
 
     glance: int = Field(
-        3, ge=1, le=64, description="All neurons see 1 in this many inputs; the top K see the rest."
+        1, ge=1, le=64, description="All neurons see 1 in this many inputs; the top K see the rest."
     )
     second_look: bool = Field(
         True, description="The mask is lifted where the glance cannot tell the top K apart."
     )
-    vote: bool = Field(True, description="Spikes vote. Otherwise the best neuron answers.")
+    vote: bool = Field(False, description="Spikes vote, in place of lateral inhibition.")
     rising_threshold: bool = Field(True, description="A neuron's wins count in its rank.")
     homeostasis: bool = Field(True, description="A neuron whose samples lie far gets leeway.")
     bounded_leeway: bool = Field(True, description="Leeway is at most an eighth of the distance.")
@@ -57,6 +63,11 @@ class SelectiveRule(Rule):
         6, ge=0, le=255, description="Load, over its class's least, that splits a neuron. 0: never."
     )
     merge: bool = Field(True, description="A recycled neuron's class learns its weights first.")
+    lateral: bool = Field(True, description="The neurons of a class explain a sample together.")
+    confidence: bool = Field(True, description="Each answer has a confidence, and may be unknown.")
+    adapt: bool = Field(
+        True, description="New classes get a head start, and changes of old ones are followed."
+    )
 
 
 def _level_shift(formats: Formats) -> int:
@@ -87,6 +98,13 @@ def _seniority(rule: SelectiveRule, inputs: int) -> int:
     return min(max(_SENIORITY_INPUTS // inputs, 1), _SENIORITY_LIMIT) if rule.prior else 1
 
 
+def _reach(design: Design, outputs: int) -> int:
+    """A power of two that spans a class with a quarter more than its share of the neurons."""
+    classes = max(outputs - design.network.spare_outputs, 2)
+    share = math.ceil(1.25 * design.network.hidden / classes)
+    return min(1 << bits_for(share - 1), _REACH_LIMIT)
+
+
 class Selective(ArrayLearner):
     """The selective rule's golden model. Each neuron keeps a prototype of part of one class."""
 
@@ -96,6 +114,7 @@ class Selective(ArrayLearner):
     ignores = (*RISING_THRESHOLD_KEYS, "network.trace_tau", "neuron.threshold")
     compares_directions = True
     is_online = True
+    adds_classes = True
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
@@ -115,6 +134,11 @@ class Selective(ArrayLearner):
             slowest_shift=7 if self.rule.metaplasticity else 3,
             split_ratio=self.rule.split_ratio,
             stochastic=formats.rounding == "stochastic",
+            merges=self.rule.merge,
+            reach=_reach(design, shape.outputs) if self.rule.lateral and not self.rule.vote else 0,
+            keeps_records=self.rule.confidence or self.rule.adapt,
+            adapts=self.rule.adapt,
+            youth_shift=units.YOUTH_SHIFT + (shape.inputs < _FULL_YOUTH_INPUTS),
         )
         self.squares_bits = squares_bits(formats.low, shape.inputs)
         if self.squares_bits > _SQUARES_BITS_LIMIT:
@@ -128,16 +152,27 @@ class Selective(ArrayLearner):
             )
         self.readout = Readout(
             Neuron.build(design.neuron, formats),
-            steps=design.network.steps * self.rule.vote,
+            steps=design.network.steps,
+            votes=self.rule.vote,
+            confident=self.rule.confidence,
             glance=self.rule.glance,
             top_k=min(design.network.top_k, size),
             second_look=self.rule.second_look,
         )
-        self.arrays = {name: np.zeros(size, np.int32) for name in Neurons._fields} | {
-            "weights": np.zeros((size, shape.inputs), np.int16),
-            "class_sizes": np.zeros(shape.outputs, np.int32),
-            "samples_learned": np.zeros(1, np.int64),
-        }
+        self.has_confidence = self.rule.confidence
+        # The kernels take every array. Only those of the parts in use are state.
+        self._every_array = (
+            {name: np.zeros(size, np.int32) for name in Neurons._fields}
+            | {name: np.zeros(shape.outputs, np.int32) for name in Records._fields}
+            | {
+                "weights": np.zeros((size, shape.inputs), np.int16),
+                "laterals": np.zeros((size, self.constants.reach), np.uint8),
+                "class_sizes": np.zeros(shape.outputs, np.int32),
+                "alert": np.zeros(1, np.int32),
+            }
+        )
+        self.arrays = {each.name: self._every_array[each.name] for each in self.memories()}
+        self.arrays["samples_learned"] = np.zeros(1, np.int64)
         narrow = formats.compute.bits <= 16
         self._decoded = np.zeros((size, shape.inputs), np.int16 if narrow else np.int32)
         self._events = {phase: np.zeros(len(EVENTS), np.int64) for phase in PHASES}
@@ -147,7 +182,9 @@ class Selective(ArrayLearner):
     def _layer(self, phase: Phase) -> SelectiveLayer:
         formats = self.design.formats
         return SelectiveLayer(
-            Neurons(*(self.arrays[name] for name in Neurons._fields)),
+            Neurons(*(self._every_array[name] for name in Neurons._fields)),
+            self._every_array["laterals"],
+            Records(*(self._every_array[name] for name in Records._fields)),
             self._decoded,
             exact_span=1 << (32 - formats.compute.bits - units.LEVEL_BITS),
             rule=self.constants,
@@ -161,22 +198,32 @@ class Selective(ArrayLearner):
         self, samples: Array, targets: Array, advance: Callable[[float], None] = ignore_progress
     ) -> None:
         vectors = self.shape.as_vectors(samples, targets)
-        layer = self._layer("train")
+        work = Workspace.of(self._layer("train"))
         learned = self.arrays["samples_learned"]
         seed = self.design.seed
         for rows in chunks(len(vectors), _CHUNK, advance):
-            learn_samples(
-                layer, self.rule.merge, vectors[rows], targets[rows], seed, int(learned[0])
-            )
+            learn_samples(work, vectors[rows], targets[rows], seed, int(learned[0]))
             learned += len(vectors[rows])
 
+    def forget(self, output: int) -> None:
+        self.shape.check_output(output)
+        uncounted = self._layer("train")._replace(
+            events=np.zeros(len(EVENTS), np.int64),
+            selections=Selections.blank(self.design.network.hidden).gaps,
+        )
+        forget_class(Workspace.of(uncounted), output)
+
     def predict(self, samples: Array) -> Array:
+        return self.assess(samples)[0]
+
+    def assess(self, samples: Array) -> tuple[Array, Array]:
         vectors = self.shape.as_vectors(samples)
         layer = self._layer("inference")
         outputs = np.empty(len(vectors), np.int64)
+        confidences = np.empty(len(vectors), np.int64)
         for rows in chunks(len(vectors), _CHUNK):
-            predict_samples(layer, self.readout, vectors[rows], outputs[rows])
-        return outputs
+            predict_samples(layer, self.readout, vectors[rows], outputs[rows], confidences[rows])
+        return outputs, confidences
 
     @property
     def samples_to_record(self) -> int:
@@ -201,7 +248,7 @@ class Selective(ArrayLearner):
         if not np.array_equal(in_use, sizes) or classes.min() < 0:
             raise InputError("The state's classes disagree with its class sizes. Train again.")
         super().load_state(state)
-        for name in set(Neurons._fields) - {"class_sizes"}:
+        for name in set(Neurons._fields) & set(self.arrays) - {"class_sizes"}:
             self.arrays[name][: len(used)] = state[name][np.argsort(used, kind="stable")]
         self._decoded[...] = decode_weights(self.arrays["weights"], self.design.formats)
 
@@ -216,7 +263,7 @@ class Selective(ArrayLearner):
         shape = self.shape
         fraction = self.constants.fraction
         bits = self.design.formats.weight.bits - 1  # no weight is negative
-        return [
+        kept = [
             Memory("weights", shape.inputs, size, bits, transposed=True, highest=self.highest_code),
             Memory("classes", size, 1, bits_for(shape.outputs - 1), dependent=True),
             Memory("mantissas", size, 1, MANTISSA_BITS),
@@ -226,6 +273,25 @@ class Selective(ArrayLearner):
             Memory("loads", size, 1, fraction + units.LOAD_EXTRA_BITS),
             Memory("class_sizes", shape.outputs, 1, bits_for(size), dependent=True),
         ]
+        if reach := self.constants.reach:
+            kept.append(Memory("laterals", size * reach, 1, LATERAL_BITS))
+        if self.constants.keeps_records:
+            mean_bits = fraction + 1 + RECORD_FRACTION
+            highest = 1 << (mean_bits - 1)
+            kept += [
+                Memory("class_wins", shape.outputs, 1, CLASS_WINS_BITS),
+                Memory("class_spreads", shape.outputs, 1, mean_bits, highest=highest),
+                Memory("class_deviations", shape.outputs, 1, mean_bits, highest=highest),
+            ]
+        if self.constants.adapts:
+            kept += [
+                Memory("strikes", size, 1, bits_for(change.STRIKES_LIMIT)),
+                Memory("claimants", size, 1, bits_for(shape.outputs - 1)),
+                Memory("rivals", shape.outputs, 1, bits_for(shape.outputs - 1)),
+                Memory("unrest", shape.outputs, 1, change.UNREST_BITS),
+                Memory("alert", 1, 1, change.ALERT_BITS),
+            ]
+        return kept
 
     @property
     def state_bytes(self) -> int:

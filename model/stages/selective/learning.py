@@ -1,98 +1,41 @@
-"""Learning one sample: only the neurons of its class are read, and one of them is written."""
-
-from typing import NamedTuple
-
-import numpy as np
+"""Learning one sample: as a rule, only its own class's neurons are read, and one is written."""
 
 from spikewright.model.blocks.codec import decode, recode
 from spikewright.model.blocks.tape import is_recording, note, note_more
-from spikewright.model.numeric.arithmetic import Array, clamp, widen
+from spikewright.model.numeric.arithmetic import Array, widen
 from spikewright.model.numeric.formats import DITHER_BITS
 from spikewright.model.numeric.jit import kernel, routine
 from spikewright.model.numeric.random_source import random_bits, stream_key
-from spikewright.model.stages.selections import note_selection
+from spikewright.model.stages.selective import change
 from spikewright.model.stages.selective import layer as names
+from spikewright.model.stages.selective.lateral import renew_laterals
 from spikewright.model.stages.selective.layer import (
-    Neurons,
     Pattern,
     SelectiveLayer,
+    class_start,
     code_sample,
-    find_distances,
-    find_ranks,
     measure,
 )
-from spikewright.model.stages.selective.units import (
-    LEVEL_BITS,
-    LOAD_EXTRA_BITS,
-    credit_win,
-    move_weight,
+from spikewright.model.stages.selective.order import shift_classes
+from spikewright.model.stages.selective.records import USUAL
+from spikewright.model.stages.selective.units import LOAD_EXTRA_BITS, credit_win, move_weight
+from spikewright.model.stages.selective.workspace import (
+    NONE,
+    Workspace,
+    find_nearest,
+    list_class,
+    mark_stale,
+    recall,
 )
 
 SAMPLE_STREAM, MERGE_STREAM = range(2)
-_NONE = -1
-
-
-class _Workspace(NamedTuple):
-    """A layer, with the scratch arrays that learning needs, since routines may not allocate.
-
-    Attributes:
-        layer: The neurons that learn.
-        merges: A recycled neuron is merged into its class, and not just dropped.
-        levels: For each input, its level in the pattern being learned.
-        random: For each input, the random bits of its weight's move.
-        moved: For each input, its weight after the move and before encoding.
-        members: A list of the neurons of one class.
-        distances, ranks: Those of the listed neurons.
-    """
-
-    layer: SelectiveLayer
-    merges: bool
-    levels: Array
-    random: Array
-    moved: Array
-    members: Array
-    distances: Array
-    ranks: Array
+ALWAYS_LINKED_SHIFT = 3  # after a move half as long, lateral weights are renewed half as often
 
 
 @routine
-def _class_start(neurons: Neurons, label: int) -> int:
-    """The index of a class's first neuron. Past the last class, it is the first free neuron."""
-    first = 0
-    for each in range(label):
-        first += widen(neurons.class_sizes[each])
-    return first
-
-
-@routine
-def _list_class(work: _Workspace, label: int, skipped: int) -> int:
-    """Put a class's neurons, except `skipped`, in `work.members`, and return their number."""
-    neurons = work.layer.neurons
-    count = 0
-    first = _class_start(neurons, label)
-    for n in range(first, first + widen(neurons.class_sizes[label])):
-        work.members[count] = n
-        count += n != skipped
-    return count
-
-
-@routine
-def _nearest(work: _Workspace, pattern: Pattern, members: Array) -> tuple[int, int]:
-    """The member of lowest rank, and its distance."""
+def _least_loaded(work: Workspace, label: int) -> int:
     layer = work.layer
-    layer.events[names.SEARCHES] += 1
-    layer.events[names.ACTIVE_INPUTS] += pattern.active
-    if not len(members):
-        return _NONE, 0
-    note_selection(layer.selections, members, pattern.active)
-    layer.events[names.WEIGHTS_READ] += pattern.active * len(members)
-    find_distances(layer, members, pattern, work.distances)
-    best = find_ranks(layer, members, work.distances, True, work.ranks)
-    return widen(members[best]), work.distances[best]
-
-
-@routine
-def _least_loaded(layer: SelectiveLayer, members: Array) -> int:
+    members = work.members[: list_class(work, label, NONE)]
     weakest = members[0]
     loads = layer.neurons.loads
     for n in members:
@@ -103,9 +46,10 @@ def _least_loaded(layer: SelectiveLayer, members: Array) -> int:
 
 
 @routine
-def _move(work: _Workspace, n: int, levels: Array, shift: int, key: int) -> None:
-    """Move neuron `n`'s weights `2**-shift` of their way to `levels`, and renew their length."""
+def _move(work: Workspace, n: int, shift: int, key: int) -> None:
+    """Move neuron `n`'s weights `2**-shift` of their way to the levels, and renew their length."""
     layer = work.layer
+    levels = work.levels
     random = work.random
     moved = work.moved
     rule = layer.rule
@@ -135,6 +79,8 @@ def _move(work: _Workspace, n: int, levels: Array, shift: int, key: int) -> None
     layer.events[names.MOVES] += 1
     layer.events[names.ENCODES] += encodes
     layer.events[names.WEIGHT_WRITES] += writes
+    if not random[-1] & (((1 << shift) - 1) >> ALWAYS_LINKED_SHIFT):
+        mark_stale(work, n)
 
 
 @routine
@@ -153,6 +99,7 @@ def _credit(layer: SelectiveLayer, n: int, gained: int, distance: int, cost: int
     neurons.wins[n], neurons.spreads[n], neurons.loads[n], shift = credit_win(
         layer.rule, wins, spread, load, gained, distance, cost
     )
+    neurons.strikes[n] = 0
     if neurons.loads[n] >> (layer.rule.fraction + LOAD_EXTRA_BITS - 1):
         for each in range(len(neurons.loads)):
             neurons.loads[each] >>= 1
@@ -161,74 +108,31 @@ def _credit(layer: SelectiveLayer, n: int, gained: int, distance: int, cost: int
 
 
 @routine
-def _merge(work: _Workspace, n: int, key: int) -> None:
+def _merge(work: Workspace, n: int, key: int) -> None:
     """Before neuron `n` is recycled, let the nearest other neuron of its class absorb it.
 
     Its weights are learned like a sample, but one that counts for all of its wins.
     """
     layer = work.layer
-    levels = work.levels
     neurons = layer.neurons
-    shift = layer.rule.level_shift
-    for j in range(len(levels)):
-        nearest_level = (widen(layer.decoded[n, j]) + (1 << shift >> 1)) >> shift
-        levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
-    mantissa, exponent, active = measure(layer.tape, levels)
-    pattern = Pattern(levels, mantissa, exponent, active)
-    layer.events[names.MERGED_INPUTS] += active
-    others = work.members[: _list_class(work, widen(neurons.classes[n]), n)]
-    nearest, _ = _nearest(work, pattern, others)
+    pattern = recall(work, n)
+    nearest, _ = find_nearest(work, pattern, list_class(work, widen(neurons.classes[n]), n))
     wins = widen(neurons.wins[n])
     spread = widen(neurons.spreads[n])
     load = widen(neurons.loads[n])
-    _move(work, nearest, levels, _credit(layer, nearest, wins, spread, load), key)
+    _move(work, nearest, _credit(layer, nearest, wins, spread, load), key)
 
 
 @routine
-def _copy_neuron(layer: SelectiveLayer, source: int, target: int) -> None:
-    weights, classes, mantissas, exponents, wins, spreads, loads, _ = layer.neurons
-    for j in range(weights.shape[1]):
-        weights[target, j] = weights[source, j]
-        layer.decoded[target, j] = layer.decoded[source, j]
-    for values in (classes, mantissas, exponents, wins, spreads, loads):
-        values[target] = values[source]
-    layer.events[names.COPIES] += 1
-
-
-@routine
-def _shift_classes(layer: SelectiveLayer, vacancy: int, donor: int, label: int) -> int:
-    """Move a vacant slot from the class `donor` to the edge of the class `label`, and return it.
-
-    Neurons are stored in order of class, but in any order within one. So the vacancy crosses a
-    whole class when that class's farthest neuron is copied into it. Here class A gives a slot to
-    class C:
-
-        _ A A B B C  ->  A A _ B B C  ->  A A B B _ C
-
-    The free neurons at the end count as one more class. `class_sizes` is left as it was.
-    """
-    sizes = layer.neurons.class_sizes
-    upward = donor < label
-    edge = _class_start(layer.neurons, donor + upward) - upward
-    while donor != label:
-        if edge != vacancy:
-            _copy_neuron(layer, edge, vacancy)
-        vacancy = edge
-        donor = donor + (1 if upward else -1)
-        edge += widen(sizes[donor]) if upward else -widen(sizes[donor])
-        layer.events[names.CLASS_STEPS] += 1
-    return vacancy
-
-
-@routine
-def _choose_recruit(work: _Workspace, used: int, label: int, members: Array, winner: int) -> int:
-    """The neuron that will become a copy of the sample, or `_NONE` if the `winner` just moves.
+def _choose_recruit(work: Workspace, used: int, label: int, winner: int, is_novel: bool) -> int:
+    """The neuron that will become a copy of the sample, or `NONE` if the `winner` just moves.
 
     It is the first of these that exists:
 
         1. A free neuron.
         2. The least loaded neuron of the largest class, if that has two more than class `label`.
-        3. The least loaded of `members`, the class's own, if the winner is overloaded: a split.
+        3. The least loaded of the class's own, if the winner is overloaded or the sample is novel:
+           a split.
     """
     layer = work.layer
     neurons = layer.neurons
@@ -239,69 +143,90 @@ def _choose_recruit(work: _Workspace, used: int, label: int, members: Array, win
     for each in range(len(sizes)):
         largest = each if sizes[each] > sizes[largest] else largest
     if sizes[largest] > sizes[label] + 1:
-        return _least_loaded(layer, work.members[: _list_class(work, largest, _NONE)])
+        return _least_loaded(work, largest)
     if not layer.rule.split_ratio:
-        return _NONE
-    weakest = _least_loaded(layer, members)
+        return NONE
+    weakest = _least_loaded(work, label)
     overloaded = neurons.loads[winner] > layer.rule.split_ratio * widen(neurons.loads[weakest])
-    return weakest if overloaded else _NONE
+    return weakest if overloaded or (is_novel and sizes[label] > 1) else NONE
 
 
 @routine
-def _learn_sample(work: _Workspace, sample: Array, label: int, seed: int, number: int) -> None:
+def _recruit(work: Workspace, recruit: int, label: int, winner: int, distance: int) -> int:
+    """Give the neuron `recruit` to the class `label`, with no weights yet. Returns its new place."""
     layer = work.layer
-    levels = work.levels
     neurons = layer.neurons
-    key = stream_key(seed, number, 0, SAMPLE_STREAM)
-    mantissa, exponent, active = code_sample(layer, sample, levels, True)
-    if not active:
-        return
-    used = _class_start(neurons, len(neurons.class_sizes))
-    members = work.members[: _list_class(work, label, _NONE)]
-    winner, distance = _nearest(work, Pattern(levels, mantissa, exponent, active), members)
-    recruit = _choose_recruit(work, used, label, members, winner)
-    if recruit == _NONE:
-        _move(work, winner, levels, _credit(layer, winner, 1, distance, distance), key)
-        return
-    donor = widen(neurons.classes[recruit]) if recruit < used else len(neurons.class_sizes)
-    if recruit < used and work.merges:
-        _merge(work, recruit, stream_key(seed, number, 0, MERGE_STREAM))
-        code_sample(layer, sample, levels, False)  # the merge has overwritten `levels`
-    layer.events[names.RETIREMENTS] += recruit < used
-    place = _shift_classes(layer, recruit, donor, label)
-    if recruit < used:
+    retires = recruit < class_start(neurons, len(neurons.class_sizes))
+    donor = widen(neurons.classes[recruit]) if retires else len(neurons.class_sizes)
+    place = shift_classes(work, recruit, donor, label)
+    if retires:
         neurons.class_sizes[donor] -= 1
     load = distance
-    if winner != _NONE:
+    if winner != NONE:
         load = (widen(neurons.loads[winner]) + distance + 1) >> 1  # the two neurons share it
         neurons.loads[winner] = load
     neurons.classes[place] = label
     neurons.wins[place] = 1
     neurons.spreads[place] = distance
     neurons.loads[place] = load
+    neurons.strikes[place] = 0
+    neurons.claimants[place] = 0
     neurons.class_sizes[label] += 1
-    _move(work, place, levels, 0, key)
     layer.events[names.RECRUITS] += 1
+    layer.events[names.RETIREMENTS] += retires
+    return place
+
+
+@routine
+def _learn_sample(work: Workspace, sample: Array, label: int, seed: int, number: int) -> None:
+    layer = work.layer
+    rule = layer.rule
+    records = layer.records
+    key = stream_key(seed, number, 0, SAMPLE_STREAM)
+    mantissa, exponent, active = code_sample(layer, sample, work.levels, True)
+    if not active:
+        return
+    pattern = Pattern(work.levels, mantissa, exponent, active)
+    winner, distance = find_nearest(work, pattern, list_class(work, label, NONE))
+    wins = spread = deviation = 0
+    surprise = USUAL
+    if rule.keeps_records:
+        wins, spread, deviation, surprise = change.next_record(layer, label, distance)
+    verdict = change.ORDINARY
+    recruit = NONE
+    if rule.adapts:
+        verdict, recruit = change.judge(work, pattern, label, winner, distance, surprise)
+    if verdict == change.DROPPED:
+        return
+    records.class_wins[label] = wins
+    records.class_spreads[label] = spread
+    records.class_deviations[label] = deviation
+
+    used = class_start(layer.neurons, len(layer.neurons.class_sizes))
+    if verdict == change.TAKES:
+        layer.events[names.TAKINGS] += 1
+    else:
+        recruit = _choose_recruit(work, used, label, winner, verdict == change.NOVEL)
+        if NONE < recruit < used and rule.merges:
+            _merge(work, recruit, stream_key(seed, number, 0, MERGE_STREAM))
+            code_sample(layer, sample, work.levels, False)  # the merge has overwritten the levels
+    if recruit == NONE:
+        _move(work, winner, _credit(layer, winner, 1, distance, distance), key)
+    else:
+        _move(work, _recruit(work, recruit, label, winner, distance), 0, key)
+    renew_laterals(work)
 
 
 @kernel
-def learn_samples(
-    layer: SelectiveLayer, merges: bool, samples: Array, targets: Array, seed: int, first: int
-) -> None:
+def learn_samples(work: Workspace, samples: Array, targets: Array, seed: int, first: int) -> None:
     """Learn samples one at a time, in order.
 
     Args:
-        layer: The neurons, which are changed in place.
-        merges: A recycled neuron is merged into its class, and not just dropped.
+        work: Has the neurons, which are changed in place.
         samples: Samples × inputs, of 8 bits each.
         targets: The class of each sample.
         seed: The design's seed.
         first: The first sample's number in the whole stream, on which its random bits depend.
     """
-    levels = np.empty(samples.shape[1], layer.decoded.dtype)
-    words = np.empty((2, samples.shape[1]), np.int32)
-    members = np.empty(len(layer.decoded), np.uint32)
-    scores = np.empty((2, len(layer.decoded)), np.int64)
-    work = _Workspace(layer, merges, levels, words[0], words[1], members, scores[0], scores[1])
     for n in range(len(samples)):
         _learn_sample(work, samples[n], widen(targets[n]), seed, first + n)

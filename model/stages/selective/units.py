@@ -31,6 +31,10 @@ WINDOW_SHIFT = 2  # neurons within a quarter of the best rank get a current
 MARGIN_SHIFT = 3  # a glance is trusted if the K-th cosine is an eighth below the best
 RATE_BITS = 3  # the width of a move's shift
 MOVE_DITHER_BITS = 4
+# The 32nds of its distance that a neuron is spared, by the age of its class: a sample is about
+# twice as far from one other as from what a whole class can explain.
+YOUTH_TABLE = np.array([17, 15, 11, 6, 2, 0, 0, 0])
+YOUTH_SHIFT = 5
 
 
 class Constants(NamedTuple):
@@ -50,6 +54,11 @@ class Constants(NamedTuple):
         split_ratio: A winner with over this many times the least load in its class is split: the
             sample gets a neuron of its own. 0 turns that off.
         stochastic: Moves are rounded stochastically, and not to nearest.
+        merges: A recycled neuron is merged into its class, and not just dropped.
+        reach: Neurons of a class that are fewer than this apart inhibit each other. 0: none do.
+        keeps_records: Each class has a record of its samples' distances.
+        adapts: Young classes get a head start, and surprising samples are judged.
+        youth_shift: The right shift of a head start from `YOUTH_TABLE`.
     """
 
     fraction: int
@@ -63,6 +72,11 @@ class Constants(NamedTuple):
     slowest_shift: int
     split_ratio: int
     stochastic: bool
+    merges: bool
+    reach: int
+    keeps_records: bool
+    adapts: bool
+    youth_shift: int
 
 
 @inline
@@ -103,12 +117,15 @@ def match(
 
 
 @inline
-def rank(rule: Constants, distance: int, wins: int, spread: int, learning: int) -> int:
+def rank(
+    rule: Constants, distance: int, wins: int, spread: int, learning: int, class_wins: int = 0
+) -> int:
     """A neuron's distance, adjusted for its history: the variable threshold. The lowest wins.
 
     While `learning`, each win makes the next harder, which shares samples out among neurons. While
     predicting, a neuron with many wins is trusted more, and one whose samples lie far gets leeway.
-    An outlier's spread dwarfs the distances among ordinary samples, so the distance bounds it.
+    An outlier's spread dwarfs the distances among ordinary samples, so the distance bounds it. A
+    class with few `class_wins` has had no chance to cover its samples, and gets a head start.
     """
     age = floor_log2(wins)
     aged = distance * age
@@ -117,7 +134,8 @@ def rank(rule: Constants, distance: int, wins: int, spread: int, learning: int) 
     reach = min(spread, distance) if rule.bounded_leeway else spread
     leeway = reach >> SPREAD_SHIFT if rule.homeostasis else 0
     trust = ((aged * rule.seniority) >> AGE_SHIFT) + age * rule.senior_wins_ties
-    return distance - trust - leeway
+    youth = distance * YOUTH_TABLE[floor_log2(class_wins)] >> rule.youth_shift if rule.adapts else 0
+    return int(distance - trust - leeway - youth)
 
 
 @inline

@@ -36,7 +36,7 @@ class Board:
     byte_bits: int = 1  # what one write enable of a block covers
     logic_ram_bits: int = 256  # a memory this small is made of logic
     # For the [hardware] keys that a design leaves out; of `lanes`, the first that fits.
-    hardware: dict[str, int | str] = field(default_factory=dict)
+    hardware: dict[str, int | str | bool] = field(default_factory=dict)
     lanes: tuple[int, ...] = (16, 20, 10, 25, 8, 5, 4, 2, 1)
 
 
@@ -93,7 +93,7 @@ BOARDS = {
             multipliers=8,
             buffer_bytes=2048,
             large_rams=4,
-            hardware={"counter_bits": 0, "top_k": "search"},
+            hardware={"counter_bits": 0, "top_k": "search", "host_ports": False},
             lanes=(2, 1),
         ),
     )
