@@ -28,7 +28,7 @@ PARTS := energy hw model sim
 JOINED := $(VENV)/joined
 
 .PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test check lint bench
-.PHONY: doctor clean help packages trained simulators yosys opensta
+.PHONY: doctor clean help packages trained simulators yosys opensta riscv
 
 run: packages simulators ## Train, write Verilog, check it, estimate energy, and report
 	@$(SPIKEWRIGHT) run $(ARGUMENTS) $(REPLACE)
@@ -66,7 +66,7 @@ reproduce: $(VENV)/.torch ## Regenerate the papers' results (PAPER=name for one,
 		$(SPIKEWRIGHT) reproduce "$$paper" $(if $(QUICK),--quick -o "runs/quick-$$paper") || exit; done
 
 test: $(VENV)/.base ## Lint, check types, and run the tests
-	@$(MAKE) --no-print-directory --jobs 3 lint yosys opensta
+	@$(MAKE) --no-print-directory --jobs 3 lint yosys riscv
 	$(VENV)/bin/pytest --numprocesses auto --dist worksteal
 
 check: $(VENV)/.base ## The same with only the quick tests, in a few minutes
@@ -121,6 +121,11 @@ yosys: $(VENV)/.base
 # cannot run twice at once, so it waits for the simulators.
 opensta: simulators
 	@command -v sta >/dev/null || sh scripts/install_package.sh opensta opensta || true
+
+# The compiler for the example system's CPU.
+riscv: opensta
+	@command -v riscv64-unknown-elf-gcc >/dev/null || \
+		sh scripts/install_package.sh gcc-riscv64-unknown-elf riscv64-elf-gcc || true
 
 # Brian2 needs an older NumPy than ours.
 $(VENV)/brian2: | $(VENV)/.base

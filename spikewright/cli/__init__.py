@@ -15,11 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (
-    *(files.init, steps.run, steps.train, steps.verilog, steps.sim, steps.formal, steps.energy),
-    *(steps.report, steps.fpga, files.predict, studies.sweep, files.import_, files.export),
-    *(studies.technology, studies.mutate, studies.reproduce, studies.embed, studies.doctor),
-):
+for command in (*steps.COMMANDS, *files.COMMANDS, *studies.COMMANDS):
     app.command(command.__name__.strip("_"))(command)
 
 

@@ -94,3 +94,6 @@ def export(
     if left_out := spikewright.export_nir(folder, output, overwrite=overwrite):
         print(f"Warning: NIR cannot express {', '.join(left_out)}.", file=sys.stderr)
     print(output)
+
+
+COMMANDS = (init, predict, import_, export)

@@ -143,3 +143,6 @@ def fpga(
     """Synthesise, place and route the core with a UART bridge, and write a bitstream."""
     flow = open_flow(design, output, overrides)
     messages.bitstream(flow.fpga(board, clock_mhz), flow.folder.path)
+
+
+COMMANDS = (run, train, verilog, sim, formal, energy, report, fpga)

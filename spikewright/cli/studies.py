@@ -142,3 +142,6 @@ def doctor() -> None:
         print(f"{finding.name:21}{finding.found or f'{absence}: {finding.advice}'}")
     if any(finding.required and not finding.found for finding in findings):
         raise typer.Exit(InputError.exit_status)
+
+
+COMMANDS = (sweep, technology, mutate, reproduce, embed, doctor)
