@@ -5,7 +5,7 @@ import sys
 
 import typer
 
-from spikewright.cli import files, steps, studies
+from spikewright.cli import files, life, steps, studies
 from spikewright.model.errors import InputError, SpikewrightError
 
 app = typer.Typer(
@@ -15,7 +15,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (*steps.COMMANDS, *files.COMMANDS, *studies.COMMANDS):
+for command in (*steps.COMMANDS, *life.COMMANDS, *files.COMMANDS, *studies.COMMANDS):
     app.command(command.__name__.strip("_"))(command)
 
 
