@@ -128,6 +128,22 @@ def _read_split(archive: _Archive, suffix: str, keep_labels: Collection[str]) ->
     return split
 
 
+def read_npz_split(
+    path: Path, split: str, keep_labels: Collection[str]
+) -> tuple[Split, tuple[str, ...], list[str]]:
+    """The labelled samples of `split` (`train` or `test`), or else any that the file has.
+
+    Also returns the names of their columns, and the names of all arrays of samples, theirs first.
+    """
+    with _open_archive(path) as archive:
+        suffixes = dict.fromkeys([f"_{split}", "", "_train", "_test"])
+        found = [each for each in suffixes if {f"x{each}", f"y{each}"} <= set(archive.shapes)]
+        if not found:
+            raise InputError(f"{path} holds no labelled samples. Name the arrays x and y.")
+        keys = [f"x{each}" for each in found]
+        return _read_split(archive, found[0], keep_labels), archive.feature_names(keys[0]), keys
+
+
 def read_npz(path: Path, keep_labels: Collection[str]) -> Dataset:
     """The data set of an `.npz` file. `keep_labels` is `data.keep_labels`."""
     with _open_archive(path) as archive:

@@ -7,8 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.model.data import images, sounds
+from spikewright.model.data import events, images, sounds
 from spikewright.model.data.dataset import Columns, check_features
+from spikewright.model.data.folders import files_below
 from spikewright.model.data.npz import read_npy, read_npz_samples
 from spikewright.model.data.tables.logs import tables_below
 from spikewright.model.data.tables.matching import match_by_name
@@ -27,6 +28,8 @@ def _read_file(path: Path, shape: tuple[int, ...], columns: Columns, rate: int, 
         return np.concatenate([cut_windows(rows[log], shape[0], hop, log) for log in logs])
     if rate and (path.is_dir() or path.suffix.lower() in sounds.SUFFIXES):
         return sounds.read_sounds(path, rate, shape[0])
+    if shape[1:] == (events.INPUTS,) and (recordings := files_below(path, {".bin"})):
+        return np.stack([events.read_recording(each, shape[0]) for each in recordings])
     if not (hop or rate) and (path.is_dir() or path.suffix.lower() in images.SUFFIXES):
         return images.read_images(path, shape)
     if table_suffix(path):
@@ -35,7 +38,7 @@ def _read_file(path: Path, shape: tuple[int, ...], columns: Columns, rate: int, 
         return read_npy(path)
     if path.suffix.lower() != ".npz":
         raise InputError(
-            f"{path} is not a file of samples that `predict` reads. Give .npy, .npz or CSV, "
+            f"{path} is not a file of samples that Spikewright reads. Give .npy, .npz or CSV, "
             "another table (.tsv, .txt, .data, .arff), or images or sounds like those of training."
         )
     features, names = read_npz_samples(path)

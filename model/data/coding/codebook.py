@@ -22,7 +22,8 @@ class Codebook:
     """All that a trained learner needs to take samples in the user's units.
 
     Attributes:
-        labels: The answer that each output gives.
+        labels: The answer that each output gives, or None if its class was forgotten. Spare
+            outputs come after these.
         meanings: The classes that each output stands for. Tasks may share an output.
         feature_shape: The shape of a sample as the user gives it.
         columns: The layout of the training table, if the data was one.
@@ -43,17 +44,26 @@ class Codebook:
 
     def encode(self, samples: ArrayLike | str | Path) -> Array:
         """The levels of samples in an array, a DataFrame or a file: samples × frames × inputs."""
-        features = read_samples(
-            samples, self.feature_shape, self.columns, rate=self.rate, hop=self.hop
-        )
-        self._check_range(features)
+        features = self.read(samples)
+        self.check_range(features)
         return self.coding.apply(features)
 
-    def decode(self, outputs: Array) -> Array:
-        """The label of each output."""
-        return np.asarray(np.array(self.labels)[outputs])
+    def read(self, samples: ArrayLike | str | Path) -> Array:
+        """The same samples in the user's units: samples × `feature_shape`."""
+        return read_samples(samples, self.feature_shape, self.columns, rate=self.rate, hop=self.hop)
 
-    def _check_range(self, features: Array) -> None:
+    def decode(self, outputs: Array) -> Array:
+        """The label of each output. If some labels are names, all are given as text."""
+        used = [output for output, label in enumerate(self.labels) if label is not None]
+        if strays := np.setdiff1d(outputs, used).tolist():
+            raise InputError(
+                f"The output {strays[0]} has no label. Add a class with `learn`, which names it."
+            )
+        labels = np.array([self.labels[output] for output in used])
+        return np.asarray(labels[np.searchsorted(used, outputs)])
+
+    def check_range(self, features: Array) -> None:
+        """Refuse features that seem to be in other units than those of training."""
         advice = "Give them in the units of the training data."
         peaks = sample_peaks(features)
         if peaks.any() and (usual := np.median(peaks[peaks > 0])) < self.faintest / _FAINT:

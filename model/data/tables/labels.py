@@ -88,12 +88,17 @@ def _read_spellings(cells: Cells, column: int, settings: Data) -> tuple[list[str
     return spellings, codes
 
 
+def plain_spelling(label: str) -> str:
+    """What the spellings of one class have in common, where `data.label_case` is `merge`."""
+    key = unicodedata.normalize("NFKC", label).rstrip(".")
+    return fold(key) if len(key) > 1 else key  # A is not a
+
+
 def _merge_spellings(counts: Counter[str]) -> tuple[dict[str, str], list[str]]:
     """Each spelling's class, named by its most common spelling, and notes on those merged."""
     groups: dict[str, list[str]] = {}
     for spelling, _ in counts.most_common():
-        key = unicodedata.normalize("NFKC", spelling).rstrip(".")
-        groups.setdefault(fold(key) if len(key) > 1 else key, []).append(spelling)  # A is not a
+        groups.setdefault(plain_spelling(spelling), []).append(spelling)
     notes = [
         f"Merged the labels {' and '.join(map(repr, group))} into {group[0]!r}. Set "
         "data.label_case = 'keep' to keep them apart."

@@ -17,7 +17,7 @@ from spikewright.model.data.tables.labels import read_labels
 from spikewright.model.data.tables.layout import read_layout
 from spikewright.model.data.tables.matching import match_columns
 from spikewright.model.data.tables.roles import Roles, assign_roles, match_name
-from spikewright.model.data.tables.spelling import is_missing, is_summary, words_of
+from spikewright.model.data.tables.spelling import LABEL_NAMES, is_missing, is_summary, words_of
 from spikewright.model.data.tables.text import check_table_size, table_suffix
 from spikewright.model.design.keys import Data
 from spikewright.model.errors import InputError
@@ -174,6 +174,29 @@ def read_tables(
     }
     dataset = Dataset(splits[0], None, choices=choices, notes=notes + label_notes, columns=columns)
     return dataset, splits[: len(train_paths)], splits[len(train_paths) :]
+
+
+def read_labelled_tables(
+    paths: list[Path], columns: Columns, count: int, settings: Data
+) -> list[Split]:
+    """The rows of tables like that of training, which had `columns` and `count` features."""
+    features = []
+    labelled = []
+    for path in paths:
+        cells = _read_cells(path, "auto", columns.names)
+        places, label = match_columns(cells, columns, count)
+        if label is None:
+            named = (each for name in LABEL_NAMES for each in match_name(cells.names, name))
+            label = next((each for each in named if each not in places), None)
+        if label is None or not _has_labels(cells, label):
+            raise InputError(
+                f"{path} has no labels. Add the column '{columns.label_name or 'label'}', or give "
+                "all its samples one label with --label."
+            )
+        features.append(_take_features(cells, places, label, _MEND_ROW))
+        labelled.append((cells, label))
+    labels, _ = read_labels(labelled, len(paths), settings)
+    return [Split(*pair) for pair in zip(features, labels, strict=True)]
 
 
 def read_table(path: Path, settings: Data) -> Dataset:
