@@ -53,6 +53,64 @@ class CodebookRecord(TypedDict):
     hop: int  # between the windows of a log, or 0
 
 
+class MistakeRecord(TypedDict):
+    """How many samples of one class got one wrong answer."""
+
+    label: Any
+    answer: Any
+    samples: int
+
+
+class ConfidenceRecord(TypedDict):
+    """The confidences of samples of learned classes, and of unseen ones."""
+
+    threshold: float
+    known_histogram: list[int]  # in equal steps from 0 to 1
+    unseen_histogram: list[int]
+    unseen_classes: list[Any]
+    known_flagged: float | None  # the share that is below the threshold
+    unseen_flagged: float | None
+    area_under_roc: float | None
+
+
+class Scores(TypedDict):
+    """A network's answers to labelled samples, by class."""
+
+    classes: list[Any]  # the network's, and then those that only the samples have
+    samples_by_class: dict[str, int]
+    accuracy_by_class: dict[str, float]
+    confusion_matrix: list[list[int]] | None  # [label][answer]; None for very many classes
+    commonest_mistakes: list[MistakeRecord]
+    confidence: ConfidenceRecord | None
+
+
+class EvaluateResult(Stamp, Scores):
+    """What `evaluate` writes."""
+
+    accuracy: float
+    samples: int
+    source: str
+
+
+class ChangeRecord(TypedDict):
+    """One use of `learn` or `forget`."""
+
+    step: str
+    made_from: MadeFrom  # the checkpoint before it, and any samples
+    source: str  # the name of their file
+    samples: int
+    classes: list[Any]  # learned or forgotten
+    new_classes: list[Any]
+
+
+class LifeResult(Stamp):
+    """`life.json`: what a network has learned and forgotten since training."""
+
+    labels: list[Any]
+    free_outputs: int
+    history: list[ChangeRecord]
+
+
 class TrainResult(Stamp, CodebookRecord):
     """`train.json`."""
 
@@ -70,6 +128,8 @@ class TrainResult(Stamp, CodebookRecord):
     warnings: list[str]
     activity: Activity
     activity_by_task: "list[Events]"
+    scores: NotRequired[Scores]  # absent in runs of earlier versions
+    held_out: NotRequired[bool]  # the data had no test set, so one was split off
 
 
 class CheckRecord(TypedDict):
@@ -329,4 +389,6 @@ REQUIRED_KEYS = {  # a step's file that lacks one is damaged
     "fpga": FpgaResult.__required_keys__,
     "sweep": SweepResult.__required_keys__,
     "mutate": MutateResult.__required_keys__,
+    "life": LifeResult.__required_keys__,
+    "evaluate": EvaluateResult.__required_keys__,
 }
