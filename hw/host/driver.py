@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from spikewright.hw.hardware import Hardware
+from spikewright.hw.host.bus_link import wait_for_status
 from spikewright.hw.host.links import Link
 from spikewright.hw.sequencer.words import (
     depth_of,
@@ -19,10 +20,8 @@ from spikewright.model.errors import CoreError, InputError, WrongDesignError
 from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
-from spikewright.model.stages.answers import CERTAIN
+from spikewright.model.stages.answers import CERTAIN, USUAL_THRESHOLD, Answers, threshold_code
 from spikewright.model.stages.learner import Learner
-
-_POLLS_LIMIT = 1000
 
 
 def to_words(memory: Memory, array: Array, lanes: int) -> Array:
@@ -89,9 +88,11 @@ class Chip(Learner):
                 "The core was built for another design. Build and load this one."
             )
         self._lanes = self.get(registers.LANES)
-        if not (keep_running and self.get(registers.CONTROL)):
+        if not (keep_running and self.get(registers.CONTROL) & flag(registers.CONTROL, "run")):
             self._upload()
-        elif self._learns and (seed := self.get(registers.SEED)) != model.design.seed:
+            return
+        self._set_control("run")
+        if self._learns and (seed := self.get(registers.SEED)) != model.design.seed:
             self.design = model.design.model_copy(update={"seed": seed})
 
     def close(self) -> None:
@@ -112,9 +113,12 @@ class Chip(Learner):
         if not self.link.write(register.offset, np.ravel(words)):
             raise CoreError(f"The core refused a write to its register '{register.name}'.")
 
+    def _set_control(self, *flags: str) -> None:
+        self.put(registers.CONTROL, flag(registers.CONTROL, *flags, *self.link.control_flags))
+
     def _upload(self) -> None:
         state = self._model.state()
-        self.put(registers.CONTROL, flag(registers.CONTROL, "load") * self.streams_state)
+        self._set_control(*["load"] * self.streams_state)
         for number, memory in enumerate(self.memories()):
             self.put(registers.WINDOW, number)
             words = to_words(memory, state[memory.name], self._lanes)
@@ -124,7 +128,7 @@ class Chip(Learner):
                 raise CoreError(f"The core rejected '{memory.name}', with the result {result:#x}.")
         self.put(registers.SEED, self.design.seed)
         self.put(registers.SAMPLES_LEARNED, state.get("samples_learned", 0))
-        self.put(registers.CONTROL, 1)
+        self._set_control("run")
 
     def packets(self, samples: Array, targets: Array | None = None) -> list[bytes]:
         """The packet of each sample: to learn it, or with no `targets` to classify it."""
@@ -170,6 +174,15 @@ class Chip(Learner):
         confidences = RESULT["confidence"].of(words) if self.has_confidence else CERTAIN
         return RESULT["output"].of(words), np.broadcast_to(confidences, words.shape)
 
+    def answer(self, samples: Array, threshold: float = USUAL_THRESHOLD) -> Answers:
+        """Each sample's output and confidence, and the core's own flag for this `threshold`."""
+        if not self.has_confidence:
+            return super().answer(samples, threshold)
+        self.put(registers.THRESHOLD, threshold_code(threshold))
+        words = self.results(samples)
+        answers = Answers.of(RESULT["output"].of(words), RESULT["confidence"].of(words), threshold)
+        return answers._replace(unknown=RESULT["unknown"].of(words) == 1)
+
     def forget(self, output: int) -> None:
         """Erase a class. A core that cannot has its state read, changed and written back."""
         self.shape.check_output(output)
@@ -177,11 +190,7 @@ class Chip(Learner):
             self._model.load_state(self.state())
             self._model.forget(output)
             self._upload()
-        for _ in range(_POLLS_LIMIT):
-            self.get(registers.SEED)  # it waits while the core works
-            if not self.get(registers.STATUS) & flag(registers.STATUS, "busy"):
-                return
-        raise CoreError("The core stays busy after forgetting.")
+        wait_for_status(self.link, "busy", level=False)
 
     def _read_words(self, memory: Memory) -> Array:
         depth = depth_of(memory, self._lanes)

@@ -20,9 +20,13 @@ class Link(ABC):
 
     Attributes:
         takes_dumps: `take_dump` is defined.
+        sees_interrupt: `wait_for_interrupt` is defined.
+        control_flags: The fields of the register `control` that it needs set.
     """
 
     takes_dumps = False
+    sees_interrupt = False
+    control_flags: tuple[str, ...] = ()
 
     @abstractmethod
     def write(self, offset: int, words: Array) -> bool:
@@ -43,6 +47,10 @@ class Link(ABC):
 
     def take_dump(self, size: int) -> bytes:
         """The stream of state that a core is sending, which has this many bytes."""
+        raise NotImplementedError
+
+    def wait_for_interrupt(self, cycles: int) -> bool:
+        """Whether `irq` is high, now or within this many cycles."""
         raise NotImplementedError
 
     def set_timeout(self, cycles: int) -> None:  # noqa: B027

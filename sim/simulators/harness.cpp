@@ -1,6 +1,7 @@
 // Drives a core's AXI ports from the commands of hw/shell/commands.py on standard input.
 // In place of 'S', 'Q' streams `count` packets, each after its length, and takes their results as
 // they come. 'D' takes the words of a dump. 'O' sets an option and replies with the cycles so far.
+// 'I' waits up to `count` cycles for the interrupt, and replies with its level.
 #include <cstdio>
 #include <cstdlib>
 #include <unistd.h>
@@ -61,6 +62,7 @@ int main() {
   for (;; fflush(replies)) {
     uint32_t letter = in(1), index = in(1), count = in(3), failed = 0;
     if (letter == 'O') { options[index] = count; out(cycles, 8); continue; }
+    if (letter == 'I') { for (apply(); count-- && !top->irq;) tick(); out(top->irq, 1); continue; }
     if (letter == 'Q') { queue(count, count); continue; }
     if (letter == 'D') { queue(0, in(4)); continue; }
     for (; count--; stall())

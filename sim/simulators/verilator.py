@@ -26,6 +26,7 @@ HARNESS = Path(__file__).with_name("harness.cpp")
 _OPTION = ord("O")
 _QUEUE = ord("Q")
 _DUMP = ord("D")
+_INTERRUPT = ord("I")
 _QUEUED = 100  # packets, whose results must fit a pipe while we are still writing
 _TIMEOUT = 0
 _STALLS = 1
@@ -172,6 +173,7 @@ class Simulator(ByteLink):
     """A running program from `compile_core`, whose environment gets these variables."""
 
     takes_dumps = True
+    sees_interrupt = True
 
     def __init__(self, program: Path, **environment: str) -> None:
         super().__init__(_Pipes(program, environment))
@@ -192,6 +194,10 @@ class Simulator(ByteLink):
     def take_dump(self, size: int) -> bytes:
         """The stream of state that the core is sending, which has this many bytes."""
         return self.exchange(_DUMP, 0, 0, (size // 4).to_bytes(4, "little"), size)
+
+    def wait_for_interrupt(self, cycles: int) -> bool:
+        """Whether `irq` is high, now or within this many cycles."""
+        return bool(self.exchange(_INTERRUPT, 0, cycles, b"", 1)[0])
 
     def clock(self) -> int:
         """The cycles simulated so far."""
