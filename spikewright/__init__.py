@@ -29,8 +29,11 @@ if TYPE_CHECKING:
     from spikewright.report.page import write_report as write_report
     from spikewright.steps.characterise import make_technology as make_technology
     from spikewright.steps.embed import embed_images as embed_images
+    from spikewright.steps.evaluate import evaluate as evaluate
     from spikewright.steps.exchange import export_nir as export_nir
     from spikewright.steps.exchange import import_nir as import_nir
+    from spikewright.steps.learn import forget as forget
+    from spikewright.steps.learn import learn as learn
     from spikewright.steps.mutate import mutate as mutate
     from spikewright.steps.predict import connect as connect
     from spikewright.steps.predict import predict as predict
@@ -55,6 +58,8 @@ _MODULES = {
     "report.page": ["compare_runs", "write_report"],
     "studies.papers": ["reproduce_paper"],
     "steps.characterise": ["make_technology"],
+    "steps.evaluate": ["evaluate"],
+    "steps.learn": ["forget", "learn"],
     "steps.mutate": ["mutate"],
     "steps.predict": ["connect", "predict"],
     "steps.price": ["estimate_energy"],

@@ -14,8 +14,10 @@ from spikewright.runs.owned_files import Content, OwnedFolder
 from spikewright.runs.schema import (
     REQUIRED_KEYS,
     EnergyResult,
+    EvaluateResult,
     FormalResult,
     FpgaResult,
+    LifeResult,
     MadeFrom,
     SimResult,
     Stamp,
@@ -28,13 +30,17 @@ CHECKPOINT = "checkpoint.safetensors"
 PARTIAL = "partial.safetensors"
 DESIGN = "design.toml"
 REPORT = "report.html"
+PREDICTIONS = "predictions.npy"
+LIFE = "life.json"
+EVALUATION = "evaluate.json"
+FIRMWARE = "firmware"
 _RESOLVED = "# Resolved by Spikewright: every key that this run uses.\n"
 Stamped = TypeVar("Stamped", bound=Stamp)
 
 
 def stamp(step: str, design: Design, **made_from: Unpack[MadeFrom]) -> Stamp:
     """The keys that a step's result starts with. `made_from` names its other inputs."""
-    if step == "train":
+    if step in ("train", "life", "evaluate"):  # no hardware key changes these
         return Stamp(format_version=FORMAT_VERSION, design=design.fingerprint, made_from=made_from)
     return Stamp(
         format_version=FORMAT_VERSION,
@@ -56,6 +62,20 @@ class RunFolder(OwnedFolder):
         """Format version 1 kept no manifest."""
         return format_1.list_files(self.path)
 
+    def check_replaceable(self, *names: str, overwrite: bool = False) -> None:
+        """Refuse, too, to replace a checkpoint that training could not make again."""
+        if CHECKPOINT in names and (self.path / LIFE).exists() and not overwrite:
+            raise InputError(
+                f"{self.path} holds a network that has learned or forgotten since training, which "
+                "would be lost. Choose another folder, or replace it with --overwrite."
+            )
+        super().check_replaceable(*names, overwrite=overwrite)
+
+    def results_of_state(self) -> list[str]:
+        """The files that are out of date once the checkpoint is replaced."""
+        firmware = [name for name in self.written() if name.startswith(f"{FIRMWARE}/")]
+        return [PREDICTIONS, "energy.json", LIFE, EVALUATION, REPORT, format_1.SAMPLES, *firmware]
+
     def write(
         self,
         step: str,
@@ -73,6 +93,10 @@ class RunFolder(OwnedFolder):
     def read_any(self, step: Literal["energy"]) -> EnergyResult | None: ...
     @overload
     def read_any(self, step: Literal["sweep"]) -> SweepResult | None: ...
+    @overload
+    def read_any(self, step: Literal["life"]) -> LifeResult | None: ...
+    @overload
+    def read_any(self, step: Literal["evaluate"]) -> EvaluateResult | None: ...
     @overload
     def read_any(self, step: str) -> Stamp | None: ...
     def read_any(self, step: str) -> Stamp | None:
@@ -146,12 +170,18 @@ class RunFolder(OwnedFolder):
             )
         return design, result
 
+    def read_origin(self) -> tuple[Design, TrainResult | None]:
+        """`read_training`, or only the design of a run that was made from a bare checkpoint."""
+        if (self.path / LIFE).exists() and self.read_any("train") is None:
+            return load_design(self.path / DESIGN), None
+        return self.read_training()
+
     def holds_trained_state(self, trained: TrainResult) -> bool:
         """Whether the checkpoint is still the one that `trained` describes."""
         state, _ = read_arrays(self.path / CHECKPOINT)
         if "checkpoint" in trained["made_from"]:
             return digest_state(state) == trained["made_from"]["checkpoint"]
-        return format_1.may_be_trained_state(state, trained)
+        return not (self.path / LIFE).exists() and format_1.may_be_trained_state(state, trained)
 
     def design_file(self, design: Design) -> dict[str, Content]:
         """The folder's `design.toml`, to write. An edited one that says the same stays."""

@@ -3,98 +3,134 @@
 import io
 import logging
 from pathlib import Path
+from typing import Literal, overload
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.hw.hardware import CORE, Hardware
-from spikewright.hw.host.driver import Chip
-from spikewright.hw.host.links import Link, open_serial
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.answers import USUAL_THRESHOLD, threshold_code
 from spikewright.model.stages.learner import Learner
 from spikewright.model.stages.shapes import Shape
 from spikewright.model.training.scenario import build_scenario
 from spikewright.report.tables import Table
 from spikewright.runs.owned_files import write_output
-from spikewright.runs.results import CHECKPOINT, RunFolder
-from spikewright.sim.simulators.verilator import Simulator, compile_core
+from spikewright.steps.trained import Trained, place
+
+Samples = ArrayLike | str | Path
+log = logging.getLogger(__name__)
 
 
-def _place(model: Network, on: str, *, keep_running: bool = False) -> Learner:
-    if on == "model":
-        return model
-    hardware = Hardware(model)
-    hardware.choose_blocks()  # refuses a design that has no core
-    link: Link = (
-        Simulator(compile_core(hardware.verilog(CORE), hardware.module(CORE)))
-        if on == "simulator"
-        else open_serial(on)
-    )
-    return Chip(model, link, keep_running=keep_running)
-
-
-def connect(source: Design | str | Path, on: str = "model", shape: Shape | None = None) -> Learner:
+def connect(
+    source: Design | str | Path,
+    on: str = "model",
+    shape: Shape | None = None,
+    *,
+    by_bus: bool = False,
+) -> Learner:
     """A learner on the "model", the "simulator", or the board at a serial port.
 
     `source` is a checkpoint to load, or a design to start. Given a design, a board that is already
     running keeps what it has learned. `shape` spares reading the design's data, and then the
-    learner has no codebook.
+    learner has no codebook. With `by_bus`, a core is reached through AXI-Lite alone.
     """
     if not isinstance(source, Design):
-        return _place(load_checkpoint(source), on)
-    if shape:
-        return _place(Network(source, shape), on, keep_running=True)
-    return _place(build_scenario(source).new_network(), on, keep_running=True)
+        return place(load_checkpoint(source), on, by_bus=by_bus)
+    network = Network(source, shape) if shape else build_scenario(source).new_network()
+    return place(network, on, keep_running=True, by_bus=by_bus)
 
 
-def _open_trained(source: Path) -> tuple[Network, Codebook]:
-    """A checkpoint without a codebook borrows that of the run in whose folder it is."""
-    if source.is_file():
-        model = load_checkpoint(source)
-    else:
-        _, trained = RunFolder(source).read_training()
-        model = load_checkpoint(source / CHECKPOINT)
-        if not model.codebook and model.shape == Shape(**trained["shape"]):
-            model.codebook = Codebook.from_keys(dict(trained))
-    if not model.codebook:
-        raise InputError(
-            f"The checkpoint of {source} does not know your labels and units. Give the folder of "
-            "the run that it was trained in."
+def warn_of_range(codebook: Codebook, features: Array) -> None:
+    """For samples that may be unlike all of training, such as silence or a new class."""
+    try:
+        codebook.check_range(features)
+    except InputError as error:
+        log.warning("Warning: %s", error)
+
+
+def explain_shared_outputs(codebook: Codebook) -> None:
+    """Say what each answer means, if that is not just its own class."""
+    pairs = zip(codebook.labels, codebook.meanings, strict=True)
+    meanings = {label: classes for label, classes in pairs if classes}
+    if any(classes != [label] for label, classes in meanings.items()):
+        said = (f"{label} means {' or '.join(map(str, own))}" for label, own in meanings.items())
+        log.warning(
+            "An answer is a class's place in its task (data.scenario = 'domain'): %s.",
+            "; ".join(said),
         )
-    return model, model.codebook
 
 
-def predict(folder: str | Path, samples: ArrayLike | str | Path, on: str = "model") -> Array:
+@overload
+def predict(
+    folder: str | Path, samples: Samples, on: str = "model", *, confidence: Literal[False] = False
+) -> Array: ...
+@overload
+def predict(
+    folder: str | Path,
+    samples: Samples,
+    on: str = "model",
+    *,
+    confidence: Literal[True],
+    threshold: float = USUAL_THRESHOLD,
+) -> dict[str, Array]: ...
+def predict(
+    folder: str | Path,
+    samples: Samples,
+    on: str = "model",
+    *,
+    confidence: bool = False,
+    threshold: float = USUAL_THRESHOLD,
+) -> Array | dict[str, Array]:
     """The label of each sample.
 
     Args:
         folder: A trained run's folder, or a checkpoint.
         samples: An array, a DataFrame or a file, in the units of the training data.
         on: As for `connect`.
+        confidence: Return the columns `label`, `confidence` (0 to 1) and `unknown`, by name.
+        threshold: A sample with less confidence than this is unknown.
     """
-    model, codebook = _open_trained(Path(folder))
-    levels = codebook.encode(samples)
-    meanings = dict(zip(codebook.labels, codebook.meanings, strict=True))
-    if any(classes != [label] for label, classes in meanings.items()):
-        said = (f"{label} means {' or '.join(map(str, own))}" for label, own in meanings.items())
-        logging.getLogger(__name__).warning(
-            "An answer is a class's place in its task (data.scenario = 'domain'): %s.",
-            "; ".join(said),
+    threshold_code(threshold)  # refuses a wrong one before any long work
+    trained = Trained.open(folder)
+    codebook = trained.codebook
+    features = codebook.read(samples)
+    if confidence and trained.network.has_confidence:
+        warn_of_range(codebook, features)
+    else:
+        codebook.check_range(features)
+    if confidence and not trained.network.has_confidence:
+        log.warning(
+            "Warning: this network estimates no confidence, so no sample is unknown. Train "
+            "'selective' with rule.confidence = true."
         )
-    with _place(model, on) as learner:
-        return codebook.decode(learner.predict(levels))
+    explain_shared_outputs(codebook)
+    with place(trained.network, on) as learner:
+        answers = learner.answer(codebook.coding.apply(features), threshold)
+    labels = codebook.decode(answers.outputs)
+    if not confidence:
+        return labels
+    return {"label": labels, "confidence": answers.confidences, "unknown": answers.unknown}
 
 
-def save_labels(labels: Array, path: Path, *, overwrite: bool = False) -> None:
-    """Write labels as CSV or `.npy`, by the path's suffix."""
+def as_csv(columns: dict[str, Array]) -> str:
+    """Columns of answers as CSV, with 0 or 1 for a flag."""
+    cells = [each.astype(int) if each.dtype == bool else each for each in columns.values()]
+    rows = [list(row) for row in zip(*(each.tolist() for each in cells), strict=True)]
+    return Table("", "", list(columns), rows).as_csv()
+
+
+def save_answers(columns: dict[str, Array], path: Path, *, overwrite: bool = False) -> None:
+    """Write CSV or `.npy`, by the path's suffix. In the latter, several columns are fields."""
     content = io.BytesIO()
     if path.suffix.lower() == ".csv":
-        table = Table("", "", ["label"], [[each] for each in labels.tolist()])
-        content.write(table.as_csv().encode())
+        content.write(as_csv(columns).encode())
+    elif len(columns) == 1:
+        np.save(content, columns["label"])
     else:
-        np.save(content, labels)
+        fields = [(name, column.dtype) for name, column in columns.items()]
+        np.save(content, np.rec.fromarrays(list(columns.values()), fields))
     write_output(path, content.getvalue(), overwrite=overwrite)

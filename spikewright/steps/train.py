@@ -20,14 +20,13 @@ from spikewright.model.training import loop
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
-from spikewright.runs import format_1
 from spikewright.runs.provenance import data_checksum, digest_data
-from spikewright.runs.results import CHECKPOINT, PARTIAL, REPORT, RunFolder, stamp
+from spikewright.runs.results import CHECKPOINT, PARTIAL, PREDICTIONS, RunFolder, stamp
 from spikewright.runs.schema import BaselineRecord, CodebookRecord, TrainResult
+from spikewright.steps.scores import score_classes, try_unseen_classes
 
 SAVE_SECONDS = 2.0
 _SAVING_SHARE = 0.05  # of the time, at most
-PREDICTIONS = "predictions.npy"
 OUTPUTS = (CHECKPOINT, PREDICTIONS, "train.json")
 
 
@@ -73,6 +72,8 @@ class _Saver:
 def _describe(outcome: loop.Outcome, scenario: Scenario) -> TrainResult:
     matrix = outcome.accuracy_matrix
     checkpoint = digest_state(outcome.network.state())
+    targets = scenario.test_targets
+    confidence = try_unseen_classes(outcome.network, scenario.test_samples, targets)
     return {
         **stamp("train", scenario.design, data=digest_data(scenario), checkpoint=checkpoint),
         "accuracy": outcome.accuracy,
@@ -90,6 +91,8 @@ def _describe(outcome: loop.Outcome, scenario: Scenario) -> TrainResult:
         **cast(CodebookRecord, scenario.codebook.as_keys()),
         "activity": outcome.activity,
         "activity_by_task": outcome.activity_by_task,
+        "scores": score_classes(scenario.codebook, targets, outcome.outputs, confidence),
+        "held_out": scenario.dataset.test is None and scenario.design.data.evaluate_on == "test",
     }
 
 
@@ -115,8 +118,7 @@ def train(scenario: Scenario, folder: RunFolder) -> TrainResult:
         PREDICTIONS: predictions.getvalue(),
     }
     result = _describe(outcome, scenario)
-    outdated = ("energy.json", REPORT, format_1.SAMPLES)
-    folder.write("train", result, files | folder.design_file(design), outdated)
+    folder.write("train", result, files | folder.design_file(design), folder.results_of_state())
     for path in (folder.path / PARTIAL, *folder.path.glob(f".{PARTIAL}.*.partial")):
         path.unlink(missing_ok=True)
     return result
