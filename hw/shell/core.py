@@ -33,12 +33,14 @@ PORTS = {
     "m_axis_tready": In(1),
     **{f"s_axil_{name}": member for name, member in AXI_LITE.items()},
     "irq": Out(1),
+    "active": Out(1),
 }
 WORDS_LIMIT = 1 << registers.WINDOW.fields["word"].bits
+REST_CYCLES = 7  # after `active` falls and the last transfer ends, before the clock may stop
 STAGE_PREFIX = "stage_"  # of the name of each stage's module, below the core's
 
 
-def merge_stages(top: str) -> str:
+def merge_stages(top: str, separator: str = "__") -> str:
     """Yosys commands that fold the stages into the core `top`, and leave its blocks and memories.
 
     An instance `x` of the stage `rule` is then named `stage_rule__x`.
@@ -47,7 +49,7 @@ def merge_stages(top: str) -> str:
     return (
         "setattr -mod -set keep_hierarchy 1 *; "
         f"setattr -mod -unset keep_hierarchy {top}_{STAGE_PREFIX}*; "
-        f"flatten -noscopeinfo -separator __ t:{top}_{STAGE_PREFIX}*; "
+        f"flatten -noscopeinfo -separator {separator} t:{top}_{STAGE_PREFIX}*; "
         "scratchpad -unset flatten.separator; setattr -mod -unset keep_hierarchy *"
     )
 
@@ -74,7 +76,8 @@ class Core(wiring.Component):
     """A spiking core. Samples enter on s_axis, and each packet gets one result on m_axis.
 
     Registers, counters and all state are reached through s_axil. rst is synchronous and active
-    high, and leaves the memories as they are. Load the state, and then set control.run.
+    high, and leaves the memories as they are. Load the state, and then set control.run. The
+    clock may stop once `active` has been low for 7 cycles, with no transfer offered on any port.
     """
 
     def __init__(self, network: Network) -> None:
@@ -101,9 +104,10 @@ class Core(wiring.Component):
         self._holds_sample = named(
             m, "holds_sample", any_of(~s.i.ready | s.o.valid for s in stages)
         )
+        self._working = named(m, "any_working", any_of(stage.working for stage in stages))
         self._give_results(self._take_bytes())
         self.schedule = self._count(network, bus)
-        bus.connect(named(m, "any_working", any_of(stage.working for stage in stages)))
+        bus.connect(self._working)
 
     def _add_control(self) -> SimpleNamespace:
         """The registers that steer the rule. Returns the flags of `control`, by name."""
@@ -191,6 +195,7 @@ class Core(wiring.Component):
 
         errors = Signal(2, name="errors")
         busy = self._holds_sample | forgets | self._window.dumping
+        m.d.comb += self.active.eq(busy | self._working)
         clears = self._bus.add(registers.STATUS, Cat(busy, errors, self._results.waits_for_bus))
         kept = errors & ~Mux(clears, self.s_axil_wdata[1:3], 0)
         m.d.sync += errors.eq(kept | Mux(answered, raised, 0))
