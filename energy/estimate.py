@@ -6,12 +6,12 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from spikewright.energy.cells import CellCounts
-from spikewright.energy.memory_prices import MemoryTable
+from spikewright.energy.memory_prices import MemoryPrice, MemoryTable
 from spikewright.energy.prices import PartPrice
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.hw.sequencer.words import depth_of, width_of
 from spikewright.hw.sequencer.workload import Workload
-from spikewright.model.stages.activity import PHASES, Events, Phase
+from spikewright.model.stages.activity import PHASES, Events, Memory, Phase
 
 KINDS = ("memory", "logic", "clock", "leakage")
 _SYNAPTIC = ("accumulator", "weighted_sum")
@@ -68,14 +68,19 @@ class Estimate:
     Args:
         hardware: The core.
         parts: The price of each kind of block, and of control.
-        table: The prices of memories.
+        table: The prices of memories, or the price of each.
 
     Attributes:
         clock_mhz: The design's clock, or a lower one if the critical path cannot meet that.
         memories: The price of each of the core's memories.
     """
 
-    def __init__(self, hardware: Hardware, parts: dict[str, PartPrice], table: MemoryTable) -> None:
+    def __init__(
+        self,
+        hardware: Hardware,
+        parts: dict[str, PartPrice],
+        table: MemoryTable | dict[Memory, MemoryPrice],
+    ) -> None:
         design = hardware.network.design
         self.hardware = hardware
         self.parts = parts
@@ -90,7 +95,9 @@ class Estimate:
                 f"{design.energy.clock_mhz:g} MHz. Latency, power and leakage energy are given at "
                 f"{self.clock_mhz:g} MHz."
             )
-        self.memories = {memory: table.price(memory, self.lanes) for memory in hardware.memories()}
+        if isinstance(table, MemoryTable):
+            table = table.price_all(hardware.memories(), self.lanes)
+        self.memories = table
 
     def _totals(self, figure: str) -> dict[str, float]:
         """A figure over all logic and over all memory, where the technology has it."""
@@ -100,18 +107,34 @@ class Estimate:
         }
         return {part: sum(values) for part, values in parts.items() if None not in values}
 
-    def items(self, phase: Phase, work: Workload) -> list[EnergyItem]:
-        """Every item that costs energy in `work`, which is one sample's workload in `phase`."""
-        items = list(logic_items(self.parts, phase, work))
+    def sram_items(self, phase: Phase, work: Workload) -> Iterator[EnergyItem]:
+        """What `work` costs inside the SRAMs."""
         for (memory, access), traffic in work.traffic.items():
             price = self.memories[memory]
             name = f"{memory.name} {access}"
             count = traffic.words if price.per_word else traffic.values
-            items.append(
-                EnergyItem(
-                    name, phase, "memory", memory.name, count, price.pj[access], price.source
-                )
-            )
+            pj = price.pj[access]
+            yield EnergyItem(name, phase, "memory", memory.name, count, pj, price.source)
+
+    def cell_items(self, phase: Phase, work: Workload) -> Iterator[EnergyItem]:
+        """What `work` costs in standard cells and wires, those of the memories included."""
+        yield from logic_items(self.parts, phase, work)
+        for (memory, access), traffic in work.traffic.items():
+            price = self.memories[memory]
+            name = f"{memory.name} {access}"
+            source = price.source
+            if price.pj[access]:
+                name += " wires"
+                source = "estimated: the cells and wires between the logic and this SRAM"
+            pj = price.cells_pj.get((phase, access), 0)
+            yield EnergyItem(name, phase, "memory", memory.name, traffic.words, pj, source)
+        pj = sum(price.cycle_pj for price in self.memories.values())
+        source = "estimated: the clock tree's branches to the memories"
+        yield EnergyItem("memories clock", phase, "clock", "clock", work.cycles, pj, source)
+
+    def items(self, phase: Phase, work: Workload) -> list[EnergyItem]:
+        """Every item that costs energy in `work`, which is one sample's workload in `phase`."""
+        items = [*self.cell_items(phase, work), *self.sram_items(phase, work)]
         for part, leakage_nw in self._totals("leakage_nw").items():
             source = f"estimated: {leakage_nw / 1000:.3g} µW at {self.clock_mhz:g} MHz"
             cycle_pj = leakage_nw / self.clock_mhz / 1000

@@ -2,12 +2,20 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from spikewright.energy.technology import Macro, Sram, ValuePrice
+from spikewright.energy.memory_cells import MemoryCells
+from spikewright.energy.technology import LayoutPrices, Macro, Sram, ValuePrice
+from spikewright.energy.tiling import Tiling, size_in_flip_flops, tile
 from spikewright.hw.sequencer.words import depth_of, width_of
-from spikewright.model.stages.activity import Memory
+from spikewright.model.stages.activity import PHASES, Memory, Phase
 
+ACCESSES = ("read", "write")
+FLIP_FLOPS = "flip-flops"  # the tiling of a memory with no macro
+# A table that is interpolated has no smallest SRAM. With IHP's macros, flip-flops are smaller up to
+# about this area in flip-flops, or this many words.
+_SMALLEST_SRAM = 500
+_SHALLOWEST_SRAM = 8
 _FIGURES = ("read_pj", "write_pj", "leakage_nw", "area_um2")
 
 
@@ -16,12 +24,15 @@ class MemoryPrice:
     """What one memory costs. A figure that the technology lacks is None.
 
     Attributes:
-        pj: The energy of a `read` and of a `write`.
+        pj: The energy of a `read` and of a `write`, inside its SRAM.
         per_word: An access is of a whole word. Otherwise each value in the word is charged.
         source: Where the price is from, starting with `quoted` or `estimated`.
-        tiling: The macros that it is built of, as "banks × macros across a word", and their name.
+        tiling: The macros that it is built of, as "banks × macros across a word", and their name;
+            or else `FLIP_FLOPS`.
         leakage_nw, area_um2: Those of the whole memory.
         outside: A warning, if the memory lies outside the range that the table prices well.
+        cells_pj: By phase and access, the energy of its standard cells and wires, beyond `pj`.
+        cycle_pj: That of bringing it the clock, in every cycle.
     """
 
     pj: dict[str, float]
@@ -31,6 +42,8 @@ class MemoryPrice:
     leakage_nw: float | None = None
     area_um2: float | None = None
     outside: str | None = None
+    cells_pj: dict[tuple[Phase, str], float] = field(default_factory=dict)
+    cycle_pj: float = 0
 
 
 @dataclass(frozen=True)
@@ -42,20 +55,53 @@ class MemoryTable:
         values: A price for each value accessed, by its width, whatever the memory's size.
         macros: SRAM macros, of which a memory is tiled.
         srams: SRAMs of several capacities and widths, between which a memory is interpolated.
+        layout: The logic's figures. With them, a small memory is of flip-flops, and the wires and
+            the clock to each memory are priced. `values` take no notice of them.
     """
 
     source: str
     values: Sequence[ValuePrice] = field(default_factory=list)
     macros: Sequence[Macro] = field(default_factory=list)
     srams: Sequence[Sram] = field(default_factory=list)
+    layout: LayoutPrices | None = None
 
     def price(self, memory: Memory, lanes: int) -> MemoryPrice:
-        """The price of `memory`, when a word holds a value for each of `lanes` lanes."""
+        """The price of `memory` alone, when a word holds a value for each of `lanes` lanes."""
+        return self.price_all([memory], lanes)[memory]
+
+    def price_all(self, memories: list[Memory], lanes: int) -> dict[Memory, MemoryPrice]:
+        """The price of each of a core's memories. The more room they take, the longer its wires."""
         if self.values:
-            return self._price_values(memory.bits)
+            return {memory: self._price_values(memory.bits) for memory in memories}
+        built = {memory: self._build(memory, lanes) for memory in memories}
+        if not self.layout:
+            return {memory: price for memory, (price, _) in built.items()}
+        area_um2 = sum(price.area_um2 or 0 for price, _ in built.values())
+        prices = {}
+        for memory, (price, macros) in built.items():
+            cells = MemoryCells(memory, lanes, macros, area_um2, self.layout)
+            prices[memory] = replace(
+                price,
+                cells_pj={(phase, each): cells.pj(each) for phase in PHASES for each in ACCESSES},
+                cycle_pj=cells.cycle_pj(),
+            )
+        return prices
+
+    def _build(self, memory: Memory, lanes: int) -> tuple[MemoryPrice, int]:
+        """The price of its storage, and the number of its SRAMs."""
+        layout = self.layout
+        size = size_in_flip_flops(memory, lanes)
         depth = depth_of(memory, lanes)
-        width = width_of(memory, lanes)
-        return self._tile(depth, width) if self.macros else self._interpolate(depth, width)
+        if self.macros:
+            if tiling := tile(memory, lanes, self.macros, layout.flip_flop_um2 if layout else None):
+                return self._price_tiling(tiling), tiling.banks * tiling.across
+        elif not layout or (size > _SMALLEST_SRAM and depth > _SHALLOWEST_SRAM):
+            return self._interpolate(depth, width_of(memory, lanes)), 1
+        assert layout
+        pj = dict.fromkeys(ACCESSES, 0.0)
+        source = f"estimated: {FLIP_FLOPS}, which are smaller than an SRAM"
+        leakage_nw = size * layout.flip_flop_nw
+        return MemoryPrice(pj, True, source, FLIP_FLOPS, leakage_nw, size * layout.flip_flop_um2), 0
 
     def _price_values(self, bits: int) -> MemoryPrice:
         """Between two listed widths, on the line through them; outside, in proportion to width."""
@@ -67,28 +113,19 @@ class MemoryTable:
         outside = None if nearest == bits else f"{bits} bits a value is outside the table"
         return MemoryPrice(pj, per_word=False, source=f"{how} {self.source}", outside=outside)
 
-    def _tile(self, depth: int, width: int) -> MemoryPrice:
-        """The tiling of least area. An access wakes every macro across a word, and no other."""
-
-        def grid(macro: Macro) -> tuple[int, int]:
-            return math.ceil(depth / macro.words), math.ceil(width / macro.bits)
-
-        macro = min(self.macros, key=lambda macro: math.prod(grid(macro)) * macro.area_um2)
-        down, across = grid(macro)
-        filled = depth * width / (down * across * macro.words * macro.bits)
-        outside = None
-        if down > 1:
-            outside = f"it needs {down} banks, and the wires between them are not priced"
-        elif filled < 0.5:
-            outside = f"it fills only {filled:.0%} of its macros"
+    def _price_tiling(self, tiling: Tiling) -> MemoryPrice:
+        """An access wakes every macro across a word, and no other."""
+        macro = tiling.macro
+        across = tiling.across
+        unpriced = f"it needs {tiling.banks} banks, and the wires between them are not priced"
         return MemoryPrice(
             {"read": across * macro.read_pj, "write": across * macro.write_pj},
             per_word=True,
             source=f"estimated: {across} × {macro.name} of {self.source}",
-            tiling=f"{down} × {across} {macro.name}",
-            leakage_nw=down * across * macro.leakage_nw,
-            area_um2=down * across * macro.area_um2,
-            outside=outside,
+            tiling=str(tiling),
+            leakage_nw=tiling.banks * across * macro.leakage_nw,
+            area_um2=tiling.area_um2,
+            outside=unpriced if tiling.banks > 1 and not self.layout else None,
         )
 
     def _interpolate(self, depth: int, width: int) -> MemoryPrice:

@@ -20,6 +20,7 @@ class PartPrice:
         source: Where the price is from, starting with `quoted` or `estimated`.
         leakage_nw, area_um2: Those of all its copies together.
         critical_path_ns: For control, the longest path of the whole core.
+        idle_pj: For control, the energy of a cycle in which the core rests, if its clock can stop.
     """
 
     logic_pj: dict[Phase, float]
@@ -28,6 +29,7 @@ class PartPrice:
     leakage_nw: float | None
     area_um2: float | None
     critical_path_ns: float | None = None
+    idle_pj: float | None = None
 
 
 def _total(cells: list[tuple[CellPrice, int]], figure: str, copies: float) -> float | None:
@@ -106,5 +108,6 @@ def price_parts(
             _total(priced, "leakage_nw", size),
             _total(priced, "area_um2", size),
             measured[name].critical_path_ns if name in measured else None,
+            logic.layout.idle_pj if logic.layout and name == CONTROL else None,
         )
     return prices

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from spikewright.energy.liberty.files import (
@@ -30,6 +30,7 @@ class Sources:
         memory: The prices of memory.
         digest: What `digest_prices` gives for the same files.
         notes: A sentence for the user about each choice made in loading.
+        files: Every Liberty file that was given, of cells or of macros.
     """
 
     name: str
@@ -37,6 +38,7 @@ class Sources:
     memory: MemoryTable
     digest: str
     notes: tuple[str, ...] = ()
+    files: tuple[LibraryFile, ...] = ()
 
 
 def _macro_table(name: str, files: list[LibraryFile]) -> MemoryTable:
@@ -114,7 +116,14 @@ def load_sources(technology: str, memory: str = "") -> Sources:
     if opened.files is None:
         logic = load_technology(technology)
         table = _load_memory(chosen) if chosen else _table_of(logic)
-        return Sources(logic.name, logic, table, digest)
+        notes = []
+        if logic.logic.measured and not logic.logic.layout:
+            notes.append(
+                f"{logic.name} leaves out wires and the clock tree, which add about half to the "
+                "logic. Make it again with `spikewright technology`."
+            )
+        table = replace(table, layout=logic.logic.layout)
+        return Sources(logic.name, logic, table, digest, tuple(notes))
     cells, parts = standard_cells(Path(technology), opened.files)
     notes = [f"{cells.name} is merged from {', '.join(parts)}."] if len(parts) > 1 else []
     table = _load_memory(chosen) if chosen else _macro_table(technology, opened.files)
@@ -124,4 +133,5 @@ def load_sources(technology: str, memory: str = "") -> Sources:
             f"{cells.name} has no SRAM, so memories are priced by {USUAL_MEMORY}. Choose with "
             "--memory."
         )
-    return Sources(cells.name, cells, table, digest, tuple(notes))
+    files = (*opened.files, *(chosen.files or [] if chosen else []))
+    return Sources(cells.name, cells, table, digest, tuple(notes), files)

@@ -12,6 +12,7 @@ SHIPPED = {
     path.stem: path for path in sorted((Path(__file__).parent / "technologies").glob("*.toml"))
 }
 Price = Annotated[float, Field(gt=0)]
+_ROOT_WIRE = 0.2  # its energy, in pulses of a flip-flop
 
 
 class CellPrice(Settings):
@@ -38,6 +39,38 @@ class Switching(Settings):
     critical_path_ns: Price | None = None
 
 
+class LayoutPrices(Settings):
+    """The `[logic.layout]` table, which prices clocks, small memories and the wires to memories.
+
+    Attributes:
+        flip_flop_um2, flip_flop_nw: A flip-flop's area and leakage.
+        pulse_pj: The energy of a pulse at its clock pin.
+        gate_pj: That at the clock pin of a closed clock gate. Without it, no clock can stop.
+        wire_pj_per_mm: The energy of one edge on a wire.
+    """
+
+    flip_flop_um2: Price
+    flip_flop_nw: float = Field(ge=0)
+    pulse_pj: Price
+    gate_pj: Price | None = None
+    wire_pj_per_mm: Price
+
+    @property
+    def idle_pj(self) -> float | None:
+        """A cycle of a resting core: one closed gate, and the short wire from the clock's port."""
+        return self.gate_pj and self.gate_pj + _ROOT_WIRE * self.pulse_pj
+
+    def scaled(self, energy: float, area: float, leakage: float) -> "LayoutPrices":
+        """Those of another process, from its factors for a cell. Wires shrink with the cells."""
+        return LayoutPrices(
+            flip_flop_um2=self.flip_flop_um2 * area,
+            flip_flop_nw=self.flip_flop_nw * leakage,
+            pulse_pj=self.pulse_pj * energy,
+            gate_pj=self.gate_pj and self.gate_pj * energy,
+            wire_pj_per_mm=self.wire_pj_per_mm * energy / area**0.5,
+        )
+
+
 class Logic(Settings):
     """The `[logic]` table, which prices a block by its cells.
 
@@ -47,6 +80,7 @@ class Logic(Settings):
         clock_pj_per_flip_flop: The energy of one clock pulse. Without it, clocks are not priced.
         cells: The price of each gate type. `any` stands for the types not listed.
         measured: The measured switching, by family of core and by block.
+        layout: Without it, no memory is of flip-flops, and the wires to memories are not priced.
     """
 
     toggle_rate: float = Field(gt=0, le=1)
@@ -54,6 +88,7 @@ class Logic(Settings):
     clock_pj_per_flip_flop: Price | None = None
     cells: dict[str, CellPrice]
     measured: dict[str, dict[str, Switching]] = Field(default_factory=dict)
+    layout: LayoutPrices | None = None
 
 
 class ScaledLogic(Settings):
@@ -68,7 +103,10 @@ class ScaledLogic(Settings):
         """The scaled `[logic]` table. Critical paths do not carry over."""
         if self.technology not in SHIPPED:
             raise InputError(f"logic_from.technology: {suggest(self.technology, SHIPPED)}")
-        keys = load_technology(self.technology).logic.model_dump(exclude_none=True)
+        logic = load_technology(self.technology).logic
+        keys = logic.model_dump(exclude_none=True)
+        if logic.layout:
+            keys["layout"] = logic.layout.scaled(self.energy, self.area, self.leakage)
         factors = {"toggle_pj": self.energy, "area_um2": self.area, "leakage_nw": self.leakage}
         for cell in keys["cells"].values():
             cell |= {name: value * factors[name] for name, value in cell.items()}
@@ -89,10 +127,15 @@ class ValuePrice(Settings):
 
 
 class Macro(ValuePrice):
-    """A row of `[[macros]]`: an SRAM macro of `words` × `bits`. Energies are for one word."""
+    """A row of `[[macros]]`: an SRAM macro of `words` × `bits`. Energies are for one word.
+
+    `mask_bits` is the fewest bits that it can write alone: 8 for a mask of bytes, or else `bits`
+    if it has no mask.
+    """
 
     name: str
     words: int = Field(ge=1)
+    mask_bits: int = Field(1, ge=1)
     leakage_nw: Price
     area_um2: Price
 

@@ -99,6 +99,14 @@ def liberty(shared_data):
 
 
 @pytest.fixture
+def kit(shared_data):
+    folder = shared_data.parent / "pdk/ihp-sg13g2"
+    if not folder.exists():
+        pytest.skip("needs IHP's design kit in pdk/ beside SPIKEWRIGHT_DATA")
+    return folder
+
+
+@pytest.fixture
 def tiny_flow(tmp_path):
     """A flow on a few random inputs, whose core simulates in moments."""
     from spikewright import Flow, load_design

@@ -25,6 +25,7 @@ class Circuit(NamedTuple):
     Attributes:
         values: Each net's value, 0 or 1.
         toggles: How often each net has changed.
+        highs: The cycles for which each net has been high, less the present cycle if it is now.
         tables: Each gate's truth table, with a bit for each row.
         rows: The row that each gate's inputs now choose.
         outputs: The net that each gate drives.
@@ -34,6 +35,7 @@ class Circuit(NamedTuple):
         first_states, states: Each clock's flip-flops, as the nets of their state and next state.
         pulses: How often each clock has pulsed.
         rams: A row for each memory, with the columns `ENABLE` to `VALUE_BITS`.
+        accesses: Each memory's reads and writes so far.
         ram_nets: The nets on the memories' pins.
         ram_bits: The memories' contents, one bit to an element.
         flipping: Scratch for the nets that change at a clock edge.
@@ -41,6 +43,7 @@ class Circuit(NamedTuple):
 
     values: Array
     toggles: Array
+    highs: Array
     tables: Array
     rows: Array
     outputs: Array
@@ -52,6 +55,7 @@ class Circuit(NamedTuple):
     states: Array
     pulses: Array
     rams: Array
+    accesses: Array
     ram_nets: Array
     ram_bits: Array
     flipping: Array
@@ -62,6 +66,7 @@ def _flip(circuit: Circuit, net: int) -> None:
     """Invert a net, and mark the gates that it drives as stale."""
     circuit.values[net] ^= 1
     circuit.toggles[net] += 1
+    circuit.highs[net] += circuit.pulses[0] * (1 - 2 * widen(circuit.values[net]))
     for place in range(circuit.first_sinks[net], circuit.first_sinks[net + np.uint32(1)]):
         sink = circuit.sinks[np.uint32(place)]
         gate = np.uint32(sink >> 3)
@@ -116,8 +121,9 @@ def _tick(circuit: Circuit) -> None:
             for n in range(circuit.first_states[clock], circuit.first_states[clock + 1]):
                 circuit.flipping[count] = states[n, 0]
                 count += values[states[n, 0]] != values[states[n, 1]]
-    for ram in circuit.rams:
+    for number, ram in enumerate(circuit.rams):
         if values[circuit.ram_nets[ram[ENABLE]]]:
+            circuit.accesses[number, values[circuit.ram_nets[ram[WRITE]]]] += 1
             count = _access(circuit, ram, count)
     for n in range(count):
         _flip(circuit, circuit.flipping[n])
@@ -126,34 +132,33 @@ def _tick(circuit: Circuit) -> None:
 
 @kernel
 def transfer(
-    circuit: Circuit, inputs: Array, rows: Array, until: int, outputs: Array, timeout: int
-) -> int:
+    circuit: Circuit, inputs: Array, rows: Array, flags: Array, outputs: Array, timeout: int
+) -> Array:
     """Drive the circuit through a series of handshakes.
 
     Args:
         circuit: Changed in place.
         inputs: The nets to drive.
         rows: Their values, with a row for each handshake.
-        until: The net that completes a handshake. A row is held through the first cycle in which
-            this is high.
+        flags: The nets that complete the handshakes, in turn and then from the first again. A row
+            is held through the first cycle in which its flag is high.
         outputs: The nets to read, lowest bit first.
         timeout: The most cycles to wait, over all rows.
 
     Returns:
-        What `outputs` held at the last handshake, or −1 if the time ran out.
+        What `outputs` held at each handshake. It has fewer rows if the time ran out.
     """
-    word = 0
-    for row in rows:
+    words = np.zeros(len(rows), np.int64)
+    for number, row in enumerate(rows):
         for n, net in enumerate(inputs):
             if circuit.values[net] != row[n]:
                 _flip(circuit, net)
         _settle(circuit)
-        while not circuit.values[until]:
+        while not circuit.values[flags[number % len(flags)]]:
             if (timeout := timeout - 1) < 0:
-                return -1
+                return words[:number]
             _tick(circuit)
-        word = 0
         for n, net in enumerate(outputs):
-            word |= widen(circuit.values[net]) << n
+            words[number] |= widen(circuit.values[net]) << n
         _tick(circuit)
-    return word
+    return words

@@ -1,5 +1,6 @@
 """Mapping a core to a library's cells with Yosys."""
 
+import hashlib
 import json
 import logging
 import re
@@ -19,8 +20,9 @@ from spikewright.model.cache import cached_text, digest_sources
 from spikewright.model.errors import InputError, ToolError
 
 TOP = "core"
-_SOURCES = digest_sources(Path(__file__).parents[1])
-_LEAST_GATED = 2  # a clock gate costs about as much as clocking one flip-flop
+_OWN_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16]
+_SOURCES = digest_sources(Path(__file__).parents[1] / "liberty") + _OWN_DIGEST
+LEAST_GATED = 2  # a clock gate costs about as much as clocking one flip-flop
 _ABC = "strash; dc2; &get -n; &dch; &nf -R 100; &put; topo; buffer -p -N 12; topo; upsize; dnsize\n"
 _NOT_FOR_MAPPING = frozenset({"internal_power", "leakage_power", "pg_pin", "test_cell"})
 _NEEDED = {  # by ABC; each is a choice of (inputs, truth table)
@@ -102,41 +104,59 @@ def _gating(gate: ClockGate | None) -> str:
         # The first pass lets a reset open the gate, and the second makes it part of the data.
         f"dfflegalize {plain} -cell $_SDFFCE_PP?P_ x; dfflegalize {plain}; "
         "opt_merge; opt_clean; clockgate -pos "
-        f"{gate.cell} {gate.enable}:{gate.clock}:{gate.output}{ties} -min_net_size {_LEAST_GATED};"
+        f"{gate.cell} {gate.enable}:{gate.clock}:{gate.output}{ties} -min_net_size {LEAST_GATED};"
     )
 
 
+def mapping_files(library: Library) -> dict[str, str]:
+    """The files that `mapping_script` reads, by name."""
+    return {"cells.lib": _mapping_library(library), "map.abc": _ABC}
+
+
+def mapping_script(top: str, library: Library, core: str, separator: str = "__") -> str:
+    """Yosys commands that map each module below `top` to the library's cells, and gate clocks.
+
+    The stages of the module `core` are merged first, with `separator` after each stage's name.
+    """
+    return (
+        f"{merge_stages(core, separator)}; setattr -unset init; "
+        f"synth -top {top} -nofsm -noabc; {_gating(find_clock_gate(library))} "
+        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc"
+    )
+
+
+def run_mapping(script: str, folder: Path) -> None:
+    """Run a script that holds `mapping_script`. A failure is put down to the library."""
+    try:
+        run_yosys(script, folder)
+    except ToolCrash:
+        raise InputError(
+            "ABC crashed on it. Check that each delay table stays positive down to no load."
+        ) from None
+    except ToolError as error:
+        logging.getLogger(__name__).debug("%s", error)
+        raise InputError(
+            "Yosys could not map the core to it. Check that it has a plain rising-edge D "
+            "flip-flop, and delay and transition tables from each input of each gate. If so, "
+            "try `spikewright doctor`."
+        ) from None
+
+
 def _map(hardware: Hardware, library: Library) -> str:
-    gate = find_clock_gate(library)
     parts = {
         f"{kind}.il": hardware.rtlil(kind, f"{TOP}_{kind}") for kind in hardware.schedule.copies
     }
     parts["core.il"] = hardware.rtlil(CORE, TOP)
-    files = {"cells.lib": _mapping_library(library), "rams.v": hardware.memory_modules(TOP)}
+    files = mapping_files(library) | {"rams.v": hardware.memory_modules(TOP)}
     script = (
         f"read_liberty -lib cells.lib; read_verilog -lib rams.v; read_rtlil {' '.join(parts)}; "
-        f"proc -norom; {merge_stages(TOP)}; setattr -unset init; "
-        f"synth -top {TOP} -nofsm -noabc; {_gating(gate)} "
-        "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc; "
-        "flatten -noscopeinfo; "
+        f"proc -norom; {mapping_script(TOP, library, TOP)}; flatten -noscopeinfo; "
         f"expose -evert -sep __ t:{TOP}_*_ram; hierarchy -top {TOP} -purge_lib; opt_clean -purge; "
         "tee -o area.json stat -json -liberty cells.lib; write_json core.json; "
         "rename -hide c:*; splitnets; write_verilog -noattr -noexpr -simple-lhs core.v"
     )
-    with workspace(parts | files | {"map.abc": _ABC}) as folder:
-        try:
-            run_yosys(script, folder)
-        except ToolCrash:
-            raise InputError(
-                "ABC crashed on it. Check that each delay table stays positive down to no load."
-            ) from None
-        except ToolError as error:
-            logging.getLogger(__name__).debug("%s", error)
-            raise InputError(
-                "Yosys could not map the core to it. Check that it has a plain rising-edge D "
-                "flip-flop, and delay and transition tables from each input of each gate. If so, "
-                "try `spikewright doctor`."
-            ) from None
+    with workspace(parts | files) as folder:
+        run_mapping(script, folder)
         module = json.loads((folder / "core.json").read_text())["modules"][TOP]
         area = json.loads((folder / "area.json").read_text())["design"]["area"]
         cells = {

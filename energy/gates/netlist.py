@@ -1,17 +1,23 @@
-"""A mapped core's nets: their loads, their timing, and what one toggle of each costs."""
+"""A core's cells and nets: their loads, their timing, and what one toggle of each costs."""
 
 import re
 from collections import defaultdict
-from dataclasses import dataclass
-from graphlib import TopologicalSorter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from graphlib import CycleError, TopologicalSorter
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 
-from spikewright.energy.gates.mapping import Mapped
-from spikewright.energy.liberty.cells import ClockGate, StandardCell, find_clock_gate
+from spikewright.energy.liberty.cells import StandardCell
+from spikewright.energy.liberty.functions import columns, evaluate
 from spikewright.energy.liberty.library import Library
+from spikewright.energy.macro_pins import MacroPins
+from spikewright.energy.technology import Macro
 from spikewright.hw.hardware import CONTROL
+from spikewright.hw.sequencer.ram import ram_name
+from spikewright.hw.sequencer.schedule import Schedule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
@@ -22,15 +28,26 @@ ByEdge = list[list[float]]  # for each net, a figure of its rise and of its fall
 
 
 @dataclass(frozen=True)
+class MacroKind:
+    """An SRAM macro that a netlist may hold: its prices, its pins by role, and their data."""
+
+    macro: Macro
+    pins: MacroPins
+    cell: StandardCell
+
+
+@dataclass(frozen=True)
 class Instance:
     """One cell of the netlist.
 
     Attributes:
+        name: Its name there.
         cell: Its type in the library.
-        part: The kind of block that it is in, or `CONTROL`.
-        nets: The net on each connected pin.
+        part: The kind of block that it is in, or the memory, or else `CONTROL`.
+        nets: The net on each connected pin. A bit of a bus is a pin, such as `A_DIN[3]`.
     """
 
+    name: str
     cell: StandardCell
     part: str
     nets: dict[str, int]
@@ -39,53 +56,145 @@ class Instance:
         """The name and the net of each connected output pin."""
         return [(pin, self.nets[pin]) for pin in self.cell.outputs if pin in self.nets]
 
+    def inputs(self) -> list[int]:
+        """The nets on its connected input pins."""
+        return [self.nets[pin] for pin in self.cell.inputs if pin in self.nets]
+
 
 def _net(bit: int | str) -> int:
     return bit if isinstance(bit, int) else int(bit == "1")
 
 
-class Netlist:
-    """The core `mapped`, with each cell's data from `library`. Nets are numbered from 0.
+def _pin_nets(cell: StandardCell, connections: dict[str, list[int | str]]) -> dict[str, int]:
+    """The nets on a cell's signal pins. Those of its supplies are left out."""
+    nets = {pin: bits[0] for pin, bits in connections.items() if bits}
+    nets |= {f"{pin}[{n}]": bit for pin, bits in connections.items() for n, bit in enumerate(bits)}
+    return {
+        pin: _net(bit) for pin, bit in nets.items() if pin in cell.inputs or pin in cell.outputs
+    }
 
-    As before layout, wires have no capacitance, and clocks arrive at once with no slew.
+
+def _part_pattern(schedule: Schedule) -> tuple[re.Pattern[str], dict[str, str]]:
+    """What finds a block's or a memory's instance in a cell's name, and the part of each."""
+    parts = {ram_name(memory): memory.name for memory in schedule.memories}
+    parts |= {
+        f"{name}_{n}": name for name, copies in schedule.copies.items() for n in range(copies)
+    }
+    names = "|".join(sorted(parts, key=len, reverse=True))
+    return re.compile(rf"(?<![a-z\d])({names})(?![a-z\d])"), parts
+
+
+class Netlist:
+    """A flat `module` as in Yosys's JSON, with each cell's data from `library`.
+
+    Nets are numbered from 0. `schedule` names the core's blocks and memories, and `macros` has the
+    kinds of macro that the module may hold.
 
     Attributes:
         ports: The nets of each port, lowest bit first.
         size: The number of nets.
-        instances: All cells.
-        gate: The library's clock-gating cell, if it has one.
-        clock_gates, flip_flops: The instances of those kinds.
+        instances: All cells, and the macros.
+        clock_gates, flip_flops, macros: The instances of those kinds.
+        tree: The clock's gates and buffers, each after the one that drives it.
         logic: The other instances, in topological order.
-        clocks: The net of the main clock, and then that of each clock gate's output.
+        clocks: For each net of the tree, its clock: 0 for the main one, and n + 1 after gate n.
+        inverted: The nets of the tree that fall when their clock rises.
     """
 
-    def __init__(self, mapped: Mapped, library: Library) -> None:
-        self.ports = {n: [*map(_net, port["bits"])] for n, port in mapped.module["ports"].items()}
-        self._volts = library.volts
-        cells = dict[str, StandardCell]()
+    def __init__(
+        self,
+        module: dict[str, Any],
+        library: Library,
+        schedule: Schedule,
+        macros: Mapping[str, MacroKind] | None = None,
+    ) -> None:
+        self.ports = {n: [*map(_net, port["bits"])] for n, port in module["ports"].items()}
+        self.volts = library.volts
+        self.macro_kinds = dict(macros or {})
+        cells = {name: kind.cell for name, kind in self.macro_kinds.items()}
+        pattern, parts = _part_pattern(schedule)
         self.instances = list[Instance]()
-        for name, found in mapped.module["cells"].items():
-            if (kind := found["type"]) not in library.cells:
-                raise InputError(f"it has no cell for {kind}, which so has no price. Add one.")
-            cells[kind] = cells.get(kind) or StandardCell(library, library.cells[kind])
-            block = re.match(r"(?:\$flatten\\)?(?:\w+?__)?(\w+?)_\d+\.", name)
-            nets = {pin: _net(bits[0]) for pin, bits in found["connections"].items() if bits}
-            self.instances.append(Instance(cells[kind], block[1] if block else CONTROL, nets))
+        for name, found in module["cells"].items():
+            if (kind := found["type"]) not in cells:
+                if kind not in library.cells:
+                    raise InputError(f"it has no cell for {kind}, which so has no price. Add one.")
+                cells[kind] = StandardCell(library, library.cells[kind])
+            part = parts[home[1]] if (home := pattern.search(name)) else CONTROL
+            nets = _pin_nets(cells[kind], found["connections"])
+            self.instances.append(Instance(name, cells[kind], part, nets))
         used = [*self.ports.values(), *(each.nets.values() for each in self.instances)]
         self.size = 1 + max(max(nets, default=HIGH) for nets in used)
-        self.gate: ClockGate | None = find_clock_gate(library)
-        self.clock_gates = [
-            e for e in self.instances if self.gate and e.cell.name == self.gate.cell
-        ]
+        self._adopt_buffers()
         self.flip_flops = [each for each in self.instances if each.cell.flip_flop]
-        self.clocks = [self.ports["clk"][0], *(each.outputs()[0][1] for each in self.clock_gates)]
+        self.macros = [each for each in self.instances if each.cell.name in self.macro_kinds]
+        self.clocks = {self.ports["clk"][0]: 0}
+        self.inverted = set[int]()
+        self.clock_gates = list[Instance]()
+        self.tree = list[Instance]()
+        self._trace_clocks()
         self.logic = self._sort_logic()
+
+    def _adopt_buffers(self) -> None:
+        """A buffer that layout added has no path in its name. It joins the part that drives it."""
+        drivers = {net: each for each in self.instances for _, net in each.outputs()}
+        for number, each in enumerate(self.instances):
+            source = each
+            for _ in range(len(self.instances)):  # a ring of buffers has no source
+                is_added = len(source.cell.inputs) == 1 and not re.search(r"[./$]", source.name)
+                if not (is_added and source.inputs() and source.inputs()[0] in drivers):
+                    break
+                source = drivers[source.inputs()[0]]
+            self.instances[number] = replace(each, part=source.part)
+
+    def _trace_clocks(self) -> None:
+        sinks = defaultdict(list)
+        for each in self.instances:
+            for net in each.inputs():
+                sinks[net].append(each)
+        nets = list(self.clocks)
+        for net in nets:
+            for each in sinks[net]:
+                if each.cell.flip_flop or each.cell.name in self.macro_kinds:
+                    continue
+                clock = self.clocks[net]
+                inverts = net in self.inverted
+                if each.cell.clock_gate and not inverts:
+                    self.clock_gates.append(each)
+                    clock = len(self.clock_gates)
+                elif len(each.cell.inputs) > 1:
+                    raise InputError(
+                        f"the clock goes through {each.name}, a {each.cell.name}. Only buffers, "
+                        "inverters and integrated clock gates can be simulated there."
+                    )
+                self.tree.append(each)
+                for pin, output in each.outputs():
+                    function = each.cell.outputs[pin].simple.get("function", "")
+                    if not each.cell.clock_gate:
+                        inverts ^= bool(evaluate(function, columns([*each.cell.inputs])) & 1)
+                    self.clocks[output] = clock
+                    self.inverted |= {output} if inverts else set()
+                    nets.append(output)
+
+    def _sort_logic(self) -> list[Instance]:
+        clocked = {id(each) for each in self.flip_flops + self.tree + self.macros}
+        logic = [each for each in self.instances if id(each) not in clocked]
+        drivers = {net: n for n, each in enumerate(logic) for _, net in each.outputs()}
+        before = {
+            n: [drivers[net] for net in each.inputs() if net in drivers]
+            for n, each in enumerate(logic)
+        }
+        try:
+            return [logic[n] for n in TopologicalSorter(before).static_order()]
+        except CycleError as error:
+            name = logic[error.args[1][0]].name
+            raise InputError(f"its logic has a loop through {name}. Break that.") from None
 
     def _blank(self) -> ByEdge:
         return [[0.0, 0.0] for _ in range(self.size)]
 
-    def _loads(self, *, worst: bool) -> ByEdge:
-        loads = self._blank()
+    def loads(self, wires: Array | None = None, *, worst: bool = False) -> ByEdge:
+        """The pF of the pins on each net, plus its `wires`. Timing takes the `worst` of a range."""
+        loads = self._blank() if wires is None else [[pf, pf] for pf in wires.tolist()]
         for each in self.instances:
             pins = each.cell.worst_capacitance if worst else each.cell.capacitance
             for pin, edges in pins.items():
@@ -93,21 +202,11 @@ class Netlist:
                     loads[each.nets.get(pin, LOW)][edge] += pf
         return loads
 
-    def _sort_logic(self) -> list[Instance]:
-        clocked = {id(each) for each in self.flip_flops + self.clock_gates}
-        logic = [each for each in self.instances if id(each) not in clocked]
-        drivers = {net: n for n, each in enumerate(logic) for _, net in each.outputs()}
-        before = {
-            n: [drivers[net] for pin in each.cell.inputs if (net := each.nets[pin]) in drivers]
-            for n, each in enumerate(logic)
-        }
-        return [logic[n] for n in TopologicalSorter(before).static_order()]
-
-    def _propagate(self, loads: ByEdge) -> tuple[ByEdge, ByEdge]:
-        """Each net's latest arrivals, and its slowest slews."""
+    def _propagate(self, loads: ByEdge, *, has_tree: bool) -> tuple[ByEdge, ByEdge]:
+        """Each net's latest arrivals, and its slowest slews. With no tree, clocks have neither."""
         arrivals = self._blank()
         slews = self._blank()
-        for each in self.flip_flops + self.logic:
+        for each in self.tree * has_tree + self.flip_flops + self.macros + self.logic:
             for pin, net in each.outputs():
                 for arc in each.cell.arcs[pin]:
                     source = each.nets.get(arc.pin, LOW)
@@ -123,14 +222,14 @@ class Netlist:
                             slews[net][edge] = max(slews[net][edge], own)
         return arrivals, slews
 
-    def critical_path_ns(self) -> float:
-        """The longest delay between flip-flops or ports, with setup time.
+    def critical_path_ns(self, wires: Array | None = None) -> float:
+        """The longest delay between flip-flops, macros or ports, with setup time and no skew.
 
-        A memory's pins count as ports, so its access time is left out.
+        Before layout, a memory's pins count as ports, so its access time is left out.
         """
-        arrivals, slews = self._propagate(self._loads(worst=True))
+        arrivals, slews = self._propagate(self.loads(wires, worst=True), has_tree=False)
         ends = [max(arrivals[net]) for nets in self.ports.values() for net in nets]
-        for each in self.flip_flops + self.clock_gates:
+        for each in self.flip_flops + self.clock_gates + self.macros:
             for pin, net in each.nets.items():
                 for edge, setup in each.cell.setups.get(pin, []):
                     ends.append(
@@ -138,14 +237,17 @@ class Netlist:
                     )
         return max(ends)
 
-    def toggle_prices(self) -> dict[str, Array]:
+    def toggle_prices(self, wires: Array, *, is_laid_out: bool) -> dict[str, Array]:
         """For each part, an array of the pJ that one edge of each net costs in that part.
 
-        The cell that drives a net pays its internal energy. Each cell that the net drives pays ½CV²
-        of its pin, and that pin's internal energy.
+        The cell that drives a net pays its internal energy, and ½CV² of the net's pF in `wires`.
+        Each cell that the net drives pays ½CV² of its pin, and that pin's internal energy. Before
+        layout, `wires` also stand for buffers to come, so they slow no edge.
         """
         prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
-        _, net_slews = self._propagate(loads := self._loads(worst=False))
+        loads = self.loads(wires if is_laid_out else None)
+        _, net_slews = self._propagate(loads, has_tree=is_laid_out)
+        wire_pj = wires * self.volts**2 / 2
         for each in self.instances:
             cell = each.cell
             row = prices[each.part]
@@ -154,8 +256,10 @@ class Netlist:
             }
             slews = {pin: sum(net_slews[net]) / 2 for pin, net in moving.items()}
             for pin, net in moving.items():
-                charge = fmean(cell.capacitance[pin]) * self._volts**2 / 2
+                charge = fmean(cell.capacitance[pin]) * self.volts**2 / 2
                 row[net] += charge + cell.edge_pj(pin, {pin: slews[pin]}, 0)
             for pin, net in each.outputs():
-                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(loads[net]) / 2)
+                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(loads[net]) / 2) + wire_pj[net]
+                wire_pj[net] = 0
+        prices[CONTROL] += wire_pj  # of the nets that ports drive
         return dict(prices)

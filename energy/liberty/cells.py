@@ -1,7 +1,7 @@
 """A standard cell's logic, timing and energy."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean
 
 from spikewright.energy.liberty.library import Library, LookupTable, number
@@ -73,20 +73,23 @@ def _clock_gate_pins(cell: Group, role: str) -> list[str]:
     return [name for name, pin in pins.items() if pin.is_set(f"clock_gate_{role}_pin")]
 
 
+def as_clock_gate(cell: Group) -> ClockGate | None:
+    """The cell's pins by their roles, if it is a clock gate for rising edges."""
+    kind = cell.simple.get("clock_gating_integrated_cell", "")
+    enable = _clock_gate_pins(cell, "enable")
+    clock = _clock_gate_pins(cell, "clock")
+    output = _clock_gate_pins(cell, "out")
+    if kind.startswith("latch_posedge") and enable and clock and output:
+        return ClockGate(cell.name, enable[0], clock[0], output[0], _clock_gate_pins(cell, "test"))
+    return None
+
+
 def find_clock_gate(library: Library) -> ClockGate | None:
     """The library's smallest clock gate for rising edges, if it has one.
 
     One marked `dont_use` counts too: libraries mark them so that only clock gating places them.
     """
-    found = []
-    for cell in library.cells.values():
-        kind = cell.simple.get("clock_gating_integrated_cell", "")
-        enable = _clock_gate_pins(cell, "enable")
-        clock = _clock_gate_pins(cell, "clock")
-        output = _clock_gate_pins(cell, "out")
-        test = _clock_gate_pins(cell, "test")
-        if kind.startswith("latch_posedge") and enable and clock and output:
-            found.append(ClockGate(cell.name, enable[0], clock[0], output[0], test))
+    found = filter(None, map(as_clock_gate, library.cells.values()))
     return min(found, key=lambda gate: library.area_um2(library.cells[gate.cell]), default=None)
 
 
@@ -96,6 +99,15 @@ def mapping_cells(library: Library) -> list[Group]:
     return [c for c in library.cells.values() if is_usable(c) or (gate and c.name == gate.cell)]
 
 
+def with_one_table_a_pin(group: Group) -> Group:
+    """A library without an input's energies for each state, where it also has one for any state."""
+    inner = [with_one_table_a_pin(each) for each in group.groups]
+    is_input = group.kind == "pin" and group.simple.get("direction") == "input"
+    if is_input and any("when" not in each.simple for each in group.each("internal_power")):
+        inner = [e for e in inner if e.kind != "internal_power" or "when" not in e.simple]
+    return replace(group, groups=inner)
+
+
 class StandardCell:
     """The `cell` group `group` of a `library`, read for timing and power.
 
@@ -103,6 +115,7 @@ class StandardCell:
 
     Attributes:
         flip_flop: Its `ff` group, if it has one.
+        clock_gate: Its pins by their roles, if it is a clock gate.
         inputs, outputs: The group of each pin, by name.
         capacitance: Each input's pF, to a rising and to a falling edge.
         worst_capacitance: The same at the top of the library's range, which timing takes.
@@ -113,6 +126,7 @@ class StandardCell:
     def __init__(self, library: Library, group: Group) -> None:
         self.name = group.name
         self.flip_flop = group.first("ff")
+        self.clock_gate = as_clock_gate(group)
         self._library = library
         self.inputs = _pins(group, "input")
         self.outputs = _pins(group, "output")
@@ -123,7 +137,8 @@ class StandardCell:
         self.arcs = {name: self._arcs(pin) for name, pin in self.outputs.items()}
         self.setups = {name: self._setups(pin) for name, pin in self.inputs.items()}
         self._energies = {name: self._energy(name) for name in self.inputs | self.outputs}
-        if self.inputs and not any(self._energies.values()):
+        has_logic = self.inputs and self.outputs and not group.first("memory")
+        if has_logic and not any(self._energies.values()):
             raise InputError(
                 f"the cell {self.name} has no internal_power, so it has no price. Use a library "
                 "with power tables, or mark the cell dont_use."

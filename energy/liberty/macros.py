@@ -2,9 +2,11 @@
 
 import re
 from collections import defaultdict
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from spikewright.energy.liberty.cells import StandardCell
 from spikewright.energy.liberty.library import Library, number
 from spikewright.energy.liberty.syntax import Group
 from spikewright.energy.technology import Macro
@@ -13,6 +15,7 @@ from spikewright.model.errors import InputError
 
 _IDLE_SHARE = 0.2  # a clock edge that costs less than this share of the dearest is no access
 _WRITE_ENABLE = re.compile(r"(!?)\s*\b(\w*?(?:we|wr)\w*)('?)", re.IGNORECASE)
+_MASK = re.compile(r"mask|(^|_)(bm|bwe?[bn]?|we[bnm]?)\d*$", re.IGNORECASE)
 # Each range is about ten times wider, or more, than IHP's, GF180's, OpenRAM's and fakeram's
 # published macros need.
 _SWITCHED_PF = (1e-3, 150.0)  # an access's energy over V², for each bit of a word
@@ -88,6 +91,17 @@ def _words(cell: Group, memory: Group, bits: int) -> int:
     return max((depth for depth in depths if reach / 2 <= depth <= reach), default=reach)
 
 
+def _mask_bits(library: Library, cell: Group, bits: int) -> int:
+    """The bits that one pin of its write mask covers. A macro that lists no buses gets 1."""
+    widths = {each.name: each.simple.get("bit_width") for each in library.group.each("type")}
+    inputs = [bus for bus in cell.each("bus") if bus.simple.get("direction") == "input"]
+    for bus in (each for each in inputs if _MASK.search(each.name)):
+        width = widths.get(bus.simple.get("bus_type", ""))
+        pins = number(width, f"the width of {bus.name} of {cell.name}") if width else bits
+        return max(bits // max(int(pins), 1), 1)
+    return bits if inputs else 1
+
+
 def _check_plausible(macro: Macro, volts: float) -> None:
     word_scale = max(macro.bits, _NARROWEST) * volts**2
     stored = macro.words * macro.bits
@@ -119,6 +133,7 @@ def read_macros(library: Library) -> list[Macro]:
                 "name": cell.name,
                 "words": _words(cell, memory, bits),
                 "bits": bits,
+                "mask_bits": _mask_bits(library, cell, bits),
                 "read_pj": energies.get(False, max(energies.values())),
                 "write_pj": energies.get(True, max(energies.values())),
                 "leakage_nw": library.leakage_nw(cell),
@@ -127,3 +142,31 @@ def read_macros(library: Library) -> list[Macro]:
             _check_plausible(Macro.model_construct(**keys), library.volts)
             macros.append(validate(Macro, keys, f"the macro {cell.name}"))
     return macros
+
+
+def _bits_of(bus: Group, library: Library) -> list[Group]:
+    """A pin for each bit of a bus, with what the bus and the pins inside it say of that bit."""
+    kinds = {each.name: each.simple for each in library.group.each("type")}
+    kind = kinds.get(bus.simple.get("bus_type", ""), {})
+    width = int(number(kind.get("bit_width"), f"the width of the bus {bus.name}"))
+    shared = [group for group in bus.groups if group.kind != "pin"]
+    pins = [
+        Group("pin", [f"{bus.name}[{n}]"], bus.simple, bus.complex, shared) for n in range(width)
+    ]
+    for inner in bus.each("pin"):
+        ends = [int(end) for end in re.findall(r"\d+", inner.name.rpartition("[")[2])] or [0, width]
+        for pin in pins[min(ends) : max(ends) + 1]:
+            pin.simple = pin.simple | inner.simple
+            pin.groups = pin.groups + inner.groups
+    return pins
+
+
+def macro_as_cell(library: Library, name: str, clock: str) -> StandardCell:
+    """A macro's pins, bit by bit. Its `clock` has no energy here, since that is an access's."""
+    cell = library.cells[name]
+    groups = [pin for bus in cell.each("bus") for pin in _bits_of(bus, library)]
+    for group in cell.groups:
+        if group.kind == "pin" and group.name == clock:
+            group = replace(group, groups=[g for g in group.groups if g.kind != "internal_power"])
+        groups += [group] * (group.kind != "bus")
+    return StandardCell(library, replace(cell, groups=groups))

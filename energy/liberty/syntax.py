@@ -108,8 +108,8 @@ def parse(text: str) -> Group:
     return library
 
 
-def read_text(path: Path) -> str:
-    """The text of a Liberty file, gzipped or not, of up to `BYTES_LIMIT` characters."""
+def read_text(path: Path, limit_advice: str = "for Liberty. Remove its CCS tables") -> str:
+    """The text of a file, gzipped or not, of up to `BYTES_LIMIT` characters."""
     opener = gzip.open if path.suffix.lower() == ".gz" else open
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
@@ -117,5 +117,5 @@ def read_text(path: Path) -> str:
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is cut short, or is not gzip. Copy it again.") from None
     if len(text) > BYTES_LIMIT:
-        raise InputError(f"{path} is over 512 MiB, the limit for Liberty. Remove its CCS tables.")
+        raise InputError(f"{path} is over 512 MiB, the limit {limit_advice}.")
     return text

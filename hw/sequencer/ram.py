@@ -28,9 +28,7 @@ from spikewright.hw.sequencer.words import depth_of, values_per_word
 from spikewright.hw.sequencer.workload import Access
 from spikewright.model.stages.activity import Memory, bits_for
 
-_VERILOG = """\
-// {depth} words of {values} x {bits} bits. To use an SRAM macro, replace this module. A read's data
-// is needed from the next cycle until the next access. The contents need no reset.
+_PORTS = """\
 module {module} (
     input clk,
     input enable,
@@ -38,8 +36,12 @@ module {module} (
     input [{address_bits}-1:0] address,
     input [{values}-1:0] mask,
     input [{values}*{bits}-1:0] write_data,
-    output reg [{values}*{bits}-1:0] read_data
-);
+    output {kind} [{values}*{bits}-1:0] read_data
+);"""
+_VERILOG = """\
+// {depth} words of {values} x {bits} bits. `spikewright asic` builds it of SRAM macros. A read's
+// data is needed from the next cycle until the next access. The contents need no reset.
+{ports}
   reg [{values}*{bits}-1:0] words[0:{depth}-1];
   always @(posedge clk)
     if (enable) begin
@@ -56,6 +58,17 @@ def ram_name(memory: Memory) -> str:
     return memory.name.replace(".", "_") + "_ram"
 
 
+def ram_ports(memory: Memory, lanes: int, module: str, kind: str) -> str:
+    """The opening of a Verilog module that holds `memory`. Its output is a `reg` or a `wire`."""
+    return _PORTS.format(
+        module=module,
+        kind=kind,
+        values=values_per_word(memory, lanes),
+        bits=memory.bits,
+        address_bits=bits_for(depth_of(memory, lanes) - 1),
+    )
+
+
 def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
     """The Verilog module `module`, which holds `memory` at up to `lanes` values a word.
 
@@ -65,11 +78,10 @@ def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
     depth = depth_of(memory, lanes)
     parts = (f"[{lane * memory.bits}+:{memory.bits}]" for lane in range(values))
     return _VERILOG.format(
-        module=module,
+        ports=ram_ports(memory, lanes, module, "reg"),
         depth=depth,
         values=values,
         bits=memory.bits,
-        address_bits=bits_for(depth - 1),
         writes="\n".join(
             f"        if (mask[{lane}]) words[address]{part} <= write_data{part};"
             for lane, part in enumerate(parts)

@@ -229,9 +229,9 @@ def test_a_real_library_agrees_with_the_gates_and_with_opensta(tiny_flow, libert
 
 
 def test_ihps_macros_are_the_shipped_ones(liberty):
-    found, shipped = (
-        load_sources(name).memory.macros for name in (str(liberty / "ihp-sg13g2"), "ihp-130nm")
-    )
+    kit = liberty.parent / "pdk/ihp-sg13g2"
+    found, shipped = (load_sources(name).memory.macros for name in (str(kit), "ihp-130nm"))
+    assert len(shipped) == 18
     figures = [
         [[m.words, m.bits, m.read_pj, m.write_pj, m.leakage_nw, m.area_um2] for m in each]
         for each in (found, shipped)
