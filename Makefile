@@ -15,7 +15,7 @@ endif
 # Options stay text. make does not expand them, and they never enter a line of shell: they go
 # through the environment to FILL, which runs a command with each {OPTION} filled in.
 OPTIONS := DESIGN DATA OUT SET VARY BLOCK SAMPLES PAPER TECHNOLOGY MEMORY BOARD LIBERTY
-OPTIONS += ALL CHECK OVERWRITE QUICK
+OPTIONS += ALL CHECK OVERWRITE QUICK PDK_DIR PROCESS UNTIL NETLIST SPEF
 $(foreach option,$(OPTIONS),$(eval override $(option) := $$(value $(option))))
 export $(OPTIONS)
 FILL := $(VENV)/bin/python scripts/fill_options.py
@@ -27,7 +27,7 @@ REPLACE = $(if $(OVERWRITE),--overwrite)
 PARTS := energy hw model sim
 JOINED := $(VENV)/joined
 
-.PHONY: run train verilog sim formal mutate energy report fpga sweep reproduce test check lint bench
+.PHONY: run train verilog sim formal mutate energy report fpga asic sweep reproduce test check lint bench
 .PHONY: doctor clean help packages trained simulators yosys opensta riscv
 
 run: packages simulators ## Train, write Verilog, check it, estimate energy, and report
@@ -48,8 +48,9 @@ formal: $(VENV)/.base ## Prove the codec, the top-K invariant and the handshakes
 mutate: $(VENV)/.base simulators ## Count the injected faults that the testbenches catch
 	@$(SPIKEWRIGHT) mutate
 
-energy: trained $(if $(CHECK),opensta) ## Estimate energy (TECHNOLOGY=, MEMORY=, CHECK=1)
-	@$(SPIKEWRIGHT) energy {OUT} --technology={TECHNOLOGY} --memory={MEMORY} $(if $(CHECK),--check)
+energy: trained $(if $(CHECK),opensta) ## Estimate energy (TECHNOLOGY=, MEMORY=, CHECK=1, NETLIST=, SPEF=)
+	@$(SPIKEWRIGHT) energy {OUT} --technology={TECHNOLOGY} --memory={MEMORY} $(if $(CHECK),--check) \
+		--netlist={NETLIST} --spef={SPEF} --process={PROCESS}
 
 report: trained ## Write report.html, after training and estimating if needed
 	@$(FILL) test -f {OUT}/energy.json || $(SPIKEWRIGHT) energy {OUT} || true
@@ -57,6 +58,9 @@ report: trained ## Write report.html, after training and estimating if needed
 
 fpga: packages $(VENV)/.fpga ## Write a bitstream (BOARD=ulx3s-85f or icebreaker)
 	@$(SPIKEWRIGHT) fpga $(ARGUMENTS) --board={BOARD}
+
+asic: packages simulators ## Package a chip, and lay it out with OpenROAD (PDK_DIR=folder, UNTIL=step)
+	@$(SPIKEWRIGHT) asic $(ARGUMENTS) --pdk={PDK_DIR} --process={PROCESS} --until={UNTIL} --block={BLOCK}
 
 sweep: packages ## Find the Pareto front (VARY='key=a,b key=low:high:step')
 	@$(SPIKEWRIGHT) sweep {DESIGN} -o {OUT}-sweep --set={SET} --vary={VARY} $(REPLACE)

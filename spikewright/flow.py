@@ -25,6 +25,7 @@ from spikewright.runs.owned_files import OwnedFolder, digest_content, digest_fil
 from spikewright.runs.provenance import check_free_for, read_run_of
 from spikewright.runs.results import CHECKPOINT, REPORT, RunFolder, as_json
 from spikewright.runs.schema import (
+    AsicResult,
     EnergyResult,
     FlowResults,
     FormalResult,
@@ -168,16 +169,50 @@ class Flow:
 
         return build(self.scenario, self.folder, board, clock_mhz)
 
+    def asic(
+        self,
+        pdk: str | Path | None = None,
+        *,
+        process: str | Path = "ihp-sg13g2",
+        until: str | None = None,
+        block: str = CORE,
+    ) -> AsicResult:
+        """Write a package for a chip's flow. With OpenROAD and the design kit `pdk`, lay it out.
+
+        Args:
+            pdk: The design kit's folder. By default, that in `PDK_ROOT`.
+            process: A shipped name, or a process file.
+            until: `package`, `global-route` or `route`. By default, as far as the tools allow.
+            block: One block, in place of the core.
+        """
+        from spikewright.steps.asic import AsicJob
+
+        job = AsicJob(self.hardware, self.scenario, self.folder, process, pdk, until, block)
+        if job.needs_training:
+            self.train(reuse=True)
+        return job.run()
+
     def energy(
         self,
         technology: str | Path | None = None,
         *,
         memory: str | Path | None = None,
         check: bool = False,
+        netlist: str | Path | None = None,
+        spef: str | Path | None = None,
+        process: str | Path | None = None,
     ) -> EnergyResult:
         """`estimate_energy` of this design, after training it if needed."""
         self.train(reuse=True)
-        return estimate_energy(self.folder.path, technology, memory=memory, check=check)
+        return estimate_energy(
+            self.folder.path,
+            technology,
+            memory=memory,
+            check=check,
+            netlist=netlist,
+            spef=spef,
+            process=process,
+        )
 
     def report(self) -> Path:
         """`write_report` of the folder."""

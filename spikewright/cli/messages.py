@@ -8,6 +8,7 @@ import typer
 from spikewright.model.errors import CoreError
 from spikewright.report.units import energy_text, with_prefix
 from spikewright.runs.schema import (
+    AsicResult,
     EnergyResult,
     FormalResult,
     FpgaResult,
@@ -21,7 +22,7 @@ from spikewright.runs.schema import (
 _PHASES = {"train": "learning", "inference": "inference"}
 
 
-def _conclude(result: SimResult | FormalResult | FpgaResult | MutateResult) -> None:
+def _conclude(result: SimResult | FormalResult | FpgaResult | AsicResult | MutateResult) -> None:
     if not result["passed"]:
         raise typer.Exit(CoreError.exit_status)
 
@@ -90,6 +91,7 @@ def energy(result: EnergyResult) -> None:
         f"inference {energy_text(result['inference_pj_per_sample'])}"
     )
     caveat = "" if result["has_rtl"] else ", with no RTL"
+    caveat += ", after layout" * ("layout" in result["made_from"])
     print(f"Estimated energy a sample under {result['technology']}{caveat}: {phases}")
     if netlist := result.get("netlist"):
         print(
@@ -160,6 +162,47 @@ def bitstream(result: FpgaResult, folder: Path) -> None:
             )
     if file := result["bitstream"]:
         print(f"Bitstream: {folder / file}")
+
+
+def layout(result: AsicResult, folder: Path) -> None:
+    """Print a chip's size, timing, checks and energy, and where in `folder` its files are."""
+    width, height = result["die_um"]
+    slack_ns = result["slack_ns"]
+    print(
+        f"{result['process']}: a die of {width:,.0f} × {height:,.0f} µm, "
+        f"{result['area_um2'] / 1e6:.3g} mm²{' (planned)' * (slack_ns is None)}"
+    )
+    if slack_ns is not None:
+        print(
+            f"Slack at {result['clock_mhz']:g} MHz: setup {slack_ns:.2f} ns, hold "
+            f"{result['hold_slack_ns']:.2f} ns"
+        )
+    if checks := result.get("checks"):
+        print("Violations: " + ", ".join(f"{count} {kind}" for kind, count in checks.items()))
+    if result["comparisons"]:
+        subject = "package" if slack_ns is None else "routed netlist"
+        print(f"The {subject} equals the model in {result['comparisons']:,} comparisons")
+    for phase, found in result.get("phases", {}).items():
+        after = found["logic_pj_post_layout"]
+        print(
+            f"{_PHASES[phase].capitalize()}: {energy_text(after + found['macros_pj'])} a sample, "
+            f"of which cells and wires {energy_text(after)} (before layout "
+            f"{found['logic_pj_estimated'] / after - 1:+.1%} from Liberty, "
+            f"{found['logic_pj_table'] / after - 1:+.1%} from the table)"
+        )
+    if power := result.get("dynamic_mw"):
+        print(
+            f"Dynamic power of cells and wires: {power['ours']:.3g} mW, and by OpenROAD "
+            f"{power['openroad']:.3g} mW"
+        )
+    for note in result["warnings"]:
+        print(f"Note: {note}", file=sys.stderr)
+    print(f"Package: {folder / 'asic'}")
+    if slack_ns is not None:
+        print(f"Layout: {folder / 'layout'}")
+    for failure in result["failures"]:
+        print(f"FAILED: {failure}")
+    _conclude(result)
 
 
 def sweep(result: SweepResult, folder: Path) -> None:

@@ -105,10 +105,20 @@ def energy(
     check: Annotated[
         bool, typer.Option("--check", help="Compare with a gate-level simulation. Needs Liberty.")
     ] = False,
+    netlist: Annotated[
+        Path | None, typer.Option(help="Price this routed netlist. Needs Liberty and --spef.")
+    ] = None,
+    spef: Annotated[Path | None, typer.Option(help="The extracted wires of --netlist.")] = None,
+    process: Annotated[
+        str | None, typer.Option(help="A process file that names the pins of its macros.")
+    ] = None,
     plugin: Plugins = None,
 ) -> None:
-    """Estimate a trained run's energy."""
-    messages.energy(spikewright.estimate_energy(folder, technology, memory=memory, check=check))
+    """Estimate a trained run's energy, before layout or after it."""
+    result = spikewright.estimate_energy(
+        folder, technology, memory=memory, check=check, netlist=netlist, spef=spef, process=process
+    )
+    messages.energy(result)
 
 
 def report(
@@ -145,4 +155,24 @@ def fpga(
     messages.bitstream(flow.fpga(board, clock_mhz), flow.folder.path)
 
 
-COMMANDS = (run, train, verilog, sim, formal, energy, report, fpga)
+def asic(
+    design: DesignName = None,
+    output: Output = None,
+    overrides: Overrides = None,
+    pdk: Annotated[
+        Path | None, typer.Option(help="The design kit's folder. [default: in PDK_ROOT]")
+    ] = None,
+    process: Annotated[str, typer.Option(help="A shipped name, or a process file.")] = "ihp-sg13g2",
+    until: Annotated[
+        str | None,
+        typer.Option(help="package, global-route or route. [default: as far as the tools allow]"),
+    ] = None,
+    block: Annotated[str, typer.Option(help="One block, in place of the core.")] = "core",
+    plugin: Plugins = None,
+) -> None:
+    """Build the memories of SRAM macros, write a package for any flow, and place and route it."""
+    flow = open_flow(design, output, overrides)
+    messages.layout(flow.asic(pdk, process=process, until=until, block=block), flow.folder.path)
+
+
+COMMANDS = (run, train, verilog, sim, formal, energy, report, fpga, asic)

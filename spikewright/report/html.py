@@ -32,7 +32,9 @@ def new_figure(columns: int, height: float, **options: Any) -> tuple[Figure, lis
     return figure, axes
 
 
-def _as_image_source(figure: Figure) -> str:
+def _as_image_source(figure: Figure | bytes) -> str:
+    if isinstance(figure, bytes):
+        return "data:image/png;base64," + base64.b64encode(figure).decode()
     drawing = io.BytesIO()
     figure.savefig(drawing, format="svg", metadata={"Date": None})
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()

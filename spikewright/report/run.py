@@ -4,14 +4,15 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self
+from typing import Self, cast
 
 from spikewright.hw.hardware import CORE
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.runs.owned_files import digest_content, digest_file
-from spikewright.runs.results import CHECKPOINT, RunFolder, Stamped
+from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder, Stamped
 from spikewright.runs.schema import (
+    AsicResult,
     EnergyResult,
     FormalResult,
     FpgaResult,
@@ -58,6 +59,10 @@ def _current_fpga(fpga: FpgaResult, run: RunFolder, design: Design) -> FpgaResul
     return fpga if found in (None, fpga["made_from"].get("verilog", found)) else None
 
 
+def _current_asic(asic: AsicResult, run: RunFolder, design: Design) -> AsicResult | None:
+    return asic if asic["clock_mhz"] == design.energy.clock_mhz else None
+
+
 @dataclass(frozen=True)
 class Run:
     """A step's result is None if it was not run, or is out of date. `outdated` says why."""
@@ -71,6 +76,8 @@ class Run:
     formal: FormalResult | None
     fpga: FpgaResult | None
     outdated: list[str]
+    asic: AsicResult | None = None
+    layout_png: bytes | None = None
 
     @classmethod
     def read(cls, folder: str | Path) -> Self:
@@ -97,6 +104,9 @@ class Run:
         energy = current("energy", run.read("energy", design), _current_energy)
         formal = current("formal", run.read("formal", design), _current_formal)
         fpga = current("fpga", run.read("fpga", design, any_hardware=True), _current_fpga)
+        asic = current("asic", cast(AsicResult | None, run.read("asic", design)), _current_asic)
+        has_picture = asic and run.status(LAYOUT_PICTURE) == "ours"
+        png = (run.path / LAYOUT_PICTURE).read_bytes() if has_picture else None
         if not is_trained_state:
             energy = None
             outdated.append(
@@ -104,7 +114,9 @@ class Run:
             )
         title = run.path.resolve().name
         shown = without_folders(design)
-        return cls(title, shown, train, is_trained_state, sim, energy, formal, fpga, outdated)
+        return cls(
+            title, shown, train, is_trained_state, sim, energy, formal, fpga, outdated, asic, png
+        )
 
     @property
     def by_kind(self) -> dict[tuple[str, str], float]:

@@ -18,6 +18,7 @@ class MadeFrom(TypedDict, total=False):
     checkpoint: str
     verilog: str
     technology: str
+    layout: str  # a routed netlist and its SPEF
     energy: dict[str, Any]  # the design's [energy] keys
     overridden: bool  # whether the caller chose other prices than those
 
@@ -312,6 +313,66 @@ class FpgaResult(Stamp):
     bitstream: str | None
 
 
+class LayoutPartRecord(TypedDict):
+    """A block, a memory, `control` or `clock` after layout. The clock's area is in the others'."""
+
+    area_um2: float
+    pj_per_sample: "dict[Phase, float]"
+
+
+class LayoutPhaseRecord(TypedDict):
+    """The pJ of a sample that the routed netlist took, and of the same before layout.
+
+    `logic` is all standard cells and wires: the clock tree and memories of flip-flops too.
+    """
+
+    samples: int
+    macros_pj: float
+    logic_pj_post_layout: float
+    logic_pj_estimated: float  # from the Liberty files
+    logic_pj_table: float  # from the process's table
+
+
+class PowerRecord(TypedDict):
+    """The dynamic mW of the cells and wires while they work, from one netlist, SPEF and SAIF."""
+
+    ours: float
+    openroad: float  # with one table of energy for each input pin
+    openroad_library_as_is: float
+
+
+class LayoutFigures(TypedDict, total=False):
+    """What placing and routing adds. Detailed routing alone has `checks`, and a core the rest."""
+
+    hold_slack_ns: float
+    wire_um: float
+    checks: dict[str, int]  # the violations of each kind
+    parts: dict[str, LayoutPartRecord]
+    phases: "dict[Phase, LayoutPhaseRecord]"
+    dynamic_mw: PowerRecord
+    idle_pj_per_cycle: float
+
+
+class AsicResult(Stamp, LayoutFigures):
+    """`asic.json`. A figure is None if the flow stopped before it is known."""
+
+    passed: bool
+    failures: list[str]
+    process: str
+    block: str
+    until: str
+    clock_mhz: float
+    memories: dict[str, str]  # what each is built of
+    die_um: list[float]
+    area_um2: float  # of the die
+    comparisons: int  # with the model
+    slack_ns: float | None  # of setup
+    violations: int | None  # of routing and antenna rules
+    logic_pj_estimated: float | None  # of one learned and one predicted sample
+    logic_pj_post_layout: float | None
+    warnings: list[str]
+
+
 class PointRecord(TypedDict):
     """One point of a sweep. A figure is None if the point failed, or has no such figure."""
 
@@ -387,6 +448,7 @@ REQUIRED_KEYS = {  # a step's file that lacks one is damaged
     "energy": EnergyResult.__required_keys__,
     "formal": FormalResult.__required_keys__,
     "fpga": FpgaResult.__required_keys__,
+    "asic": AsicResult.__required_keys__,
     "sweep": SweepResult.__required_keys__,
     "mutate": MutateResult.__required_keys__,
     "life": LifeResult.__required_keys__,

@@ -70,6 +70,7 @@ def examine() -> list[Finding]:
         Finding("libpython", find_libpython.find_libpython(), "install libpython3, for cocotb"),
         *(Finding(name, _package(name), why, required=False) for name, why in _EXTRAS.items()),
         Finding("opensta", _program("sta", "-version"), "for `energy --check`", required=False),
+        Finding("openroad", shutil.which("openroad"), "for `asic` to lay out", required=False),
         Finding(
             "SPIKEWRIGHT_DATA",
             os.environ.get("SPIKEWRIGHT_DATA"),

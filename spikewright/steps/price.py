@@ -1,22 +1,25 @@
 """Pricing a trained run."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import cast
 
 from spikewright.energy.cells import CellCounts, count_part
 from spikewright.energy.estimate import Estimate
+from spikewright.energy.gates.laid_out import LaidOutGates
 from spikewright.energy.gates.measure import GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
+from spikewright.energy.gates.routed import read_routed
 from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.memory_prices import MemoryTable
 from spikewright.energy.prices import PartPrice, price_parts
-from spikewright.energy.sources import digest_prices, load_sources
+from spikewright.energy.sources import Sources, digest_prices, load_sources
 from spikewright.energy.technology import Technology
 from spikewright.hw.hardware import Hardware
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
-from spikewright.model.errors import InputError, suggest
+from spikewright.model.errors import InputError, WrongDesignError, suggest
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.stages.activity import Phase
 from spikewright.model.stages.shapes import Shape
@@ -34,6 +37,7 @@ from spikewright.runs.schema import (
     PhaseComparison,
 )
 from spikewright.steps.stimulus import find_stimulus
+from spikewright.targets.asic.process import USUAL_PROCESS, Process, find_kit, load_process
 
 
 def count_parts(hardware: Hardware) -> dict[str, CellCounts]:
@@ -102,21 +106,49 @@ def _check(
     }
 
 
-def _price_by_gates(
-    hardware: Hardware, file: LibraryFile, run: RunFolder, stimulus: Stimulus, *, check: bool
-) -> tuple[dict[str, PartPrice], GateFigures]:
-    if not hardware.has_rtl:
-        raise InputError(
-            "A Liberty library prices a core, and this rule has no RTL. Use a shipped name."
-        )
+def trained_network(hardware: Hardware, run: RunFolder) -> Network:
+    """The network of `hardware`, in the state of the run's checkpoint."""
     learner = Network(hardware.network.design, hardware.network.shape)
     learner.load_state(load_checkpoint(run.path / CHECKPOINT).state())
-    gates = GateLevel(hardware, file)
-    with errors_naming(file.path):
-        with show_progress(f"Mapping to {file.path.name} and simulating (slow once)") as advance:
-            prices, netlist = gates.characterise(learner, stimulus.half(0), advance)
-        checked: GateFigures = _check(gates, prices, learner, stimulus.half(1)) if check else {}
-    return prices, {"netlist": cast(NetlistRecord, netlist), **checked}
+    return learner
+
+
+def estimate_by_gates(
+    gates: GateLevel, table: MemoryTable, learner: Network, stimulus: Stimulus
+) -> tuple[Estimate, NetlistRecord]:
+    """An estimate from the mapped core, on the first half of `stimulus`."""
+    title = f"Mapping to {gates.file.path.name} and simulating (slow once)"
+    with errors_naming(gates.file.path), show_progress(title) as advance:
+        prices, netlist, layout = gates.characterise(learner, stimulus.half(0), advance)
+    estimate = Estimate(gates.hardware, prices, replace(table, layout=layout))
+    return estimate, cast(NetlistRecord, netlist)
+
+
+def _layout_sources(technology: str, memory: str, process: Process) -> Sources:
+    """The Liberty files that were given, or else those of the process in `PDK_ROOT`."""
+    sources = load_sources(technology, memory)
+    if isinstance(sources.logic, LibraryFile):
+        return replace(sources, notes=())  # its memories are in the netlist
+    if kit := find_kit(process, None):
+        return load_sources(str(kit / process.files.cells_liberty), str(kit / process.macro_folder))
+    raise InputError(
+        f"A netlist is priced by the Liberty files that it was built of, and {sources.name} is "
+        "only a table. Give their folder with --technology, or set PDK_ROOT."
+    )
+
+
+def _estimate_after_layout(
+    gates: LaidOutGates, netlist: Path, learner: Network, stimulus: Stimulus
+) -> tuple[Estimate, NetlistRecord]:
+    try:
+        with errors_naming(netlist), show_progress("Simulating the routed netlist") as advance:
+            runs = gates.simulate(learner, stimulus, advance)
+    except WrongDesignError:
+        raise InputError(
+            f"{netlist} is the core of another design. Give the layout of this run's design."
+        ) from None
+    estimate = gates.estimate(runs)
+    return estimate, cast(NetlistRecord, gates.figures(estimate.parts))
 
 
 def is_priced_as_designed(energy: EnergyResult, design: Design) -> bool:
@@ -141,12 +173,22 @@ def estimate_energy(
     *,
     memory: str | Path | None = None,
     check: bool = False,
+    netlist: str | Path | None = None,
+    spef: str | Path | None = None,
+    process: str | Path | None = None,
 ) -> EnergyResult:
     """Price a trained run. It needs no training again.
 
     A Liberty library's gates are simulated on the run's data, if that is still where it was.
     `check` needs a Liberty library, and simulates the mapped core on samples that set no price.
+
+    With a routed `netlist` and its `spef`, those are simulated and priced in place of our own
+    mapping. `process` is a process file that names the pins of its macros.
     """
+    if bool(netlist) != bool(spef):
+        raise InputError("A layout is a netlist and its wires. Give both --netlist and --spef.")
+    if netlist and check:
+        raise InputError("--check is for an estimate before layout. Leave it out with --netlist.")
     run = RunFolder(folder)
     design, trained = run.read_training()
     if not run.holds_trained_state(trained):
@@ -156,29 +198,54 @@ def estimate_energy(
         )
     run.check_replaceable("energy.json")
     usual_memory = "" if technology else design.energy.memory
-    sources = load_sources(str(technology or design.energy.technology), str(memory or usual_memory))
+    names = str(technology or design.energy.technology), str(memory or usual_memory)
+    described = load_process(process or USUAL_PROCESS)
+    sources = _layout_sources(*names, described) if netlist else load_sources(*names)
     hardware = Hardware(Network(design, Shape(**trained["shape"])))
     if not hardware.can_be_priced:
         hardware.choose_blocks()  # says why
+    made_from: MadeFrom = {
+        **trained["made_from"],
+        "technology": sources.digest,
+        "energy": without_folders(design).energy.model_dump(),
+        "overridden": bool(technology or memory or netlist),
+    }
     notes: list[str] = []
+    figures: GateFigures = {}
     if isinstance(sources.logic, LibraryFile):
+        if not hardware.has_rtl:
+            raise InputError(
+                "A Liberty library prices a core, and this rule has no RTL. Use a shipped name."
+            )
         stimulus, notes = find_stimulus(run, design, trained)
-        prices, figures = _price_by_gates(hardware, sources.logic, run, stimulus, check=check)
+        learner = trained_network(hardware, run)
+        if netlist and spef:
+            with show_progress("Reading the layout"):
+                routed = read_routed(
+                    Path(netlist),
+                    Path(spef),
+                    hardware.schedule,
+                    sources.logic,
+                    list(sources.files),
+                    described.macro_pins(),
+                )
+            laid_out = LaidOutGates(hardware, sources.logic, routed)
+            estimate, mapped = _estimate_after_layout(laid_out, Path(netlist), learner, stimulus)
+            made_from["layout"] = routed.digest
+            notes += routed.notes
+        else:
+            gates = GateLevel(hardware, sources.logic)
+            estimate, mapped = estimate_by_gates(gates, sources.memory, learner, stimulus)
+            with errors_naming(gates.file.path):
+                figures = _check(gates, estimate.parts, learner, stimulus.half(1)) if check else {}
+        figures["netlist"] = mapped
     elif check:
         raise InputError(
             f"--check simulates gates, and {sources.name} is only a table. Give a Liberty file "
             "with --technology."
         )
     else:
-        prices = price_by_cells(hardware, sources.logic)
-        figures = {}
-    estimate = Estimate(hardware, prices, sources.memory)
-    made_from: MadeFrom = {
-        **trained["made_from"],
-        "technology": sources.digest,
-        "energy": without_folders(design).energy.model_dump(),
-        "overridden": bool(technology or memory),
-    }
+        estimate = Estimate(hardware, price_by_cells(hardware, sources.logic), sources.memory)
     by_task = [estimate.by_kind("train", events) for events in trained["activity_by_task"]]
     result: EnergyResult = {
         **stamp("energy", design, **made_from),

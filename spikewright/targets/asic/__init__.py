@@ -1,0 +1,1 @@
+"""A core as a block of silicon: its package for any flow, and its layout by OpenROAD."""
