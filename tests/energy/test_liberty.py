@@ -172,7 +172,7 @@ def test_a_core_on_a_library_that_has_three_gates(tiny_flow, tmp_path):
     clock = sum(
         i["count"] * i["pj_each"]
         for i in result["items"]
-        if (i["kind"], i["phase"]) == ("clock", "train")
+        if (i["kind"], i["phase"]) == ("clock", "train") and i["name"] != "memories clock"
     )
     pulses = result["netlist"]["flip_flops"] * (0.00081 + 0.006)
     assert clock / cycles == pytest.approx(pulses, rel=0.02)  # a cycle passes between samples
