@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from spikewright.steps.evaluate import evaluate as evaluate
     from spikewright.steps.exchange import export_nir as export_nir
     from spikewright.steps.exchange import import_nir as import_nir
+    from spikewright.steps.firmware import write_firmware as write_firmware
     from spikewright.steps.learn import forget as forget
     from spikewright.steps.learn import learn as learn
     from spikewright.steps.mutate import mutate as mutate
@@ -59,6 +60,7 @@ _MODULES = {
     "studies.papers": ["reproduce_paper"],
     "steps.characterise": ["make_technology"],
     "steps.evaluate": ["evaluate"],
+    "steps.firmware": ["write_firmware"],
     "steps.learn": ["forget", "learn"],
     "steps.mutate": ["mutate"],
     "steps.predict": ["connect", "predict"],

@@ -58,6 +58,15 @@ def from_stream(memory: Memory, stream: bytes, lanes: int) -> Array:
     return words.astype(np.int64)
 
 
+def packet_bodies(model: Network, samples: Array) -> list[bytes]:
+    """The bytes that a core takes for each sample, after its label."""
+    model.shape.check(samples)
+    is_raster = Hardware(model).packet_shape.time > 1
+    rows = samples.swapaxes(1, 2) if is_raster else model.shape.as_vectors(samples)
+    first_stage = next(iter(model.design.stage_kinds.values())).hardware
+    return [first_stage.packet_body(row.tobytes()) for row in rows]
+
+
 class Chip(Learner):
     """A core behind a link, which learns and predicts as its model does.
 
@@ -77,7 +86,6 @@ class Chip(Learner):
         self._model = model
         self._hardware = Hardware(model)
         self._learns = model.design.stage_kinds[RULE].hardware.learns
-        self._first_stage = next(iter(model.design.stage_kinds.values())).hardware
         self.codebook = model.codebook
         self.has_confidence = model.has_confidence
         self.link = link
@@ -133,12 +141,10 @@ class Chip(Learner):
     def packets(self, samples: Array, targets: Array | None = None) -> list[bytes]:
         """The packet of each sample: to learn it, or with no `targets` to classify it."""
         self.shape.check(samples, targets)
-        is_raster = self._hardware.packet_shape.time > 1
-        rows = samples.swapaxes(1, 2) if is_raster else self.shape.as_vectors(samples)
-        labels = [PREDICT] * len(rows) if targets is None else targets.tolist()
+        labels = [PREDICT] * len(samples) if targets is None else targets.tolist()
         return [
-            label.to_bytes(HEADER_BYTES, "little") + self._first_stage.packet_body(row.tobytes())
-            for label, row in zip(labels, rows, strict=True)
+            label.to_bytes(HEADER_BYTES, "little") + body
+            for label, body in zip(labels, packet_bodies(self._model, samples), strict=True)
         ]
 
     def _answers(self, packets: list[bytes]) -> Iterator[int]:

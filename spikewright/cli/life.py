@@ -157,4 +157,18 @@ def evaluate(
     )
 
 
-COMMANDS = (predict, learn, forget, evaluate)
+def firmware(
+    folder: Source,
+    output: Annotated[
+        Path | None, typer.Option("-o", "--output", help="A folder. [default: DIR/firmware]")
+    ] = None,
+    threshold: Threshold = None,
+    overwrite: OverwriteFile = False,
+    plugin: Plugins = None,
+) -> None:
+    """Write a C driver for the core, the trained state with its labels, and an example."""
+    paths = spikewright.write_firmware(folder, output, overwrite=overwrite, **_given(threshold))
+    print(*paths, sep="\n")
+
+
+COMMANDS = (predict, learn, forget, evaluate, firmware)

@@ -1,0 +1,141 @@
+"""A trained network as C: a driver for its core, its state and labels, and an example."""
+
+import math
+import re
+import zlib
+from importlib.resources import files
+
+import jinja2
+import numpy as np
+
+from spikewright.hw.hardware import CORE, Hardware
+from spikewright.hw.host.driver import to_words
+from spikewright.hw.host.fixed_point import fixed_point_coding
+from spikewright.hw.sequencer.words import streamed_value_bytes
+from spikewright.hw.shell import registers
+from spikewright.hw.shell.manual import c_header
+from spikewright.model.errors import InputError
+from spikewright.model.network import RULE, Network
+from spikewright.model.stages.answers import CERTAIN, USUAL_THRESHOLD, threshold_code
+
+_HEADER_FIELDS = ("identity", "seed", "samples_learned", "threshold")
+_WORD_BYTES = 4
+_LEAST_LABEL_BYTES = 32
+_LONGEST_PACKET = (1 << 24) - 1
+_LISTED_COLUMNS = 256
+
+
+def c_string(text: str) -> str:
+    """A C string literal of the text's UTF-8. It is also safe inside a comment."""
+    plain = (
+        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?*' else f"\\{byte:03o}"
+        for byte in text.encode()
+    )
+    return f'"{"".join(plain)}"'
+
+
+def _label_names(network: Network) -> list[str]:
+    assert network.codebook
+    names = ["" if label is None else str(label) for label in network.codebook.labels]
+    return names + [""] * (network.shape.outputs - len(names))
+
+
+def label_bytes(network: Network) -> int:
+    """The room for each label, with the zero at its end."""
+    return max(_LEAST_LABEL_BYTES, *(len(name.encode()) + 1 for name in _label_names(network)))
+
+
+def pack_state(network: Network, threshold: float = USUAL_THRESHOLD, label_room: int = 0) -> bytes:
+    """The bytes of the driver's state, as it saves them. `label_room` is its `LABEL_BYTES`."""
+    state = network.state()
+    header = [
+        registers.identity_of(network),
+        network.design.seed,
+        np.ravel(state.get("samples_learned", 0))[0],
+        threshold_code(threshold) * network.has_confidence,
+    ]
+    room = label_room or label_bytes(network)
+    parts = [np.array(header).astype("<u4").tobytes()]
+    parts += [name.encode().ljust(room, b"\0") for name in _label_names(network)]
+    for memory in network.memories():
+        rows = to_words(memory, state[memory.name], lanes=memory.columns)
+        parts.append(rows.astype(f"<u{streamed_value_bytes(memory)}").tobytes())
+    content = b"".join(parts)
+    return content + zlib.crc32(content).to_bytes(_WORD_BYTES, "little")
+
+
+def _describe_features(network: Network) -> list[str]:
+    """What `encode` takes, for a comment."""
+    codebook = network.codebook
+    assert codebook
+    coding = fixed_point_coding(codebook)
+    if not coding:
+        return []
+    names = codebook.columns.names if codebook.columns else ()
+    count = max(len(names), len(coding.factors))
+    factors = np.broadcast_to(coding.factors, count)
+    origins = np.broadcast_to(coding.origins, count)
+    shape = "".join(f"[{size}]" for size in codebook.feature_shape)
+    rate = f", at {codebook.rate} Hz" if codebook.rate else ""
+    lines = [f"The features are an array {shape}{rate}. Round each from your units:"]
+    for column in range(count if len(coding.factors) > 1 else min(count, _LISTED_COLUMNS)):
+        name = c_string(names[column]) if names else f"column {column}" if count > 1 else "value"
+        shifted = f"({name} - {origins[column]:.17g})" if origins[column] else name
+        lines.append(f"    {shifted} times {factors[column]:.10g}")
+    return lines
+
+
+def _render(template: str, prefix: str, context: dict[str, object]) -> str:
+    """The templates are written for a design named `chip`."""
+    source = (files(__package__) / "templates" / f"{template}.jinja").read_text()
+    source = re.sub(r"\bchip_", f"{prefix}_", re.sub(r"\bCHIP_", "\0", source))
+    environment = jinja2.Environment(
+        undefined=jinja2.StrictUndefined, trim_blocks=True, keep_trailing_newline=True
+    )
+    environment.filters["c_string"] = c_string
+    return environment.from_string(source.replace("\0", f"{prefix.upper()}_")).render(context)
+
+
+def firmware_files(network: Network, threshold: float = USUAL_THRESHOLD) -> dict[str, str]:
+    """The text of each file, by name. The network needs its codebook."""
+    design = network.design
+    hardware = Hardware(network)
+    hardware.choose_blocks()  # refuses a design that has no core
+    if not design.hardware.host_ports:
+        raise InputError(
+            "The firmware sends samples by AXI-Lite, which this core does not take. Set "
+            "hardware.host_ports = true in the run's design.toml."
+        )
+    assert network.codebook
+    labels = _label_names(network)
+    packed = pack_state(network, threshold)
+    header_bytes = _WORD_BYTES * len(_HEADER_FIELDS)
+    header = np.frombuffer(packed[:header_bytes], np.uint8).reshape(-1, _WORD_BYTES)
+    sample = hardware.packet_shape
+    coding = fixed_point_coding(network.codebook)
+    context = {
+        "header": dict(zip(_HEADER_FIELDS, header.tolist(), strict=True)),
+        "labels": labels,
+        "label_bytes": label_bytes(network),
+        "values": packed[header_bytes + len(labels) * label_bytes(network) : -_WORD_BYTES],
+        "crc": packed[-_WORD_BYTES:],
+        "memories": network.memories(),
+        "value_bytes": streamed_value_bytes,
+        "shape": network.shape,
+        "sample_bytes": sample.inputs * sample.time,
+        "sums_frames": sample.time < network.shape.frames,
+        "longest_sample": _LONGEST_PACKET - registers.HEADER_BYTES,
+        "header_bytes": registers.HEADER_BYTES,
+        "coding": coding,
+        "features": math.prod(network.codebook.feature_shape),
+        "features_text": _describe_features(network),
+        "learns": design.stage_kinds[RULE].hardware.learns,
+        "forgets": registers.FORGET in registers.registers_of(network),
+        "has_confidence": network.has_confidence,
+        "certain": CERTAIN,
+    }
+    templates = ["driver.h", "driver.c", "state.c", *["encode.c"] * bool(coding), "example.c"]
+    return {
+        f"{hardware.module(CORE)}.h": c_header(network, hardware.schedule),
+        **{f"{design.name}_{each}": _render(each, design.name, context) for each in templates},
+    }
