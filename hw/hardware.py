@@ -11,6 +11,7 @@ from pathlib import Path
 
 from amaranth.lib import wiring
 
+from spikewright.hw.export.interfaces import mark_interfaces
 from spikewright.hw.export.verilog import (
     PLACEHOLDER,
     comment_on,
@@ -194,6 +195,7 @@ class Hardware:
     def _core_verilog(self) -> str:
         units = [self.rtlil(each, f"{PLACEHOLDER}_{each}") for each in self.schedule.copies]
         body = join_modules([to_rtlil(self.build(CORE), assertions=True), *units])
+        body = mark_interfaces(body, PLACEHOLDER)
         opening = [f"/* verilator lint_off {name} */ // {why}" for name, why in _WAIVERS.items()]
         closing = [f"/* verilator lint_on {name} */" for name in _WAIVERS]
         memories = self.memory_modules(PLACEHOLDER)

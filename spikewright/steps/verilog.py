@@ -3,7 +3,12 @@
 import logging
 from pathlib import Path
 
+from amaranth.lib.wiring import In
+
+from spikewright.hw.export.constraints import timing_constraints
+from spikewright.hw.export.fusesoc import core_file
 from spikewright.hw.hardware import CORE, Hardware
+from spikewright.hw.shell.core import PORTS
 from spikewright.hw.shell.manual import c_header, register_page
 from spikewright.model.errors import InputError
 from spikewright.model.training.scenario import Scenario
@@ -23,6 +28,18 @@ def read_verilog(path: Path) -> str:
     return path.read_text(encoding="utf-8-sig", errors="replace")
 
 
+def _companions(hardware: Hardware) -> dict[str, str]:
+    """The files that go with the core's Verilog."""
+    module = hardware.module(CORE)
+    inputs = ["rst", *(f"{name}*" for name, port in PORTS.items() if port.flow == In)]
+    return {
+        f"{module}.h": c_header(hardware.network, hardware.schedule),
+        f"{module}.md": register_page(hardware.network, hardware.schedule),
+        f"{module}.sdc": timing_constraints(hardware.network.design.energy.clock_mhz, inputs),
+        f"{module}.core": core_file(module),
+    }
+
+
 def write_verilog(
     hardware: Hardware,
     scenario: Scenario,
@@ -31,7 +48,7 @@ def write_verilog(
     *,
     overwrite: bool = False,
 ) -> list[Path]:
-    """Write each block, and with the core its C header and its page of registers.
+    """Write each block, and with the core its C header, registers, constraints and package.
 
     An edited file stays as it is, if the design still gives the text that was edited. If the design
     now gives another, that is refused; or, with `overwrite`, the edited file is renamed.
@@ -40,8 +57,7 @@ def write_verilog(
     texts = for_each("Writing Verilog", names, lambda name, _: hardware.verilog(name))
     files = {f"{hardware.module(name)}.v": text for name, text in texts.items()}
     if CORE in names:
-        files[f"{hardware.module(CORE)}.h"] = c_header(hardware.network, hardware.schedule)
-        files[f"{hardware.module(CORE)}.md"] = register_page(hardware.network, hardware.schedule)
+        files |= _companions(hardware)
     check_free_for(folder, scenario, *files)
     written = folder.written()
     paths = [folder.path / name for name in files]
