@@ -3,7 +3,8 @@
 DESIGN ?= selective
 PAPER ?= positcl sa-snn
 VARY ?= network.hidden=50,100,200,400 formats.weight=fixed4f2,fixed5f3,posit8e0
-PYTHON ?= python3
+# cocotb has no build for a later Python.
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 
 # Many clusters set DATA for ends of their own.
@@ -131,12 +132,13 @@ riscv: opensta
 	@command -v riscv64-unknown-elf-gcc >/dev/null || \
 		sh scripts/install_package.sh gcc-riscv64-unknown-elf riscv64-elf-gcc || true
 
-# Brian2 needs an older NumPy than ours.
+# Brian2 has its own environment, since it limits the version of NumPy.
 $(VENV)/brian2: | $(VENV)/.base
-	@$(PYTHON) -m venv $@ && $@/bin/pip install --quiet brian2==2.9.0 'numpy<2.3'
+	@$(PYTHON) -m venv $@ && $@/bin/pip install --quiet brian2==2.11.0
 
-$(VENV)/.base: pyproject.toml constraints.txt
+$(VENV)/.base: pyproject.toml constraints.txt .python-version
 	@echo "Setting up $(VENV)..."
+	@command -v $(PYTHON) >/dev/null || { echo "Install $(PYTHON), or name it: make PYTHON=path"; exit 1; }
 	@$(PYTHON) -m venv $(VENV)
 	@$(PIP) --editable .
 	@touch $@

@@ -140,7 +140,7 @@ class MemoryTable:
             )
             figures = _on_line(points, max(width, points[0][0]))
             if width > points[-1][0]:  # a falling figure must not be extrapolated through zero
-                figures = list(map(max, figures, points[-1][1]))
+                figures = list(map(max, figures, points[-1][1], strict=True))
             by_size.append((math.log(size), list(map(math.log, figures))))
         read, write, leakage, area = map(math.exp, _on_line(by_size, math.log(kib)))
         outside = [

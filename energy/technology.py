@@ -60,7 +60,7 @@ class LayoutPrices(Settings):
         """A cycle of a resting core: one closed gate, and the short wire from the clock's port."""
         return self.gate_pj and self.gate_pj + _ROOT_WIRE * self.pulse_pj
 
-    def scaled(self, energy: float, area: float, leakage: float) -> "LayoutPrices":
+    def scaled(self, energy: float, area: float, leakage: float) -> LayoutPrices:
         """Those of another process, from its factors for a cell. Wires shrink with the cells."""
         return LayoutPrices(
             flip_flop_um2=self.flip_flop_um2 * area,

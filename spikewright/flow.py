@@ -57,7 +57,7 @@ def _as_arrays(data: Mapping[str, Any]) -> dict[str, Array]:
             array = np.asarray(given)
             if array.dtype == object:
                 array = array.astype(str if name[:1] in "yY" else float)
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             raise InputError(
                 f"{name} is not plain numbers of one shape. Give a numeric array."
             ) from None

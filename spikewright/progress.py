@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeAlias, TypeVar
 
 from rich.console import Console
 from rich.markup import escape
@@ -14,8 +13,7 @@ from rich.progress import Progress, TimeElapsedColumn
 
 _LOG_SECONDS = 15
 _QUIET = ContextVar("quiet", default=False)
-Advance: TypeAlias = Callable[[float], None]
-Done = TypeVar("Done")
+type Advance = Callable[[float], None]
 
 
 @contextmanager
@@ -51,7 +49,9 @@ def show_progress(title: str) -> Iterator[Advance]:
         yield advance
 
 
-def for_each(title: str, names: list[str], work: Callable[[str, Advance], Done]) -> dict[str, Done]:
+def for_each[Done](
+    title: str, names: list[str], work: Callable[[str, Advance], Done]
+) -> dict[str, Done]:
     """The work is done by outside programs, so threads are enough to use every core."""
     pool = ThreadPoolExecutor(os.cpu_count())
     with show_progress(title) as advance:

@@ -53,7 +53,7 @@ class Stimulus:
     targets: Array
     test_samples: Array
 
-    def half(self, number: int) -> "Stimulus":
+    def half(self, number: int) -> Stimulus:
         """Every other sample from `number`, 0 or 1. The halves overlap only if there is one."""
         return Stimulus(*(a[number % len(a) :: 2] for a in vars(self).values()))
 

@@ -33,7 +33,7 @@ class Toggles:
     highs: Array
     accesses: Array
 
-    def plus(self, other: "Toggles", sign: int = 1) -> "Toggles":
+    def plus(self, other: Toggles, sign: int = 1) -> Toggles:
         """The sum of the two, or with a `sign` of −1 their difference."""
         return Toggles(*(own + sign * vars(other)[name] for name, own in vars(self).items()))
 

@@ -44,18 +44,18 @@ class Group:
     names: list[str]
     simple: dict[str, str] = field(default_factory=dict)
     complex: dict[str, list[str]] = field(default_factory=dict)
-    groups: list["Group"] = field(default_factory=list)
+    groups: list[Group] = field(default_factory=list)
 
     @property
     def name(self) -> str:
         """The first of its names, or an empty string if it has none."""
         return self.names[0] if self.names else ""
 
-    def each(self, kind: str) -> Iterator["Group"]:
+    def each(self, kind: str) -> Iterator[Group]:
         """The groups of one kind that are directly inside it."""
         return (group for group in self.groups if group.kind == kind)
 
-    def first(self, kind: str) -> "Group | None":
+    def first(self, kind: str) -> Group | None:
         """The first of `each(kind)`, or None."""
         return next(self.each(kind), None)
 
@@ -114,7 +114,7 @@ def read_text(path: Path, limit_advice: str = "for Liberty. Remove its CCS table
     try:
         with opener(path, "rt", encoding="utf-8-sig", errors="replace") as file:
             text = file.read(BYTES_LIMIT + 1)
-    except (gzip.BadGzipFile, EOFError, zlib.error):
+    except gzip.BadGzipFile, EOFError, zlib.error:
         raise InputError(f"{path} is cut short, or is not gzip. Copy it again.") from None
     if len(text) > BYTES_LIMIT:
         raise InputError(f"{path} is over 512 MiB, the limit {limit_advice}.")

@@ -1,7 +1,7 @@
 """What a core, a testbench and a prover may ask of any block."""
 
 from collections.abc import Callable
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 from amaranth import Module, Value
 from amaranth.lib import wiring
@@ -11,7 +11,7 @@ from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 # Adds logic to a module. Returns what must always hold, and the signals that may take any value.
-Assertion: TypeAlias = Callable[[Module], tuple[Value, list[Value]]]
+type Assertion = Callable[[Module], tuple[Value, list[Value]]]
 
 
 class BaseBlock(wiring.Component):

@@ -3,12 +3,12 @@
 import itertools
 import math
 import random
-from typing import TypeAlias, TypedDict
+from typing import TypedDict
 
 from amaranth.hdl import Shape
 from amaranth.lib import data
 
-Fields: TypeAlias = dict[str, int]  # one item of a stream: the value of each field, by name
+type Fields = dict[str, int]  # one item of a stream: the value of each field, by name
 CORNER_ITEMS = 1500
 RANDOM_ITEMS = 1500
 

@@ -36,7 +36,8 @@ class FixedPointCoding:
         """The features of samples in the user's units, with a row for each sample."""
         table = (values.reshape(-1, len(self.factors)) - np.array(self.origins)) * self.factors
         limits = np.iinfo(np.int32)
-        return np.rint(table).clip(limits.min, limits.max).astype(np.int32).reshape(len(values), -1)
+        whole: Array = np.rint(table).clip(limits.min, limits.max).astype(np.int32)
+        return whole.reshape(len(values), -1)
 
 
 def _factor_for(full_scale: float) -> float:

@@ -21,7 +21,7 @@ class Assertions(Elaboratable):
         self._expected: list[tuple[Callable[[], bool], str]] = []
 
     @classmethod
-    def of(cls, m: Module) -> "Assertions":
+    def of(cls, m: Module) -> Assertions:
         """The assertions of `m`, which the first call adds to it."""
         if not hasattr(m.submodules, ASSERTIONS):
             m.submodules[ASSERTIONS] = cls()

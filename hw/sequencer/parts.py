@@ -3,7 +3,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 from amaranth import Module, Shape, Value, unsigned
 from amaranth.lib import data, wiring
@@ -14,7 +14,7 @@ from spikewright.hw.sequencer.schedule import CYCLES, Count, Schedule
 from spikewright.hw.sequencer.unit import Unit
 from spikewright.model.stages.activity import Memory
 
-Builders: TypeAlias = dict[str, Callable[[], wiring.Component] | str]
+type Builders = dict[str, Callable[[], wiring.Component] | str]
 
 
 def block_name(prefix: str, kind: str) -> str:

@@ -1,9 +1,8 @@
 """Which steps use a memory, a unit or a register in one cycle, so that a clash can be refused."""
 
 from dataclasses import dataclass
-from typing import TypeAlias
 
-Arms: TypeAlias = tuple[object, ...]  # a token for each `when` around a step, outermost first
+type Arms = tuple[object, ...]  # a token for each `when` around a step, outermost first
 
 
 @dataclass(frozen=True, eq=False)

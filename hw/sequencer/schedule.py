@@ -22,18 +22,18 @@ class Count:
 
     terms: Mapping[str, float] = field(default_factory=dict)
 
-    def __add__(self, other: "Count") -> "Count":
+    def __add__(self, other: Count) -> Count:
         names = {**self.terms, **other.terms}
         sums = {name: self.terms.get(name, 0) + other.terms.get(name, 0) for name in names}
         return Count({name: factor for name, factor in sums.items() if factor})
 
-    def __mul__(self, factor: float) -> "Count":
+    def __mul__(self, factor: float) -> Count:
         return Count({name: own * factor for name, own in self.terms.items() if factor})
 
-    def __sub__(self, other: "Count") -> "Count":
+    def __sub__(self, other: Count) -> Count:
         return self + other * -1
 
-    def expand(self, meanings: Mapping[str, "Count"]) -> "Count":
+    def expand(self, meanings: Mapping[str, Count]) -> Count:
         """The same count, with each name in `meanings` replaced by what it stands for."""
         parts = (
             (meanings[name].expand(meanings) if name in meanings else event(name)) * factor
@@ -41,7 +41,7 @@ class Count:
         )
         return sum(parts, NEVER)
 
-    def under(self, prefix: str) -> "Count":
+    def under(self, prefix: str) -> Count:
         """The same count of one stage's events, by their names in a whole network."""
         terms = {}
         for term, factor in self.terms.items():
@@ -101,7 +101,7 @@ class Schedule:
     owners: dict[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of_chain(cls, stages: dict[str, "Schedule"], *, learns: bool) -> "Schedule":
+    def of_chain(cls, stages: dict[str, Schedule], *, learns: bool) -> Schedule:
         """A core's schedule, from those of its stages by name."""
         *fixed, rule = stages
         counters = {CYCLES: sum((own.counters[CYCLES] for own in stages.values()), NEVER)}
@@ -133,13 +133,13 @@ class Schedule:
         counts = (*self.counters.values(), *self.values.values())
         return {term.rpartition(":")[2] for count in counts for term in count.terms}
 
-    def with_events_under(self, prefix: str) -> "Schedule":
+    def with_events_under(self, prefix: str) -> Schedule:
         """A stage's schedule, with its events named as in a whole network."""
         counters = {name: count.under(prefix) for name, count in self.counters.items()}
         values = {name: count.under(prefix) for name, count in self.values.items()}
         return replace(self, counters=counters, values=values)
 
-    def with_more_cycles(self, cycles: Count) -> "Schedule":
+    def with_more_cycles(self, cycles: Count) -> Schedule:
         """The same, but busy for these cycles too."""
         return replace(self, counters=self.counters | {CYCLES: self.counters[CYCLES] + cycles})
 
@@ -164,7 +164,7 @@ class Schedule:
         return Workload(self.lanes, traffic, operations, counts[CYCLES])
 
     @classmethod
-    def from_json(cls, keys: dict[str, Any]) -> "Schedule":
+    def from_json(cls, keys: dict[str, Any]) -> Schedule:
         """The inverse of `dataclasses.asdict`."""
         counts: dict[str, Any] = {
             table: {name: Count(**count) for name, count in keys[table].items()}

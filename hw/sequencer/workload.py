@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, field
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from spikewright.hw.sequencer.words import words_per_row
 from spikewright.model.stages.activity import Memory
 
-Access: TypeAlias = Literal["read", "write"]
+type Access = Literal["read", "write"]
 
 
 @dataclass

@@ -30,7 +30,7 @@ class Sdmlp(GradientLearner):
     ignores = SPIKING_KEYS
     rule: SdmlpRule
 
-    def build_network(self, generator: "torch.Generator") -> "SdmlpNetwork":
+    def build_network(self, generator: torch.Generator) -> SdmlpNetwork:
         """An untrained perceptron of the design's sizes."""
         from spikewright.model.gradient.sdmlp import SdmlpNetwork
 

@@ -42,7 +42,7 @@ class Neuron(NamedTuple):
     refractory: int
 
     @classmethod
-    def build(cls, settings: NeuronSettings, formats: Formats, where: str = "neuron") -> "Neuron":
+    def build(cls, settings: NeuronSettings, formats: Formats, where: str = "neuron") -> Neuron:
         """Quantise a design's neuron settings. `where` is their section, which errors name."""
         leakless = settings.kind == "if"
         return cls(

@@ -36,7 +36,7 @@ class Population(NamedTuple):
     spiked: Array
 
     @classmethod
-    def at_rest(cls, size: int, neuron: Neuron, formats: Formats) -> "Population":
+    def at_rest(cls, size: int, neuron: Neuron, formats: Formats) -> Population:
         """`size` neurons with no charge, all at the threshold of `neuron`."""
         values = value_type(formats)
         return cls(

@@ -28,7 +28,7 @@ class Tape(NamedTuple):
     written: Array
 
     @classmethod
-    def blank(cls, units: int, length: int = 0) -> "Tape":
+    def blank(cls, units: int, length: int = 0) -> Tape:
         """An empty tape with room for `length` rows of each unit. By default it records nothing."""
         return cls(np.zeros((units, length, _FIELDS), np.int64), np.zeros(units, np.int64))
 

@@ -24,7 +24,7 @@ class Trace(NamedTuple):
     high: int
 
     @classmethod
-    def build(cls, design: Design) -> "Trace":
+    def build(cls, design: Design) -> Trace:
         """The constants for `network.trace_tau`."""
         leak = Leak.from_time_constant(design.network.trace_tau)
         return cls(leak, design.formats.one, 2 * design.formats.high + 1)
@@ -88,7 +88,7 @@ class RisingThreshold(NamedTuple):
     fine_bits: int
 
     @classmethod
-    def build(cls, design: Design) -> "RisingThreshold":
+    def build(cls, design: Design) -> RisingThreshold:
         """From `neuron.threshold` to `network.threshold_max`, over `network.threshold_spikes`."""
         start = design.formats.constant(design.neuron.threshold, "neuron.threshold")
         span = (

@@ -63,7 +63,7 @@ def _digest(content: bytes) -> str | None:
     """The MD5 of a gzip file's decompressed bytes, or None if it cannot be decompressed."""
     try:
         return hashlib.md5(gzip.decompress(content), usedforsecurity=False).hexdigest()
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         return None
 
 

@@ -29,7 +29,7 @@ class Split:
     def __len__(self) -> int:
         return len(self.labels)
 
-    def take(self, rows: Array) -> "Split":
+    def take(self, rows: Array) -> Split:
         """The samples that `rows` selects, as indices or as a mask."""
         starts = None if self.starts is None else self.starts[rows]
         return Split(self.features[rows], self.labels[rows], starts)

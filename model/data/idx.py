@@ -39,7 +39,7 @@ def read_idx(path: Path) -> Array:
             content = stream.read(size + 1)
         if len(content) != size:
             raise EOFError
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         raise InputError(f"{path} is truncated or damaged. Download or copy it again.") from None
     return np.frombuffer(content, dtype).reshape(shape)
 

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -28,13 +28,12 @@ from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 SplitName = Literal["train", "test"]
-Part = TypeVar("Part")
 _IN_MEMORY = "The input"
 _TITLES = {"train": "training", "test": "test"}
 log = logging.getLogger(__name__)
 
 
-def _choose(parts: Mapping[str, Part], split: SplitName, path: Path) -> Part | None:
+def _choose[Part](parts: Mapping[str, Part], split: SplitName, path: Path) -> Part | None:
     """The part for `split`, or the other if that is all there is."""
     present = {name: part for name, part in parts.items() if part}
     if len(present) > 1:

@@ -36,7 +36,7 @@ def _translate_errors(path: Path) -> Iterator[None]:
         refuse_web_page(file.read(64), path)
     try:
         yield
-    except (zipfile.BadZipFile, zlib.error, EOFError, tokenize.TokenError, RuntimeError):
+    except zipfile.BadZipFile, zlib.error, EOFError, tokenize.TokenError, RuntimeError:
         raise InputError(f"{path} is truncated, or not from NumPy. Save it again.") from None
     except InputError:
         raise

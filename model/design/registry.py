@@ -110,7 +110,7 @@ def run_plugin(path: Path) -> None:
     before = dict(REGISTERED)
     try:
         runpy.run_path(str(path))
-    except (SpikewrightError, OSError):
+    except SpikewrightError, OSError:
         raise
     except Exception as error:
         raise InputError(f"{path} failed with {error!r}. Run it by itself to see where.") from None

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import ErrorDetails
@@ -51,9 +51,6 @@ class Settings(BaseModel):
         return checked
 
 
-Loaded = TypeVar("Loaded", bound=Settings)
-
-
 def _describe(error: ErrorDetails, keys: Any, subject: str) -> str:
     path = []
     for part in error["loc"]:  # pydantic appends the names of a union's members
@@ -77,7 +74,7 @@ def _describe(error: ErrorDetails, keys: Any, subject: str) -> str:
     return f"{where}: {error['msg'].removeprefix('Input ')}.{nearest}"
 
 
-def validate(kind: type[Loaded], keys: dict[str, Any], subject: str) -> Loaded:
+def validate[Loaded: Settings](kind: type[Loaded], keys: dict[str, Any], subject: str) -> Loaded:
     """`keys` as settings of this kind, or an `InputError` about `subject` and its first bad key."""
     try:
         return kind.model_validate(keys)

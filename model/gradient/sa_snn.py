@@ -30,7 +30,7 @@ class _AcceptedRates(torch.autograd.Function):
 
     @staticmethod
     def forward(
-        ctx: Any, inputs: Tensor, weight: Tensor, offsets: Tensor | None, net: "SASNN"
+        ctx: Any, inputs: Tensor, weight: Tensor, offsets: Tensor | None, net: SASNN
     ) -> Tensor:
         added = None if offsets is None else offsets.detach().numpy()
         rates, ctx.slopes = net.fire(inputs.detach().numpy(), added)
@@ -141,7 +141,7 @@ class SASNN(TwoLayerNetwork):
 
     def activate(self, inputs: Tensor, offsets: Tensor | None = None) -> Tensor:
         """Each neuron's accepted spikes per step, with a surrogate gradient."""
-        rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)  # type: ignore[no-untyped-call]
+        rates: Tensor = _AcceptedRates.apply(inputs, self.hidden_weight, offsets, self)
         return rates
 
     @torch.no_grad()

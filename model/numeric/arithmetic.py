@@ -5,15 +5,15 @@ as a count of that format's least significant bit: with 12 fraction bits, 1.5 is
 design keeps the same scale, but nothing is rounded.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from spikewright.model.numeric.jit import inline, with_float_version
 
-Array: TypeAlias = NDArray[Any]
-Value: TypeAlias = Any  # an int, or a float in a float32 design
+type Array = NDArray[Any]
+type Value = Any  # an int, or a float in a float32 design
 
 
 def _widen_float(value: Value) -> Value:
@@ -59,7 +59,7 @@ class Leak(NamedTuple):
     shift: int
 
     @classmethod
-    def from_time_constant(cls, tau: float) -> "Leak":
+    def from_time_constant(cls, tau: float) -> Leak:
         """1/tau to eight significant bits. A power of two becomes a plain shift."""
         if tau == float("inf"):
             return cls(0, 0)

@@ -2,14 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from spikewright.model.errors import InputError, suggest
 
-Codes: TypeAlias = NDArray[np.int64]
+type Codes = NDArray[np.int64]
 
 POSIT_BITS = range(4, 17)
 POSIT_ES = range(4)
@@ -155,7 +155,7 @@ class Float32:
         return "float32"
 
 
-Format: TypeAlias = Posit | Fixed | Float32
+type Format = Posit | Fixed | Float32
 
 
 def parse_format(name: Any) -> Format:

@@ -4,7 +4,7 @@ import hashlib
 import pickle
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -12,9 +12,6 @@ from numba.core import serialize
 from numba.extending import overload, register_jitable
 
 from spikewright.model.cache import cache_folder, digest_sources, read_entry, write_entry
-
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 
 SOURCE_DIGEST = digest_sources(Path(__file__).parents[1])
 
@@ -45,7 +42,7 @@ class _KernelFiles:
         return code if saved_key == key else None  # two types can have one name
 
 
-def kernel(function: Function) -> Function:
+def kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile a function that Python calls, and cache its machine code between runs."""
     config: Any = numba.config
     if config.DISABLE_JIT:
@@ -62,19 +59,21 @@ def kernel(function: Function) -> Function:
     return cast(Function, compiled)
 
 
-def routine(function: Function) -> Function:
+def routine[Function: Callable[..., Any]](function: Function) -> Function:
     """Let kernels call a function, which must allocate nothing. From Python, it runs as Python."""
     # Counting references to a layer's arrays on every call would cost more than the call's work.
     return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A small routine, inlined so that the loop around it pays no call and can vectorise."""
     options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
     return cast(Function, register_jitable(**options)(function))
 
 
-def with_float_version(real: Callable[..., Any]) -> Callable[[Function], Function]:
+def with_float_version[Function: Callable[..., Any]](
+    real: Callable[..., Any],
+) -> Callable[[Function], Function]:
     """Make an integer primitive call `real` instead when its first argument is a float.
 
     One kernel thus serves both the quantised designs and the `float32` reference.

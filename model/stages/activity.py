@@ -3,13 +3,13 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from spikewright.model.numeric.arithmetic import Array
 
-Phase: TypeAlias = Literal["train", "inference"]
+type Phase = Literal["train", "inference"]
 PHASES: tuple[Phase, ...] = ("train", "inference")
-Events: TypeAlias = dict[str, Any]  # counts by name, or tables that a rule's hardware tallies
+type Events = dict[str, Any]  # counts by name, or tables that a rule's hardware tallies
 
 
 def take_counts(names: Sequence[str], counts: Array) -> Events:
@@ -41,7 +41,7 @@ class Memory:
     highest: int | None = None  # where a core relies on a bound below that of the bits
     dependent: bool = False  # its values must agree with other state, so no test makes them up
 
-    def under(self, prefix: str) -> "Memory":
+    def under(self, prefix: str) -> Memory:
         """The same memory, with a prefix to its name."""
         return replace(self, name=prefix + self.name)
 

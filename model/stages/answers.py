@@ -24,7 +24,7 @@ class Answers(NamedTuple):
     unknown: Array
 
     @classmethod
-    def of(cls, outputs: Array, codes: Array, threshold: float) -> "Answers":
+    def of(cls, outputs: Array, codes: Array, threshold: float) -> Answers:
         """From confidences as a core gives them, which are whole 256ths."""
         return cls(outputs, codes / (1 << CONFIDENCE_BITS), codes < threshold_code(threshold))
 

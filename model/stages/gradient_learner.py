@@ -37,11 +37,11 @@ class GradientLearner(Learner):
         self.needs_task_boundaries |= self.rule.regulariser != "none"
 
     @abstractmethod
-    def build_network(self, generator: "torch.Generator") -> "TwoLayerNetwork":
+    def build_network(self, generator: torch.Generator) -> TwoLayerNetwork:
         """The untrained torch module, with initial weights drawn from `generator`."""
 
     @cached_property
-    def trainer(self) -> "Trainer":
+    def trainer(self) -> Trainer:
         """The trainer and its network, built on first use because torch is slow to import."""
         if importlib.util.find_spec("torch") is None:
             raise InputError(

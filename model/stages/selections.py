@@ -25,7 +25,7 @@ class Selections:
     gaps: Array
 
     @classmethod
-    def blank(cls, neurons: int) -> "Selections":
+    def blank(cls, neurons: int) -> Selections:
         """An empty tally for a layer of this many neurons."""
         return cls(np.zeros((min(neurons, WIDEST_GAP), neurons, 2), np.int64))
 

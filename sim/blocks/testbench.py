@@ -102,7 +102,7 @@ class Bench:
         self.dut.clk.value = 0
         self.cycle += 1
 
-    async def start_from_garbage(self, sinks: list["Sink"]) -> None:
+    async def start_from_garbage(self, sinks: list[Sink]) -> None:
         """Look for X with all inputs at zero, fill the block with garbage, and reset it."""
         payload = self.port("i__payload")
         valid = self.port("i__valid")
@@ -157,7 +157,7 @@ class Bench:
                 raise self.differ(f"(a hang) {waiting}", 0, 1)
             await self.tick()
 
-    def check_timing(self, sink: "Sink", taken: bool, elapsed: int) -> None:
+    def check_timing(self, sink: Sink, taken: bool, elapsed: int) -> None:
         """While nothing stalls, one item enters each cycle, and leaves after the stated latency."""
         if not taken:
             raise self.differ("i__ready", 0, 1)

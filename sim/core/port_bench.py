@@ -10,7 +10,7 @@ import random
 import warnings
 from collections.abc import Awaitable, Iterator
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cloudpickle
 import cocotb
@@ -33,7 +33,6 @@ from spikewright.model.numeric.arithmetic import Array
 from spikewright.sim.core.lockstep import Lockstep
 from spikewright.sim.core.plan import CorePlan
 
-Answer = TypeVar("Answer")
 _PERIOD_NS = 10
 _QUEUED = 4  # samples that are sent without waiting for results
 
@@ -80,7 +79,7 @@ class AxiLink(Link):
         """A longer wait for one handshake is a hang."""
         self._timeout = cycles
 
-    async def within_timeout(self, work: Awaitable[Answer], beats: int = 1) -> Answer:
+    async def within_timeout[Answer](self, work: Awaitable[Answer], beats: int = 1) -> Answer:
         """The result of `work`, which transfers this many beats, unless the core hangs."""
         try:
             return await with_timeout(work, (self._timeout + 20 * beats + 2000) * _PERIOD_NS, "ns")

@@ -72,7 +72,7 @@ def predict(
         print(as_csv(columns).replace("\r\n", "\n"), end="")
 
 
-def _print_classes(result: "LifeResult", output: Path) -> None:
+def _print_classes(result: LifeResult, output: Path) -> None:
     print(f"{output} has the classes {list_labels(result['labels'])}.", end=" ")
     print(f"Free outputs: {result['free_outputs']}.")
 
@@ -106,7 +106,7 @@ def forget(
     _print_classes(spikewright.forget(folder, label, output, on=on, overwrite=overwrite), output)
 
 
-def _print_scores(result: "EvaluateResult") -> None:
+def _print_scores(result: EvaluateResult) -> None:
     from spikewright.report.tables import Table
 
     accuracies = result["accuracy_by_class"]

@@ -45,7 +45,7 @@ MemoryPrices = Annotated[
 ]
 
 
-def open_flow(design: str | None, output: Path | None, overrides: list[str] | None) -> "Flow":
+def open_flow(design: str | None, output: Path | None, overrides: list[str] | None) -> Flow:
     """The flow of a command's `DESIGN`, `-o` and `--set`. The folder defaults to `runs/NAME`."""
     from spikewright.flow import Flow
     from spikewright.model.design.file import load_design

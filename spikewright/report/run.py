@@ -10,7 +10,7 @@ from spikewright.hw.hardware import CORE
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.runs.owned_files import digest_content, digest_file
-from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder, Stamped
+from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder
 from spikewright.runs.schema import (
     AsicResult,
     EnergyResult,
@@ -87,7 +87,7 @@ class Run:
         is_trained_state = run.holds_trained_state(train)
         outdated = []
 
-        def current(
+        def current[Stamped: Stamp](
             step: str,
             filed: Stamped | None,
             keep: Callable[[Stamped, RunFolder, Design], Stamped | None],

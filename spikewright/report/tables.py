@@ -6,7 +6,6 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TypeAlias
 
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "%&_#$"}
@@ -23,7 +22,7 @@ class Spread:
     deviation: float | None = None
 
     @classmethod
-    def of(cls, values: Sequence[float]) -> "Spread":
+    def of(cls, values: Sequence[float]) -> Spread:
         """The spread of one or more values, such as a figure's over several seeds."""
         return cls(statistics.fmean(values), statistics.stdev(values) if len(values) > 1 else None)
 
@@ -31,7 +30,7 @@ class Spread:
         return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}")
 
 
-Cell: TypeAlias = str | int | float | Spread | None
+type Cell = str | int | float | Spread | None
 
 
 def _as_text(cell: Cell) -> str:
@@ -76,7 +75,9 @@ class Table:
     def as_text(self) -> str:
         """The title, aligned columns and note, for a terminal."""
         widths = [max(map(len, column)) for column in zip(*self.texts(), strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in self.texts()]
+        lines = [
+            "  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in self.texts()
+        ]
         return "\n".join([self.title, *lines, self.note]).rstrip()
 
     def as_csv(self) -> str:

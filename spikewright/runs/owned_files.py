@@ -78,7 +78,7 @@ class OwnedFolder:
             return self.inherit()
         try:
             return dict(json.loads(path.read_bytes())["sha256"])
-        except (ValueError, KeyError, TypeError):
+        except ValueError, KeyError, TypeError:
             raise InputError(f"{path} is not Spikewright's list of files. Move it away.") from None
 
     def status(self, name: str, written: Mapping[str, str | None] | None = None) -> Status:

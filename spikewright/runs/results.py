@@ -3,7 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Literal, TypeVar, Unpack, cast, overload
+from typing import Literal, Unpack, cast, overload
 
 from spikewright.model.design.file import design_to_toml, load_design
 from spikewright.model.design.keys import Design
@@ -36,7 +36,6 @@ LIFE = "life.json"
 EVALUATION = "evaluate.json"
 FIRMWARE = "firmware"
 _RESOLVED = "# Resolved by Spikewright: every key that this run uses.\n"
-Stamped = TypeVar("Stamped", bound=Stamp)
 
 
 def stamp(step: str, design: Design, **made_from: Unpack[MadeFrom]) -> Stamp:
@@ -77,7 +76,7 @@ class RunFolder(OwnedFolder):
         firmware = [name for name in self.written() if name.startswith(f"{FIRMWARE}/")]
         return [PREDICTIONS, "energy.json", LIFE, EVALUATION, REPORT, format_1.SAMPLES, *firmware]
 
-    def write(
+    def write[Stamped: Stamp](
         self,
         step: str,
         stamped: Stamped,
@@ -111,7 +110,7 @@ class RunFolder(OwnedFolder):
             version = result["format_version"]
             if version == 1:
                 result = format_1.upgrade(step, result, self._filed_design())
-        except (ValueError, KeyError, TypeError, RecursionError):
+        except ValueError, KeyError, TypeError, RecursionError:
             raise damaged from None
         if version not in (1, FORMAT_VERSION):
             raise InputError(

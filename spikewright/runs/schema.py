@@ -3,12 +3,12 @@
 docs/runs.md describes them for users. This module imports nothing heavy.
 """
 
-from typing import TYPE_CHECKING, Any, NotRequired, TypeAlias, TypedDict
+from typing import TYPE_CHECKING, Any, NotRequired, TypedDict
 
 if TYPE_CHECKING:
     from spikewright.model.stages.activity import Events, Phase
 
-Activity: TypeAlias = "dict[Phase, Events]"  # mean events a sample
+type Activity = dict[Phase, Events]  # mean events a sample
 
 
 class MadeFrom(TypedDict, total=False):
@@ -128,7 +128,7 @@ class TrainResult(Stamp, CodebookRecord):
     state_bytes: int
     warnings: list[str]
     activity: Activity
-    activity_by_task: "list[Events]"
+    activity_by_task: list[Events]
     scores: NotRequired[Scores]  # absent in runs of earlier versions
     held_out: NotRequired[bool]  # the data had no test set, so one was split off
 
@@ -166,7 +166,7 @@ class CostRecord(TypedDict):
     """One term of a sample's energy: `count` times `pj_each`."""
 
     name: str
-    phase: "Phase"
+    phase: Phase
     kind: str
     part: str
     count: float
@@ -254,7 +254,7 @@ class OpenStaRecord(TypedDict):
 class GateCheck(TypedDict):
     """The second opinions of `energy --check`."""
 
-    phases: "dict[Phase, PhaseComparison]"
+    phases: dict[Phase, PhaseComparison]
     yosys_area_um2: float
     opensta: OpenStaRecord | None
 
@@ -317,7 +317,7 @@ class LayoutPartRecord(TypedDict):
     """A block, a memory, `control` or `clock` after layout. The clock's area is in the others'."""
 
     area_um2: float
-    pj_per_sample: "dict[Phase, float]"
+    pj_per_sample: dict[Phase, float]
 
 
 class LayoutPhaseRecord(TypedDict):
@@ -348,7 +348,7 @@ class LayoutFigures(TypedDict, total=False):
     wire_um: float
     checks: dict[str, int]  # the violations of each kind
     parts: dict[str, LayoutPartRecord]
-    phases: "dict[Phase, LayoutPhaseRecord]"
+    phases: dict[Phase, LayoutPhaseRecord]
     dynamic_mw: PowerRecord
     idle_pj_per_cycle: float
 

@@ -78,7 +78,7 @@ def _mean_cells(gates: GateLevel) -> tuple[dict[str, dict[str, float]], float]:
             "leakage_nw": sum(each.cell.leakage_nw for each in mapped) / counted[kind],
             "area_um2": sum(each.cell.area_um2 for each in mapped) / counted[kind],
         }
-    return cells, 2 * float(prices[netlist.clocks].sum()) / counted[FLIP_FLOP]
+    return cells, 2 * float(prices[list(netlist.clocks)].sum()) / counted[FLIP_FLOP]
 
 
 def _rates(

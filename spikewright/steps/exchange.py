@@ -63,7 +63,7 @@ def import_nir(file: str | Path, overrides: Iterable[str] | Mapping[str, Any] = 
             for key in notes
             if key.split(".")[-1] in ("steps", "reset", "reset_timing")
         }
-    except (json.JSONDecodeError, TypeError, AttributeError):
+    except json.JSONDecodeError, TypeError, AttributeError:
         raise InputError(
             f"{path} has damaged metadata under '{_NOTES}'. Export it again."
         ) from None

@@ -162,7 +162,7 @@ def is_priced_as_designed(energy: EnergyResult, design: Design) -> bool:
         return True
     try:
         prices = digest_prices(design.energy.technology, design.energy.memory)
-    except (InputError, OSError):  # the run has moved, and the result still names its prices
+    except InputError, OSError:  # the run has moved, and the result still names its prices
         return True
     return made_from["technology"] == prices
 

@@ -51,7 +51,7 @@ def find_stimulus(
         return Stimulus(**read_arrays(stored)[0]), []
     try:
         scenario = build_scenario(design)
-    except (InputError, OSError):
+    except InputError, OSError:
         cause = "cannot be read"
     else:
         if is_of_data(trained, scenario):

@@ -52,7 +52,7 @@ class _Saver:
         """A file of another run, or a damaged one, only costs the time that it would have saved."""
         try:
             saved = read_checkpoint(self._path)
-        except (InputError, FileNotFoundError):
+        except InputError, FileNotFoundError:
             return None
         if saved.notes.get("run") != self._run:
             return None

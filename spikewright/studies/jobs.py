@@ -21,7 +21,7 @@ from spikewright.progress import show_progress
 from spikewright.runs.owned_files import digest_content, digest_file
 from spikewright.runs.provenance import digest_network
 from spikewright.runs.schema import Activity
-from spikewright.studies.workers import Done, Outcome, Workers
+from spikewright.studies.workers import Outcome, Workers
 
 
 class JobResult(TypedDict):
@@ -93,7 +93,9 @@ class JobCache:
         ]
         return self._folder / f"{design.rule.kind}-{digest_content(json.dumps(key))[:20]}.json"
 
-    def map(self, title: str, work: Callable[[Any], Done], jobs: list[Any]) -> list[Outcome[Done]]:
+    def map[Done](
+        self, title: str, work: Callable[[Any], Done], jobs: list[Any]
+    ) -> list[Outcome[Done]]:
         """The outcome of `work` for each job, in order, with none kept."""
         outcomes: list[Outcome[Done]] = [(None, None)] * len(jobs)
         if jobs:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import BrokenExecutor, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
 from queue import SimpleQueue
-from typing import Any, Protocol, TypeAlias, TypeVar
+from typing import Any, Protocol
 
 import cloudpickle
 import loky
@@ -19,20 +19,21 @@ from spikewright.model.errors import InputError, SpikewrightError, ToolError
 
 _ATTEMPTS = 2
 _KILLED = ToolError("Its worker was killed, perhaps for memory.")
-Done = TypeVar("Done")
-Outcome: TypeAlias = tuple[Done | None, SpikewrightError | None]  # a job's result, or why it failed
+type Outcome[Done] = tuple[Done | None, SpikewrightError | None]  # a job's result, or why it failed
 
 
 class Workers(Protocol):
     """Processes that run jobs, on this machine or on a cluster. `open_workers` gives them."""
 
-    def run(
+    def run[Done](
         self, work: Callable[[Any], Done], jobs: list[Any]
     ) -> Iterator[tuple[int, Outcome[Done]]]:
         """Each job's place and outcome, as they finish."""
 
 
-def _attempt(work: Callable[[Any], Done], job: bytes, registered: dict[str, Any]) -> Outcome[Done]:
+def _attempt[Done](
+    work: Callable[[Any], Done], job: bytes, registered: dict[str, Any]
+) -> Outcome[Done]:
     registry.REGISTERED.update(registered)  # before the job, whose design may name one
     try:
         with threadpool_limits(1):
@@ -94,7 +95,7 @@ class _Local:
         finally:
             self._idle.put(pool)
 
-    def run(
+    def run[Done](
         self, work: Callable[[Any], Done], jobs: list[Any]
     ) -> Iterator[tuple[int, Outcome[Done]]]:
         threads = ThreadPoolExecutor(self._size)
@@ -126,7 +127,7 @@ class _Cluster:
             ) from None
         self._dask = distributed
 
-    def run(
+    def run[Done](
         self, work: Callable[[Any], Done], jobs: list[Any]
     ) -> Iterator[tuple[int, Outcome[Done]]]:
         places = {

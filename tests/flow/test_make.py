@@ -19,7 +19,7 @@ def make(tmp_path, monkeypatch):
     """Gives the arguments of each call of the command."""
     for name in ("MAKEFLAGS", "MAKELEVEL", "DESIGN", "DATA", "OUT", "SET", "OVERWRITE"):
         monkeypatch.delenv(name, raising=False)  # as `make test` leaves them
-    for name in ("Makefile", "pyproject.toml", "constraints.txt"):
+    for name in ("Makefile", "pyproject.toml", "constraints.txt", ".python-version"):
         shutil.copy(ROOT / name, tmp_path)
     shutil.copytree(ROOT / "scripts", tmp_path / "scripts")
     (tmp_path / "scripts/needed_extra.py").write_text("print('nir')")  # so that make calls itself

@@ -4,7 +4,7 @@ import json
 import shutil
 import types
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints, is_typeddict
+from typing import Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints, is_typeddict
 
 import pytest
 
@@ -17,11 +17,19 @@ TESTS = Path(__file__).parents[1]
 STORED = TESTS / "flow/stored/1-selective"
 
 
+@pytest.fixture(autouse=True)
+def names_that_only_mypy_imports(monkeypatch):
+    for name in ("Events", "Phase"):
+        monkeypatch.setattr(schema, name, getattr(activity, name), raising=False)
+
+
 def check(value, declared, place="result"):
+    if isinstance(declared, TypeAliasType):
+        declared = declared.__value__
     origin = get_origin(declared)
     arguments = get_args(declared)
     if is_typeddict(declared):
-        fields = get_type_hints(declared, localns=vars(activity))
+        fields = get_type_hints(declared)
         assert declared.__required_keys__ <= value.keys() <= fields.keys(), place
         for key, each in value.items():
             check(each, fields[key], f"{place}.{key}")

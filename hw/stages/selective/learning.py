@@ -64,7 +64,7 @@ class Learning:
                 item.write(loads, item["index"], load[1:])
 
     def _choose_recruit(self) -> None:
-        """Leaves the recruit's class in `order.donor`, and that class's neurons in `low` to `high`."""
+        """Leaves the recruit's class in `order.donor`, and its neurons in `low` to `high`."""
         p = self.p
         search = self.search
         loads = self.rams["loads"]

@@ -1,7 +1,5 @@
 """Turning a table's label column into classes, and refusing cells that name no class."""
 
-from __future__ import annotations
-
 import unicodedata
 from collections import Counter
 from collections.abc import Collection
@@ -123,7 +121,7 @@ def read_labels(
         return [_whole_numbers(n, *file) for n, file in zip(numbers, files, strict=True)], []
     counts: Counter[str] = Counter()
     for position, (spellings, codes) in enumerate(read):
-        for spelling, count in zip(spellings, np.bincount(codes), strict=True):
+        for spelling, count in zip(spellings, np.bincount(codes).tolist(), strict=True):
             counts[spelling] += count if position < training else 0
     classes: dict[str, str] = {}
     notes: list[str] = []

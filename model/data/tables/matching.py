@@ -1,7 +1,5 @@
 """Finding the training table's columns in another table: a test file, or samples to classify."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 

@@ -1,7 +1,5 @@
 """Reader of tables with one sample a row: CSV and its kin, and ARFF."""
 
-from __future__ import annotations
-
 import filecmp
 import re
 from collections.abc import Sequence

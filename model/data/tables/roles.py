@@ -1,7 +1,5 @@
 """Giving each column of a table its role: the label, a feature, or left out."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass

@@ -34,7 +34,7 @@ def open_text(path: Path) -> Iterator[TextIO]:
             yield file
     except UnicodeDecodeError:
         raise InputError(f"{path} is not text in UTF-8. Save it as 'CSV UTF-8'.") from None
-    except (EOFError, gzip.BadGzipFile, zlib.error):
+    except EOFError, gzip.BadGzipFile, zlib.error:
         raise InputError(f"{path} is truncated, or not gzipped. Copy it again.") from None
 
 

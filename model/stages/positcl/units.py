@@ -50,7 +50,7 @@ class Plasticity(NamedTuple):
     stochastic: bool
 
     @classmethod
-    def build(cls, rule: PositCLRule, formats: Formats) -> "Plasticity":
+    def build(cls, rule: PositCLRule, formats: Formats) -> Plasticity:
         """Quantise the design's keys to its `formats`."""
         meta_fraction = meta_bits(formats) - (rule.meta_max.bit_length() - 1)
         return cls(

@@ -71,7 +71,7 @@ class SaSnn(GradientLearner):
         self.rising = RisingThreshold.build(design)
         self._events = np.zeros(len(inference.EVENTS), np.int64)
 
-    def build_network(self, generator: "torch.Generator") -> "SASNN":
+    def build_network(self, generator: torch.Generator) -> SASNN:
         from spikewright.model.gradient.sa_snn import SASNN
 
         network = self.design.network

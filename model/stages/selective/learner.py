@@ -161,7 +161,7 @@ class Selective(ArrayLearner):
         )
         self.has_confidence = self.rule.confidence
         # The kernels take every array. Only those of the parts in use are state.
-        self._every_array = (
+        self._every_array: dict[str, Array] = (
             {name: np.zeros(size, np.int32) for name in Neurons._fields}
             | {name: np.zeros(shape.outputs, np.int32) for name in Records._fields}
             | {

@@ -153,7 +153,7 @@ def _choose_recruit(work: Workspace, used: int, label: int, winner: int, is_nove
 
 @routine
 def _recruit(work: Workspace, recruit: int, label: int, winner: int, distance: int) -> int:
-    """Give the neuron `recruit` to the class `label`, with no weights yet. Returns its new place."""
+    """Give the neuron `recruit` to the class `label`, with no weights yet. Returns its place."""
     layer = work.layer
     neurons = layer.neurons
     retires = recruit < class_start(neurons, len(neurons.class_sizes))

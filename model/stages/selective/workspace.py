@@ -43,7 +43,7 @@ class Workspace(NamedTuple):
     stale: Array
 
     @classmethod
-    def of(cls, layer: SelectiveLayer) -> "Workspace":
+    def of(cls, layer: SelectiveLayer) -> Workspace:
         """Arrays of the right sizes for `layer`."""
         size, inputs = layer.decoded.shape
         return cls(
@@ -60,7 +60,7 @@ class Workspace(NamedTuple):
 
 @routine
 def list_neurons(work: Workspace, first: int, stop: int, skipped: int) -> int:
-    """Put the neurons from `first` up to `stop`, except `skipped`, in `work.members`; count them."""
+    """Put the neurons from `first` to `stop`, except `skipped`, in `work.members`; count them."""
     count = 0
     for n in range(first, stop):
         work.members[count] = n

@@ -65,7 +65,7 @@ class NirNetwork:
         """The numbers of inputs, hidden neurons and outputs."""
         return (*self.layers[0].weights.shape, len(self.layers[1].biases))
 
-    def with_inputs(self, low: float, high: float) -> "NirNetwork":
+    def with_inputs(self, low: float, high: float) -> NirNetwork:
         """The same network on inputs from 0 to 1, where it took them from `low` to `high`."""
         first, second = self.layers
         biases = first.biases + low * first.weights.sum(axis=0)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Hashable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from typing import Any, Literal, cast
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -27,8 +27,7 @@ from spikewright.steps.price import estimate_by_cells, summarise_activity
 from spikewright.studies import jobs
 from spikewright.studies.workers import open_workers
 
-Effort: TypeAlias = Literal["quick", "short", "full"]
-Key = TypeVar("Key", bound=Hashable)
+type Effort = Literal["quick", "short", "full"]
 _SELECTIVITY_SAMPLES = 2000
 
 
@@ -156,7 +155,9 @@ def _run_job(job: PaperJob, scenario: Scenario) -> PaperRun:
     }
 
 
-def run_jobs(groups: dict[Key, list[PaperJob]], folder: Path) -> dict[Key, list[PaperRun]]:
+def run_jobs[Key: Hashable](
+    groups: dict[Key, list[PaperJob]], folder: Path
+) -> dict[Key, list[PaperRun]]:
     """Each group's results, in order. Those that `folder` holds already are not run again."""
     with open_workers() as workers:
         outcomes = jobs.JobCache(folder, workers).run(
