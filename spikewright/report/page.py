@@ -7,13 +7,37 @@ from pathlib import Path
 from spikewright.energy.estimate import KINDS
 from spikewright.model.design.file import design_to_toml, flatten_keys
 from spikewright.model.errors import InputError
-from spikewright.report import plots
+from spikewright.report import plots, score_plots
 from spikewright.report.html import render
-from spikewright.report.run import Run
+from spikewright.report.run import Run, read_later_life
 from spikewright.runs.owned_files import write_output
 from spikewright.runs.results import REPORT, RunFolder
 
 RUNS_LIMIT = 24
+
+
+def _render_run(folder: str | Path) -> str:
+    owned = RunFolder(folder)
+    design, trained = owned.read_origin()
+    life, evaluation, notes = read_later_life(owned)
+    later = {"life": life, "evaluation": evaluation, "score_plots": score_plots}
+    if not trained:
+        return render("checkpoint.html", design=design, outdated=notes, **later)
+    run = Run.read(folder)
+    run.outdated[:0] = notes
+    for note in run.outdated:
+        logging.getLogger(__name__).warning("%s", note)
+    return render(
+        "run.html",
+        **vars(run),
+        by_kind=run.by_kind,
+        saturations=run.saturations,
+        hashes=run.hashes,
+        kinds=KINDS,
+        design_text=design_to_toml(run.design),
+        plots=plots,
+        **later,
+    )
 
 
 def write_report(
@@ -24,19 +48,7 @@ def write_report(
     A result that does not hold for what is in the folder now is left out, and the page says so.
     `overwrite` allows a file that is not ours to be in the way.
     """
-    run = Run.read(folder)
-    for note in run.outdated:
-        logging.getLogger(__name__).warning("%s", note)
-    page = render(
-        "run.html",
-        **vars(run),
-        by_kind=run.by_kind,
-        saturations=run.saturations,
-        hashes=run.hashes,
-        kinds=KINDS,
-        design_text=design_to_toml(run.design),
-        plots=plots,
-    )
+    page = _render_run(folder)
     usual = Path(folder) / REPORT
     if output and Path(output).resolve() != usual.resolve():
         write_output(Path(output), page, overwrite=overwrite)

@@ -9,13 +9,16 @@ from typing import Self, cast
 from spikewright.hw.hardware import CORE
 from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
+from spikewright.model.stages.checkpoint import digest_state, read_arrays
 from spikewright.runs.owned_files import digest_content, digest_file
 from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder
 from spikewright.runs.schema import (
     AsicResult,
     EnergyResult,
+    EvaluateResult,
     FormalResult,
     FpgaResult,
+    LifeResult,
     SimResult,
     Stamp,
     TrainResult,
@@ -61,6 +64,20 @@ def _current_fpga(fpga: FpgaResult, run: RunFolder, design: Design) -> FpgaResul
 
 def _current_asic(asic: AsicResult, run: RunFolder, design: Design) -> AsicResult | None:
     return asic if asic["clock_mhz"] == design.energy.clock_mhz else None
+
+
+def read_later_life(run: RunFolder) -> tuple[LifeResult | None, EvaluateResult | None, list[str]]:
+    """The folder's `life.json` and `evaluate.json`, and a note for each of another checkpoint."""
+    life = run.read_any("life")
+    evaluation = run.read_any("evaluate")
+    digest = digest_state(read_arrays(run.path / CHECKPOINT)[0])
+    stale = [
+        step
+        for step, result in (("life", life), ("evaluate", evaluation))
+        if result and result["made_from"].get("checkpoint") != digest
+    ]
+    notes = [f"{step}.json is left out, since it is of another checkpoint." for step in stale]
+    return None if "life" in stale else life, None if "evaluate" in stale else evaluation, notes
 
 
 @dataclass(frozen=True)

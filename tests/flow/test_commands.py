@@ -42,7 +42,7 @@ def test_the_whole_flow_on_real_digits(command, tmp_path):
     assert sim["samples"] >= 16 and sim["cycles"] > 1_000_000  # so that it consolidates
     assert 1e6 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
     page = (folder / "report.html").read_text()
-    assert "bit-exact" in page and page.count("<img") == 3
+    assert "bit-exact" in page and page.count("<img") == 4
     assert not re.search(r'(src|href)="(?!data:)', page)
 
     command("energy", folder, "--technology", "ihp-130nm")

@@ -21,6 +21,7 @@ from spikewright import (
     load_checkpoint,
     load_design,
     predict,
+    write_report,
 )
 from spikewright.steps.scores import area_under_roc
 
@@ -282,3 +283,36 @@ def test_the_area_under_the_roc_is_the_share_of_pairs_in_order():
     known, unseen = np.random.default_rng(0).integers(0, 6, (2, 50)) + np.array([[1], [0]])
     pairs = known[:, None] - unseen
     assert area_under_roc(known, unseen) == pytest.approx(np.mean((pairs > 0) + (pairs == 0) / 2))
+
+
+def test_the_report_shows_only_the_scores_of_its_checkpoint(run, tmp_path):
+    page = write_report(run).read_text()
+    assert "held out automatically" in page and "Confusion matrix" in page
+    assert "a copy of the network forgot worn" in page
+
+    hostile = "<script>$x$"
+    later = readings(list(CENTRES), 5).replace("jammed", hostile)
+    for number, source in enumerate([run, run / CHECKPOINT]):
+        new = tmp_path / str(number)
+        learn(source, later, new)
+        page = write_report(new).read_text()
+        assert "Learned 20 samples" in page and "Confusion matrix" not in page
+        evaluate(new, later, new / "evaluate.json")
+        page = write_report(new).read_text()
+        assert "Confusion matrix" in page and "&lt;script&gt;" in page and "<script" not in page
+    shutil.copy(run / CHECKPOINT, new)
+    page = write_report(new).read_text()
+    assert "evaluate.json is left out" in page and "Confusion matrix" not in page
+
+
+@pytest.mark.parametrize(("classes", "has_matrix"), [(30, True), (300, False)])
+def test_many_classes_are_scored_and_reported(tmp_path, classes, has_matrix):
+    generator = np.random.default_rng(0)
+    labels = np.tile(np.arange(classes), 3)
+    features = generator.random((classes, 16))[labels] + generator.random((3 * classes, 16))
+    keys = [f"network.hidden={classes}", "data.scenario=joint", "front_end.kind=none"]
+    flow = Flow(load_design("selective", keys), tmp_path, {"x": features, "y": labels})
+    scores = flow.train()["scores"]
+    assert (scores["confusion_matrix"] is not None) == has_matrix
+    page = flow.report().read_text()
+    assert "Commonest mistakes" in page and ("Confusion matrix" in page) == has_matrix
