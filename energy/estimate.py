@@ -11,9 +11,12 @@ from spikewright.energy.prices import PartPrice
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.hw.sequencer.words import depth_of, width_of
 from spikewright.hw.sequencer.workload import Workload
+from spikewright.hw.shell.core import REST_CYCLES
 from spikewright.model.stages.activity import PHASES, Events, Memory, Phase
 
 KINDS = ("memory", "logic", "clock", "leakage")
+_IN_EVERY_CYCLE = (f"{CONTROL} clock", "memories clock")
+_SOUND_BYTES = 2
 _SYNAPTIC = ("accumulator", "weighted_sum")
 
 
@@ -153,6 +156,33 @@ class Estimate:
             totals[item.kind] = totals.get(item.kind, 0) + item.count * item.pj_each
         return totals
 
+    def _wakings(self) -> int:
+        """How often the clock starts in a sample. A microphone gives its values one at a time."""
+        network = self.hardware.network
+        return network.shape.inputs // _SOUND_BYTES if network.design.data.rate else 1
+
+    def average_power_mw(self, work: Workload) -> dict[str, float] | None:
+        """By cause, the power of a device that does `work` at the design's rate, and else rests.
+
+        It is None if the core cannot keep up.
+        """
+        rate = self.hardware.network.design.energy.samples_per_second
+        spare_cycles = 1e6 * self.clock_mhz - rate * work.cycles
+        if spare_cycles < 0:
+            return None
+        items = [item for item in self.items("inference", work) if item.kind != "leakage"]
+        running_pj = sum(item.pj_each for item in items if item.name in _IN_EVERY_CYCLE)
+        control = self.parts.get(CONTROL)
+        idle_pj = running_pj if control is None or control.idle_pj is None else control.idle_pj
+        winding_down = min(rate * self._wakings() * REST_CYCLES, spare_cycles)
+        pj = {
+            "samples": rate * sum(item.count * item.pj_each for item in items),
+            "waking": winding_down * running_pj,
+            "idle_clock": (spare_cycles - winding_down) * idle_pj,
+            "leakage": 1000 * sum(self._totals("leakage_nw").values()),
+        }
+        return {cause: each / 1e9 for cause, each in pj.items() if each}
+
     def inventory(self, cells: dict[str, CellCounts]) -> dict[str, Any]:
         """The `blocks` and `memories` of `energy.json`, given the `cells` of each part."""
         copies = self.hardware.copies()
@@ -208,11 +238,23 @@ class Estimate:
             summary |= {
                 f"{phase}_{name}": value for name, value in zip(names, figures, strict=True)
             }
+        rate = self.hardware.network.design.energy.samples_per_second
+        work = self.hardware.workload("inference", activity["inference"])
+        by_cause = self.average_power_mw(work) if work else None
+        notes = list(self._notes)
+        if work and by_cause is None:
+            notes.append(
+                f"At {self.clock_mhz:g} MHz the core is busy for over a second with {rate:g} "
+                "samples, so there is no average power. Lower energy.samples_per_second."
+            )
         return summary | {
+            "samples_per_second": rate,
+            "average_power_mw": None if by_cause is None else sum(by_cause.values()),
+            "average_power_mw_by_cause": by_cause or {},
             "area_um2": self._totals("area_um2"),
             "leakage_nw": self._totals("leakage_nw"),
             "has_rtl": self.hardware.has_rtl,
-            "warnings": self._notes
+            "warnings": notes
             + [
                 f"The memory '{memory.name}': {price.outside}."
                 for memory, price in self.memories.items()

@@ -327,10 +327,13 @@ class Energy(Settings):
     """The prices and the clock of the estimate."""
 
     technology: str = Field(
-        "positcl-65nm", description="A shipped name, a technology file, or Liberty files."
+        "ihp-130nm", description="A shipped name, a technology file, or Liberty files."
     )
     memory: str = Field("", description="Another technology, to price the memories alone.")
     clock_mhz: float = Field(50.0, ge=0.001, le=10_000, description="Sets latency and leakage.")
+    samples_per_second: float = Field(
+        1.0, ge=0, le=1e9, description="Samples that an always-on device classifies, for its power."
+    )
 
 
 class Design(Settings):

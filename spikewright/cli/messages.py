@@ -93,6 +93,14 @@ def energy(result: EnergyResult) -> None:
     caveat = "" if result["has_rtl"] else ", with no RTL"
     caveat += ", after layout" * ("layout" in result["made_from"])
     print(f"Estimated energy a sample under {result['technology']}{caveat}: {phases}")
+    if power_mw := result.get("average_power_mw"):
+        causes = result["average_power_mw_by_cause"].items()
+        shares = ", ".join(f"{n.replace('_', ' ')} {mw / power_mw:.0%}" for n, mw in causes)
+        print(
+            f"Average power under {result['technology']}, classifying "
+            f"{result['samples_per_second']:g} a second: {with_prefix(power_mw / 1000, 'W')} "
+            f"({shares})"
+        )
     if netlist := result.get("netlist"):
         print(
             f"Logic: area {result['area_um2']['logic'] / 1e6:.4g} mm², leakage "

@@ -174,7 +174,15 @@ class CostRecord(TypedDict):
     source: str
 
 
-class EnergySummary(TypedDict):
+class AveragePower(TypedDict, total=False):
+    """The power of an always-on device. Format version 1 had none."""
+
+    samples_per_second: float
+    average_power_mw: float | None  # None if the core cannot keep up
+    average_power_mw_by_cause: dict[str, float]
+
+
+class EnergySummary(AveragePower):
     """What `Estimate.summarise` gives. A phase that does not run on the chip has None."""
 
     clock_mhz: float

@@ -86,6 +86,23 @@ def test_a_clock_beyond_the_critical_path_is_lowered():
     assert summarise(CACTI, "energy.clock_mhz=9000")[1]["clock_mhz"] == 9000  # it has no delays
 
 
+def test_average_power_runs_from_leakage_and_a_closed_gate_up_to_a_busy_core():
+    def at(rate):
+        return summarise(IHP, f"energy.samples_per_second={rate}")[1]
+
+    resting = at(0)
+    gate_mw = IHP.logic.logic.layout.idle_pj * 50 / 1000
+    leakage_mw = sum(resting["leakage_nw"].values()) / 1e6
+    assert resting["average_power_mw_by_cause"] == pytest.approx(
+        {"idle_clock": gate_mw, "leakage": leakage_mw}
+    )
+    most = 1e6 / resting["inference_latency_us"]
+    busy = at(0.99999 * most)
+    assert busy["average_power_mw"] == pytest.approx(busy["inference_power_mw"], rel=1e-3)
+    beyond = at(1.01 * most)
+    assert beyond["average_power_mw"] is None and "no average power" in beyond["warnings"][0]
+
+
 def test_weight_reads_are_spikes_times_neurons():
     outcome, summary = summarise(PAPER)
     (reads,) = (

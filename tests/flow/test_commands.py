@@ -62,6 +62,9 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
     command("report", "runs/selective", "runs/positcl")
     page = (tmp_path / "comparison.html").read_text()
     assert "<td>rule.kind</td><td>selective</td><td>positcl</td>" in page and "bit-exact" in page
+    assert energy["technology"] == "ihp-130nm" and energy["warnings"] == []
+    command("energy", "runs/selective", "--technology", "positcl-65nm")
+    energy = read(tmp_path / "runs/selective/energy.json")
     assert (
         30 * energy["train_pj_per_sample"]
         < read(tmp_path / "runs/positcl/energy.json")["train_pj_per_sample"]
