@@ -42,7 +42,7 @@ def _plan_jobs(effort: Effort, seeds: int) -> Groups:
         if effort == "quick":
             keys = [key.replace("source=mnist", "source=mnist-5k") for key in keys]
             keys = ["data.train_per_task=500", "data.test_per_task=100", *keys]
-        preset = load_design("selective")
+        preset = load_design("selective", {"energy.technology": "positcl-65nm"})
         designs = [revise_design(preset, [*keys, f"seed={seed}"]) for seed in range(seeds)]
         return [PaperJob(design, bit_error_rates=rates) for design in designs]
 
