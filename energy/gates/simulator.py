@@ -151,9 +151,13 @@ class GateLink(Link):
     def send(self, packet: bytes) -> int:
         """Stream one packet in, count the toggles until its result comes out, and return that."""
         before = self._count_toggles()
-        data = np.frombuffer(packet, np.uint8)
-        last = np.arange(len(data)) == len(data) - 1
-        self._transfer(["s_axis_tready"], s_axis_tvalid=1, s_axis_tdata=data, s_axis_tlast=last)
+        width = len(self._netlist.ports["s_axis_tdata"]) // 8
+        data = np.frombuffer(packet + bytes(-len(packet) % width), f"<u{width}")
+        left = len(packet) - width * np.arange(len(data))
+        beats = {"s_axis_tdata": data, "s_axis_tlast": left <= width}
+        if width > 1:
+            beats["s_axis_tkeep"] = (1 << left.clip(max=width)) - 1
+        self._transfer(["s_axis_tready"], s_axis_tvalid=1, **beats)
         (result,) = self._transfer(["m_axis_tvalid"], "m_axis_tdata", s_axis_tvalid=0)
         self._toggles = self._toggles.plus(self._count_toggles()).plus(before, -1)
         return int(result)

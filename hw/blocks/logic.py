@@ -8,6 +8,8 @@ from amaranth import Cat, Const, Module, Mux, Signal, Value
 
 from spikewright.model.numeric.arithmetic import Array, Leak
 
+_NARROW_BITS = 4
+
 
 def named(m: Module, name: str, value: Value) -> Signal:
     """A wire for `value`, so that it is built once and has a name in Verilog and waveforms."""
@@ -26,6 +28,14 @@ def times(value: Value, constant: int) -> Value:
     if constant % 4 == 3 and constant > 3:
         return times(value, constant + 1) - value
     return times(value, constant - 1) + value
+
+
+def product(value: Value, factor: Value) -> Value:
+    """`value * factor`, both unsigned. A narrow factor gets adders, and no FPGA's multiplier."""
+    if len(factor) > _NARROW_BITS:
+        return value * factor
+    rows = (Mux(bit, value, 0).shift_left(place) for place, bit in enumerate(factor))
+    return reduce(operator.add, rows)[: len(value) + len(factor)]
 
 
 def divide(value: Value, constant: int) -> Value:

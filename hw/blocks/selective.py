@@ -36,8 +36,9 @@ class InputCoder(Block):
 class Match(Block):
     """The distance of a neuron from a sample: 1 - the cosine of its weights and the inputs.
 
-    Parameters: `rule` has a distance's fraction bits. `total_bits` and `exponent_bits` are the
-        widths of the dot product and of each exponent.
+    Parameters: `rule` has a distance's fraction bits, and the low bits that are zero in every
+        weight, which the dot product lacks. `total_bits` and `exponent_bits` are the widths of
+        that product and of each exponent.
     Ports: `i` takes the dot product `total`, and each vector's inverse length as `InverseRoot`
         gives it: `weight_mantissa`, `weight_exponent`, `input_mantissa` and `input_exponent`.
         `o` gives `distance`, from 0 to 1.
@@ -48,25 +49,25 @@ class Match(Block):
 
     def __init__(self, *, rule: Constants, total_bits: int, exponent_bits: int) -> None:
         self.rule = rule
-        inputs = {"total": signed(total_bits)}
+        inputs = {"total": total_bits}
         for side in ("weight", "input"):
             inputs |= {f"{side}_mantissa": MANTISSA_BITS, f"{side}_exponent": exponent_bits}
         super().__init__(inputs, {"distance": rule.fraction + 1})
 
-    def model(self, **fields: int) -> Fields:
-        return {"distance": units.match(self.rule, **fields)}
+    def model(self, total: int, **fields: int) -> Fields:
+        return {"distance": units.match(self.rule, total << self.rule.zero_bits, **fields)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         fraction = self.rule.fraction
         held = self.cut(
             m,
             mantissa=(item.weight_mantissa * item.input_mantissa)[ROOT_FRACTION:],
-            total=Mux(item.total[-1], 0, item.total[:-1]),
+            total=item.total,
             exponent=item.weight_exponent + item.input_exponent,
         )
-        product = (held.total * held.mantissa)[ROOT_FRACTION - fraction :]
-        held = self.cut(m, product=product, exponent=held.exponent)
-        cosine = named(m, "cosine", held.product >> held.exponent)
+        held = self.cut(m, product=held.total * held.mantissa, exponent=held.exponent)
+        scaled = held.product.shift_left(self.rule.zero_bits + fraction - ROOT_FRACTION)
+        cosine = named(m, "cosine", scaled >> held.exponent)
         return {"distance": Mux(cosine[fraction:].any(), 0, (1 << fraction) - cosine[:fraction])}
 
 

@@ -8,7 +8,7 @@ from amaranth import Cat, Const, Module, Mux, Shape, Signal, Value, signed, unsi
 from amaranth.lib import data
 
 from spikewright.hw.blocks.block import Block
-from spikewright.hw.blocks.logic import look_up, named, saturate
+from spikewright.hw.blocks.logic import look_up, named, product, saturate
 from spikewright.hw.blocks.vectors import Fields
 from spikewright.model.numeric import unit_length
 from spikewright.model.numeric.arithmetic import Array
@@ -23,7 +23,7 @@ from spikewright.model.numeric.unit_length import (
 )
 
 
-class _Sum(Block):
+class RunningSum(Block):
     """The exact sum of a term of up to `fan_in` items, to the one marked `last`.
 
     A subclass's `model` gives the `total` of one item alone, which is its term.
@@ -54,7 +54,15 @@ class _Sum(Block):
         high = ranges["weight"][-1]
         peaks = {name: values[-1] for name, values in ranges.items()}
         there_and_back = [high] * (size // 2) + [low] * (size // 2)
-        sums = [[high] * size, [low] * size, there_and_back, [0], [high, 1], [low, -1], [high]]
+        sums = [
+            [high] * size,
+            [low] * size,
+            there_and_back,
+            [0],
+            [high, 1],
+            [low, max(low, -1)],
+            [high],
+        ]
         for weights in (each[:size] for each in sums):
             for position, weight in enumerate(weights, 1):
                 yield peaks | {"weight": weight, "last": int(position == len(weights))}
@@ -79,7 +87,7 @@ class _Sum(Block):
         return {"total": Mux(open_sum, self.o.payload.total, 0) + term}
 
 
-class WeightedSum(_Sum):
+class WeightedSum(RunningSum):
     """The exact sum of weight * level over a run of items.
 
     Parameters: `value_bits` and `level_bits` are the two widths. With no `level_bits` the inputs
@@ -119,10 +127,10 @@ def weighted_sum_for(values: Array, level_bits: int, fan_in: int) -> WeightedSum
     )
 
 
-class SquareSum(_Sum):
+class SquareSum(RunningSum):
     """The exact sum of squares over a run of weights or levels.
 
-    Parameters: `value_bits` is an input's width. A run has up to `fan_in` items.
+    Parameters: `value_bits` is an input's width, with no sign. A run has up to `fan_in` items.
     Ports: `i` takes `weight`, and `last`, which ends a run. `o` gives its `total`.
     Latency: 2 cycles from the last item.
     """
@@ -130,14 +138,14 @@ class SquareSum(_Sum):
     latency = 2
 
     def __init__(self, *, value_bits: int, fan_in: int) -> None:
-        total = unsigned(squares_bits(1 << (value_bits - 1), fan_in))
-        super().__init__({"weight": signed(value_bits)}, total, fan_in)
+        total = unsigned(squares_bits((1 << value_bits) - 1, fan_in))
+        super().__init__({"weight": value_bits}, total, fan_in)
 
     def model(self, weight: int, last: int = 1) -> Fields:
         return {"total": weight * weight}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
-        held = self.cut(m, square=(item.weight * item.weight)[:-1], last=item.last)
+        held = self.cut(m, square=product(item.weight, item.weight), last=item.last)
         return self.add(m, held.square, held.last)
 
 

@@ -16,6 +16,7 @@ from spikewright.hw.sequencer.words import (
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT, Register, flag
 from spikewright.model.chunks import ignore_progress
+from spikewright.model.design.file import revise_design
 from spikewright.model.errors import CoreError, InputError, WrongDesignError
 from spikewright.model.network import RULE, Network
 from spikewright.model.numeric.arithmetic import Array
@@ -67,6 +68,14 @@ def packet_bodies(model: Network, samples: Array) -> list[bytes]:
     return [first_stage.packet_body(row.tobytes()) for row in rows]
 
 
+def _memories_in(model: Network, by_neuron: bool) -> list[Memory]:
+    """The model's memories in a core, whose layout may not be that of the model's design."""
+    if by_neuron == model.design.stores_by_neuron:
+        return model.memories()
+    layout = {"hardware.layout": "by-neuron" if by_neuron else "by-input"}
+    return Network(revise_design(model.design, layout), model.shape).memories()
+
+
 class Chip(Learner):
     """A core behind a link, which learns and predicts as its model does.
 
@@ -95,7 +104,9 @@ class Chip(Learner):
             raise WrongDesignError(
                 "The core was built for another design. Build and load this one."
             )
-        self._lanes = self.get(registers.LANES)
+        layout = self.get(registers.LANES)
+        self._lanes = registers.LANES.fields["count"].of(layout)
+        self._memories = _memories_in(model, bool(layout & flag(registers.LANES, "by_neuron")))
         if not (keep_running and self.get(registers.CONTROL) & flag(registers.CONTROL, "run")):
             self._upload()
             return
@@ -224,7 +235,7 @@ class Chip(Learner):
 
     def memories(self) -> list[Memory]:
         """The memories that the host can reach, in the order of their numbers."""
-        return self._model.memories()
+        return self._memories
 
     def counters(self) -> dict[str, int]:
         """Cycles, accesses and operations since reset. Each wraps at `hardware.counter_bits`."""

@@ -49,7 +49,7 @@ def pack_state(network: Network, threshold: float = USUAL_THRESHOLD, label_room:
     """The bytes of the driver's state, as it saves them. `label_room` is its `LABEL_BYTES`."""
     state = network.state()
     header = [
-        registers.identity_of(network),
+        registers.identity_of(network) ^ network.design.stores_by_neuron,  # it orders the weights
         network.design.seed,
         np.ravel(state.get("samples_learned", 0))[0],
         threshold_code(threshold) * network.has_confidence,
@@ -131,6 +131,7 @@ def firmware_files(network: Network, threshold: float = USUAL_THRESHOLD) -> dict
         "features_text": _describe_features(network),
         "learns": design.stage_kinds[RULE].hardware.learns,
         "forgets": registers.FORGET in registers.registers_of(network),
+        "by_neuron": design.stores_by_neuron,
         "has_confidence": network.has_confidence,
         "certain": CERTAIN,
     }

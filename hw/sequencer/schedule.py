@@ -148,6 +148,12 @@ class Schedule:
         events = events | {"samples": samples}
         return {name: c.evaluate(phase, events, self.lanes) for name, c in self.counters.items()}
 
+    def slowest_stage_cycles(self, phase: Phase, events: Events) -> float:
+        """The cycles of a mean sample in the stage that sets the pace of a stream of them."""
+        counts = self.count(phase, events)
+        fixed = [counts[f"{stage} {CYCLES}"] for stage in self.checksums.values()]
+        return max([*fixed, counts[CYCLES] - sum(fixed)])
+
     def workload(self, phase: Phase, events: Events) -> Workload | None:
         """The cost of a mean sample, or None if the phase does not run on the chip."""
         if phase == "train" and not self.learns:

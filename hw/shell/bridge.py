@@ -1,13 +1,14 @@
 """A core behind a UART."""
 
 from types import SimpleNamespace
+from typing import Any
 
-from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal
+from amaranth import Cat, ClockSignal, Const, Instance, Module, Mux, ResetSignal, Signal, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from spikewright.hw.shell import commands
-from spikewright.hw.shell.core import PORTS
+from spikewright.hw.shell.core import ports_of
 from spikewright.hw.shell.receive_buffer import ReceiveBuffer
 from spikewright.hw.shell.uart import Uart
 
@@ -20,22 +21,43 @@ class Bridge(wiring.Component):
     packet is discarded and answered with all ones.
 
     `core` names the core's Verilog module. `clock_hz` sets the length of a bit. `buffer_bytes` is
-    a power of two, and an empty packet is answered with its complement.
+    a power of two, and an empty packet is answered with its complement. `input_bytes` is the
+    width of the core's s_axis.
     """
 
-    def __init__(self, *, core: str, clock_hz: float, buffer_bytes: int = 2048) -> None:
+    def __init__(
+        self, *, core: str, clock_hz: float, buffer_bytes: int = 2048, input_bytes: int = 1
+    ) -> None:
+        self._input_bytes = input_bytes
         self._core = core
         self._clock_hz = clock_hz
         self._buffer_bytes = buffer_bytes
         super().__init__({"rx": In(1, init=1), "tx": Out(1, init=1)})
 
     def _add_core(self, m: Module) -> SimpleNamespace:
-        pins = {name: Signal(port.shape, name=name) for name, port in PORTS.items()}
+        ports = ports_of(self._input_bytes)
+        pins = {name: Signal(port.shape, name=name) for name, port in ports.items()}
         wires = [
-            ("i" if port.flow == In else "o", name, pins[name]) for name, port in PORTS.items()
+            ("i" if port.flow == In else "o", name, pins[name]) for name, port in ports.items()
         ]
         m.submodules.core = Instance(self._core, *wires, i_clk=ClockSignal(), i_rst=ResetSignal())
         return SimpleNamespace(**pins)
+
+    def _send_bytes(self, m: Module, core: Any, byte: Value, offers: Value) -> Value:
+        """Gather the bytes that are offered into the core's beats. Returns that one is taken."""
+        if self._input_bytes == 1:
+            m.d.comb += [core.s_axis_tdata.eq(byte), core.s_axis_tvalid.eq(offers)]
+            return core.s_axis_tready
+        earlier = Signal(8 * (self._input_bytes - 1), reset_less=True)
+        held = Signal(self._input_bytes - 1)  # a bit for each byte of `earlier`
+        ends_beat = held[-1] | core.s_axis_tlast
+        is_taken = ~ends_beat | core.s_axis_tready
+        lanes = (Mux(bit, earlier.word_select(n, 8), byte) for n, bit in enumerate(held))
+        m.d.comb += [core.s_axis_tdata.eq(Cat(*lanes, byte)), core.s_axis_tkeep.eq(Cat(1, held))]
+        m.d.comb += core.s_axis_tvalid.eq(offers & ends_beat)
+        with m.If(offers & is_taken):
+            m.d.sync += [earlier.eq(core.s_axis_tdata), held.eq(Mux(ends_beat, 0, Cat(1, held)))]
+        return is_taken
 
     def elaborate(self, platform: object) -> Module:
         m = Module()
@@ -71,12 +93,14 @@ class Bridge(wiring.Component):
             core.s_axil_wstrb.eq(-1),
             core.s_axil_bready.eq(1),
             core.s_axil_rready.eq(1),
-            core.s_axis_tdata.eq(word[-8:]),  # a register, since the RAM's output comes late
             # A packet that was cut off ends at any length but the one that was announced.
             core.s_axis_tlast.eq((count == 1) ^ cut_off),
             core.m_axis_tready.eq(1),
         ]
         m.d.sync += silence.eq(0)
+        offers = Signal()
+        # The byte comes from a register, since the RAM's output comes late.
+        is_taken = self._send_bytes(m, core, word[-8:], offers)
 
         # Adding all ones subtracts 1. With one signal as both that addend and the choice between
         # counting and loading, each bit fits one LUT of an iCE40, where it would take two.
@@ -174,12 +198,13 @@ class Bridge(wiring.Component):
                 with m.If(arrives | silent):
                     m.next = "beat"
             with m.State("beat"):
-                m.d.comb += core.s_axis_tvalid.eq(accepted)
-                m.d.comb += changes_count.eq(1)
-                with m.If(core.s_axis_tlast):
-                    m.next = "result"
-                with m.Elif(~cut_off):
-                    m.next = "packet"
+                m.d.comb += offers.eq(accepted)
+                with m.If(is_taken | ~accepted):  # a front end pauses between rows
+                    m.d.comb += changes_count.eq(1)
+                    with m.If(core.s_axis_tlast):
+                        m.next = "result"
+                    with m.Elif(~cut_off):
+                        m.next = "packet"
             with m.State("result"):
                 m.d.comb += refuses.eq(~accepted)
                 m.d.comb += takes_answer.eq(1)

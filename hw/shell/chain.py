@@ -12,16 +12,18 @@ from spikewright.model.numeric.arithmetic import Array
 
 
 def join(m: Module, source: StageHardware, sink: StageHardware) -> None:
-    """Connect two stages. A beat of several slots becomes that many beats of one."""
-    slots = source.output_format.slots
-    if slots == 1:
+    """Connect two stages. A beat with more slots than the sink takes becomes several beats."""
+    taken = sink.input_format.slots
+    parts = source.output_format.slots // taken
+    if parts == 1:
         wiring.connect(m, source.o, sink.i)
         return
-    slot = Signal(range(slots), name="link_slot")
-    ends_beat = slot == slots - 1
+    slot = Signal(range(parts), name="link_slot")
+    ends_beat = slot == parts - 1
+    items = source.o.payload["items"].as_value()
     m.d.comb += [
         sink.i.valid.eq(source.o.valid),
-        sink.i.payload["items"][0].eq(source.o.payload["items"][slot]),
+        sink.i.payload["items"].eq(items.word_select(slot, len(items) // parts)),
         sink.i.payload.last.eq(source.o.payload.last & ends_beat),
         sink.i.payload.tag.eq(source.o.payload.tag),
         source.o.ready.eq(sink.i.ready & ends_beat),
@@ -41,9 +43,10 @@ def add_checksum(m: Module, stream: Any, frames: int, bits: int) -> Value:
 
     It shows a host whether a stage sent what the model did, without a port for the items.
     """
-    item = stream.payload["items"][0]
+    item, *others = stream.payload["items"]
     position = times(item["index"], frames) + (item.frame if frames > 1 else 0) + 1
-    product = item.value * position
+    product = sum((each.value for each in others), item.value) * position
+    product = sum((times(each.value, n) for n, each in enumerate(others, 1)), product)
     term = Signal(min(len(product), bits), name="checksum_term", reset_less=True)
     adds = Signal(name="checksum_adds")
     total = Signal(bits, name="checksum")

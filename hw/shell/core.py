@@ -1,6 +1,8 @@
 # amaranth: UnusedElaboratable=no
 """The whole core: streams, registers and counters around a chain of stages."""
 
+import math
+import re
 from itertools import pairwise
 from types import SimpleNamespace
 from typing import Any
@@ -16,6 +18,7 @@ from spikewright.hw.shell.bus import AXI_LITE, Bus
 from spikewright.hw.shell.chain import add_checksum, join
 from spikewright.hw.shell.packets import add_forgetting, bytes_from_bus, unpack
 from spikewright.hw.shell.results import ResultPort
+from spikewright.hw.shell.wide_packets import byte_by_byte, unpack_wide
 from spikewright.hw.shell.window import Window
 from spikewright.hw.stages.stage import Place, StageHardware
 from spikewright.model.errors import InputError
@@ -37,7 +40,30 @@ PORTS = {
 }
 WORDS_LIMIT = 1 << registers.WINDOW.fields["word"].bits
 REST_CYCLES = 7  # after `active` falls and the last transfer ends, before the clock may stop
+_INPUT_BYTES_LIMIT = 4  # a word of the register `packet`
 STAGE_PREFIX = "stage_"  # of the name of each stage's module, below the core's
+
+
+def ports_of(input_bytes: int) -> dict[str, wiring.Member]:
+    """The ports of a core whose `s_axis` has this many bytes. With several, it has `tkeep`."""
+    wide = {"s_axis_tdata": In(8 * input_bytes), "s_axis_tkeep": In(input_bytes)}
+    return PORTS | wide if input_bytes > 1 else PORTS
+
+
+def ports_in(verilog: str) -> dict[str, wiring.Member]:
+    """The ports of the core in some Verilog, which may be a user's."""
+    found = re.search(r"input\s+(?:wire\s+)?\[(\d+):0\]\s*s_axis_tkeep\b", verilog)
+    return ports_of(int(found[1]) + 1 if found else 1)
+
+
+def _offered_bytes(network: Network) -> int:
+    return min(network.design.hardware.slots, _INPUT_BYTES_LIMIT)
+
+
+def input_bytes(network: Network) -> int:
+    """The bytes of `s_axis`: as many of `hardware.slots` as the first stage can take."""
+    name, kind = next(iter(network.design.stage_kinds.items()))
+    return int(kind.hardware.slots_taken(network.stages[name], _offered_bytes(network)))
 
 
 def merge_stages(top: str, separator: str = "__") -> str:
@@ -56,6 +82,7 @@ def merge_stages(top: str, separator: str = "__") -> str:
 
 def _build_stages(network: Network) -> dict[str, StageHardware]:
     stages: dict[str, StageHardware] = {}
+    offered = _offered_bytes(network)
     for name, kind in network.design.stage_kinds.items():
         model = network.stages[name]
         if stages and model.input.time > 1 and not kind.hardware.takes_rasters:
@@ -63,7 +90,8 @@ def _build_stages(network: Network) -> dict[str, StageHardware]:
                 f"In a core, {name}.kind = '{getattr(network.design, name).kind}' takes one frame, "
                 f"and the stage before it gives {model.input.time}. Sum over time in that stage."
             )
-        stages[name] = kind.hardware(model, Place(prefix_of(name), network.shape.outputs))
+        stages[name] = kind.hardware(model, Place(prefix_of(name), network.shape.outputs, offered))
+        offered = stages[name].slots if stages[name].sends_whole_beats else 1
         if any(ram.depth > WORDS_LIMIT for ram in stages[name].retained):
             raise InputError(
                 f"A core's memory holds at most {WORDS_LIMIT:,} words. Use more lanes, or fewer "
@@ -81,7 +109,8 @@ class Core(wiring.Component):
     """
 
     def __init__(self, network: Network) -> None:
-        super().__init__(PORTS)
+        self._input_bytes = input_bytes(network)
+        super().__init__(ports_of(self._input_bytes))
         self._module = Module()
         self._stages = _build_stages(network)
         m = self._module
@@ -92,7 +121,7 @@ class Core(wiring.Component):
             join(m, source, sink)
         bus = Bus(m, SimpleNamespace(**{n: getattr(self, f"s_axil_{n}") for n in AXI_LITE}))
         bus.add(registers.IDENTITY, registers.identity_of(network))
-        bus.add(registers.LANES, network.design.hardware.lanes)
+        bus.add(registers.LANES, registers.lanes_of(network))
         self._network = network
         self._bus = bus
         self._registers = registers.registers_of(network)
@@ -138,16 +167,21 @@ class Core(wiring.Component):
         source = SimpleNamespace(
             valid=self.s_axis_tvalid, data=self.s_axis_tdata, last=self.s_axis_tlast
         )
+        if self._input_bytes > 1:
+            source.keep = self.s_axis_tkeep
         m.d.comb += self.s_axis_tready.eq(ready & ~control.by_bus)
         if self._has_host_ports:
             is_open = control.by_bus & (control.run | control.load) & ~self._window.dumping
             is_stuck = ~is_open | ~self._results.is_empty
-            written = bytes_from_bus(m, self._bus, ready & control.by_bus, is_stuck)
+            written = bytes_from_bus(
+                m, self._bus, ready & control.by_bus, is_stuck, self._input_bytes
+            )
             for name, value in vars(written).items():
                 setattr(source, name, Mux(control.by_bus, value, getattr(source, name)))
         axis = SimpleNamespace(**vars(source) | {"valid": source.valid & takes_samples})
         outputs = self._network.shape.outputs
-        in_packet = unpack(m, axis, first, outputs * self._stages[RULE].learns, control.endless)
+        unpacks = unpack_wide if self._input_bytes > 1 else unpack
+        in_packet = unpacks(m, axis, first, outputs * self._stages[RULE].learns, control.endless)
         forgets: Value = Const(0)
         if registers.FORGET in self._registers:
             forgets = add_forgetting(
@@ -164,9 +198,12 @@ class Core(wiring.Component):
     def _stream_state(self, source: Any, ready: Signal, is_idle: Value, in_packet: Value) -> None:
         m = self._module
         loads = named(m, "takes_state", self._control.load & is_idle & ~self._window.dumping)
+        ends_beat: Value = Const(1)
+        if self._input_bytes > 1:
+            source, ends_beat = byte_by_byte(m, source, loads)
         takes = named(m, "loads_byte", loads & source.valid)
         with m.If(loads):
-            m.d.comb += ready.eq(1)
+            m.d.comb += ready.eq(ends_beat)
         overflows = self._window.load(takes, source.data)
         self._results.put(takes & source.last, overflows << registers.RESULT["bad_length"].low)
         self._window.dump(is_idle & ~in_packet & ~self._control.load, self._results.add_stream())
@@ -204,11 +241,13 @@ class Core(wiring.Component):
         """A stage is busy while a beat enters it, and while its program runs."""
         m = self._module
         stages = list(self._stages.values())
-        entering = [
-            SAMPLES * registers.HEADER_BYTES
-            + stages[0].body_bytes.under(prefix_of(next(iter(self._stages))))
+        body = stages[0].body_bytes.under(prefix_of(next(iter(self._stages))))
+        header = math.ceil(registers.HEADER_BYTES / self._input_bytes)
+        entering = [SAMPLES * header + body * (1 / self._input_bytes)]
+        entering += [
+            source.output_beats * (source.output_format.slots // sink.input_format.slots)
+            for source, sink in pairwise(stages)
         ]
-        entering += [stage.output_beats * stage.output_format.slots for stage in stages[:-1]]
         strobes: dict[str, list[Value]] = {CYCLES: []}
         schedules = {}
         for (name, stage), beats in zip(self._stages.items(), entering, strict=True):

@@ -20,8 +20,12 @@ def packet_bytes(sample: SampleShape) -> int:
     return HEADER_BYTES + sample.inputs * sample.time
 
 
-def bytes_from_bus(m: Module, bus: Bus, ready: Value, is_stuck: Value) -> SimpleNamespace:
+def bytes_from_bus(
+    m: Module, bus: Bus, ready: Value, is_stuck: Value, width: int = 1
+) -> SimpleNamespace:
     """The bytes written to the register `packet`, as a source with `valid`, `data` and `last`.
+
+    A beat has `width` bytes. If that is over 1, the source also has a `keep` bit for each.
 
     A write waits until the word before it has gone. While `is_stuck`, that might be for ever, so it
     is refused.
@@ -29,9 +33,13 @@ def bytes_from_bus(m: Module, bus: Bus, ready: Value, is_stuck: Value) -> Simple
     left = Signal(_LENGTH_BITS, name="packet_bytes_left")
     word = Signal(32, name="packet_word", reset_less=True)
     held = Signal(4, name="packet_word_bytes")  # a bit for each that has not gone
-    source = SimpleNamespace(valid=held[0], data=word[:8], last=left == 1)
+    source = SimpleNamespace(valid=held[0], data=word[: 8 * width], last=left <= width)
+    if width > 1:
+        source.keep = Cat(left > byte for byte in range(width))
     with m.If(source.valid & ready):
-        m.d.sync += [word.eq(word[8:]), held.eq(Mux(source.last, 0, held[1:])), left.eq(left - 1)]
+        m.d.sync += word.eq(word[8 * width :])
+        m.d.sync += held.eq(Mux(source.last, 0, held[width:]))
+        m.d.sync += left.eq(Mux(source.last, 0, left - width))
     with m.If(bus.add(registers.LENGTH, possible=~source.valid)):
         m.d.sync += left.eq(bus.axi.wdata)
     with m.If(bus.add(registers.PACKET, possible=~source.valid & left.any())):
@@ -88,20 +96,28 @@ def unpack(m: Module, axis: Any, stage: StageHardware, learnable: int, endless: 
     with m.If(beat & is_last):
         m.d.sync += restarts
 
-    tag = sink.payload.tag
-    learning = named(m, "learning", (header != PREDICT) & ~endless)
     m.d.comb += [
         sink.valid.eq(axis.valid),
         sink.payload.last.eq(is_last),
         item.keep.eq(is_input),
         item["index"].eq(row),
         item.value.eq(axis.data),
+    ]
+    drive_tag(m, sink.payload.tag, header, is_whole, learnable, endless)
+    return header_bytes[0]
+
+
+def drive_tag(
+    m: Module, tag: Any, header: Value, is_whole: Value, learnable: int, endless: Value
+) -> None:
+    """Give a packet's last beat its tag. `is_whole` says that its length is right."""
+    learning = named(m, "learning", (header != PREDICT) & ~endless)
+    m.d.comb += [
         tag.label.eq(header),
         tag.learning.eq(learning),
         tag.bad_length.eq(~is_whole),
         tag.bad_label.eq(is_whole & learning & (header >= learnable)),
     ]
-    return header_bytes[0]
 
 
 def add_forgetting(m: Module, bus: Bus, sink: Any, outputs: int, in_packet: Value) -> Value:
@@ -112,7 +128,8 @@ def add_forgetting(m: Module, bus: Bus, sink: Any, outputs: int, in_packet: Valu
     with m.If(bus.add(registers.FORGET, possible=(bus.axi.wdata < outputs) & ~is_due)):
         m.d.sync += [is_due.eq(1), label.eq(bus.axi.wdata)]
     with m.If(is_due & ~in_packet):
-        m.d.comb += [sink.valid.eq(1), sink.payload.last.eq(1), sink.payload["items"][0].keep.eq(0)]
+        m.d.comb += [sink.valid.eq(1), sink.payload.last.eq(1)]
+        m.d.comb += [item.keep.eq(0) for item in sink.payload["items"]]
         m.d.comb += [tag.label.eq(label), tag.forgetting.eq(1), tag.learning.eq(1)]
         m.d.comb += [tag.bad_length.eq(1), tag.bad_label.eq(0)]
         m.d.sync += is_due.eq(~sink.ready)

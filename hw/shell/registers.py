@@ -51,7 +51,16 @@ RESULT = {
     "confidence": Field(24, 8, "In 256ths; 0 if the rule has none, and after learning."),
 }
 IDENTITY = Register("identity", 0x00, "read", "A hash of the network, formats, rule and sizes.")
-LANES = Register("lanes", 0x04, "read", "The most values in a word of memory.")
+LANES = Register(
+    "lanes",
+    0x04,
+    "read",
+    "How memories are laid out.",
+    {
+        "count": Field(0, 16, "The most values in a word of memory."),
+        "by_neuron": Field(16, 1, "A row of `weights` is a neuron, and not an input."),
+    },
+)
 CONTROL = Register(
     "control",
     0x08,
@@ -149,6 +158,12 @@ def registers_of(learner: Learner) -> list[Register]:
         and getattr(learner.design.stage_kinds["rule"].hardware, "forgets", False),
     }
     return [register for register in REGISTERS if has[register.needs]]
+
+
+def lanes_of(learner: Learner) -> int:
+    """The value of the register `lanes`."""
+    design = learner.design
+    return design.hardware.lanes | flag(LANES, "by_neuron") * design.stores_by_neuron
 
 
 def counter_registers(names: list[str]) -> list[Register]:

@@ -2,6 +2,7 @@
 
 from amaranth import Cat, Mux, Value
 
+from spikewright.hw.blocks.logic import times
 from spikewright.hw.sequencer.thread import Thread
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.numeric.random_source import PREDICTION_SAMPLE, RANDOM_BITS, STREAM_BITS
@@ -13,17 +14,20 @@ class RandomBits:
 
     Attributes:
         bits: The result of the last `draw`.
+        each_bits: The results of the last `draw_each`, one from each of the `copies` of the unit.
         latency: The cycles from a `draw` to its bits.
     """
 
-    def __init__(self, stage: RuleHardware, steps: int) -> None:
+    def __init__(self, stage: RuleHardware, steps: int, copies: int = 1) -> None:
         self._stage = stage
-        self._unit = stage.parts.unit("random")
+        self._units = [stage.parts.unit("random") for _ in range(copies)]
+        self._unit = self._units[0]
         p = stage.program
         self._key = p.register("random_key", 32)
         self._stream = p.register("random_stream", STREAM_BITS)
         self._step = p.register("random_step", bits_for(steps))
         self.bits = self._unit.output.bits[:RANDOM_BITS]
+        self.each_bits = [unit.output.bits[:RANDOM_BITS] for unit in self._units]
         self.latency = self._unit.latency
 
     def _derive_key(self) -> None:
@@ -46,3 +50,8 @@ class RandomBits:
     def draw(self, thread: Thread, position: Value | int) -> None:
         """`bits` holds the position's bits from `latency` cycles later."""
         thread.start(self._unit, key=self._key, word=position)
+
+    def draw_each(self, thread: Thread, group: Value) -> None:
+        """`draw` for a position in each copy, from `group` times the number of copies on."""
+        for number, unit in enumerate(self._units):
+            thread.start(unit, key=self._key, word=times(group, len(self._units)) | number)

@@ -29,7 +29,8 @@ class SampleBuffer:
         release: The program raises it when it has done with the sample.
         tag: The sample's tag, while `holding`.
         takes: An item is entering in this cycle.
-        value: That item's value.
+        values: The value of each slot of that beat, of which there is one.
+        is_whole: No input is zero or left out.
     """
 
     def __init__(self, parts: Parts, source: StreamFormat) -> None:
@@ -43,6 +44,8 @@ class SampleBuffer:
         self.tag = Signal(source.tag, name="tag", reset_less=True)
         self.takes = Signal(name="takes_input")
         self.value = Signal(VALUE_BITS, name="input_value")
+        self.values = [self.value]
+        self.is_whole = self.listed == self.inputs
 
     def connect(self, m: Module, source: Any) -> None:
         """Fill the list from the stream `source`."""

@@ -32,10 +32,13 @@ class Place:
     Attributes:
         prefix: What the names of its memories, events and counters start with.
         labels: The outputs of the whole network.
+        offered_slots: If over 1, what comes before can send *whole beats* of this many slots, or of
+            any number that divides it. Those leave out no zero, and fill all slots or none.
     """
 
     prefix: str = ""
     labels: int = 2
+    offered_slots: int = 1
 
 
 class StageHardware(wiring.Component):
@@ -50,7 +53,7 @@ class StageHardware(wiring.Component):
         place: Where it stands in a core.
 
     Members:
-        i: The samples that enter, at one item a beat. See `hw.stages.streams`.
+        i: The samples that enter, at `slots_taken` items a beat. See `hw.stages.streams`.
         o: The samples that leave, at up to `slots` items a beat.
         host: Reads or writes one value of the `memory` whose bit is set, while `working` is low.
             `rdata` has it two cycles after `read`. A cycle after it, `beat` has the four bytes of
@@ -59,6 +62,7 @@ class StageHardware(wiring.Component):
 
     Attributes:
         slots: The most items in a beat of `o`.
+        sends_whole_beats: Those of `o` are whole, as `Place` defines it.
         takes_rasters: If false, the host sums a raster over time before it sends it.
         packet_unit: If not 0, a packet may have any whole number of units of this many bytes.
         takes_long_packets: It may even have more than the model's `input`.
@@ -72,6 +76,7 @@ class StageHardware(wiring.Component):
     """
 
     slots: int = 1
+    sends_whole_beats: bool = False
     takes_rasters: ClassVar[bool] = True
     packet_unit: int = 0
     takes_long_packets: ClassVar[bool] = False
@@ -82,6 +87,11 @@ class StageHardware(wiring.Component):
     def blocks(cls, model: Any) -> Builders:
         """How to build each block that the program may use, by name."""
         return {}
+
+    @classmethod
+    def slots_taken(cls, model: Any, offered: int) -> int:
+        """The slots of a beat of `i`: 1, or a divisor of the `Place.offered_slots`."""
+        return 1
 
     @classmethod
     def tally(cls, events: Events) -> Events:
@@ -107,7 +117,8 @@ class StageHardware(wiring.Component):
         self.model: Any = model
         self.m = Module()
         shape = model.input if self.takes_rasters else replace(model.input, time=1)
-        self.input_format = StreamFormat(shape, place.labels)
+        taken = self.slots_taken(model, place.offered_slots)
+        self.input_format = StreamFormat(shape, place.labels, taken)
         self.output_format = StreamFormat(model.output, place.labels, self.slots)
         lanes = model.design.hardware.lanes
         self.parts = Parts(model.memories(), lanes, self.blocks(model), place.prefix)

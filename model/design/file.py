@@ -108,6 +108,12 @@ def _read_overrides(overrides: Overrides) -> Keys:
     return keys
 
 
+def _replaces_front_end(keys: Keys, changes: Keys) -> bool:
+    """Whether `changes` name another kind of front end, which the old one's keys do not suit."""
+    old, new = (flatten_keys(each).get("front_end.kind") for each in (keys, changes))
+    return None not in (old, new) and lower_case(old) != lower_case(new)
+
+
 def _preset_keys(keys: Keys) -> Keys:
     """What the preset supplies. A rule that is tuned in another preset brings that network."""
     rule = keys.get("rule")
@@ -117,7 +123,9 @@ def _preset_keys(keys: Keys) -> Keys:
     if preset not in PRESETS:
         raise InputError(f"preset cannot be '{preset}'. {suggest(preset, PRESETS)}")
     base = read_toml(PRESETS[preset])
-    tuned = read_toml(PRESETS[rules_own or preset])
+    tuned = read_toml(PRESETS[preset if kind == base["rule"]["kind"] else rules_own or preset])
+    if _replaces_front_end(base, keys):
+        del base["front_end"]
     return base | {name: tuned.get(name, {}) for name in _TUNED_FOR_A_RULE} | {"preset": preset}
 
 
@@ -133,6 +141,8 @@ def _build_from_used(keys: Keys) -> Design:
 def _own_keys(design: Design, changes: Keys) -> Keys:
     """The design's keys, less those that it owes to a preset that `changes` replace."""
     keys = design.model_dump(mode="json", exclude_unset=True)
+    if _replaces_front_end(keys, changes):
+        del keys["front_end"]
     before = _preset_keys(keys)
     after = _preset_keys(_merge(keys, changes))
     if before["rule"] == after["rule"]:

@@ -312,6 +312,17 @@ class HardwareKeys(Settings):
     lanes: int = Field(
         16, ge=1, le=LANES_LIMIT, description="Neurons in parallel, and values in a word."
     )
+    layout: Literal["by-input", "by-neuron"] = Field(
+        "by-input",
+        description="A word of `selective`'s weights is of one input, or, with no glance, of one "
+        "neuron.",
+    )
+    slots: Literal[1, 2, 4, 8] = Field(
+        1, description="The most values a cycle at the input (up to 4), and in a `by-neuron` rule."
+    )
+    pooling: Literal["parallel", "serial"] = Field(
+        "parallel", description="`edges` keeps up with its input, or is 25 times slower and small."
+    )
     top_k: Literal["queue", "search"] = Field(
         "queue", description="`selective`'s mask: one pass, or 15 passes in far less logic."
     )
@@ -392,6 +403,11 @@ class Design(Settings):
         if self.front_end.kind in HOST_FRONT_ENDS:
             return rule
         return {"front_end": find_kind("front_end", self.front_end.kind)} | rule
+
+    @property
+    def stores_by_neuron(self) -> bool:
+        """Whether `hardware.layout = "by-neuron"` applies. A glance needs words of one input."""
+        return self.hardware.layout == "by-neuron" and getattr(self.rule, "glance", 0) == 1
 
     @property
     def users_kinds(self) -> tuple[StageKind, ...]:

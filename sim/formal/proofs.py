@@ -13,7 +13,7 @@ from spikewright.hw.blocks.base import Assertion
 from spikewright.hw.export.verilog import port_name
 from spikewright.hw.export.yosys import run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.hw.shell.core import PORTS
+from spikewright.hw.shell.core import ports_in
 from spikewright.sim.formal import properties
 
 _DUT = "dut"
@@ -64,7 +64,7 @@ def core_claim(verilog: str) -> Claim:
     """Its blocks and memories are left out, so the claim holds whatever they do."""
 
     def build(m: Module) -> tuple[Value, list[Value]]:
-        signature = wiring.Signature(PORTS | dict.fromkeys(_INNER, wiring.Out(1)))
+        signature = wiring.Signature(ports_in(verilog) | dict.fromkeys(_INNER, wiring.Out(1)))
         ports, free = _instantiate(m, signature, clocked=True)
         return properties.core_holds_offers(m, ports), free
 

@@ -2,6 +2,7 @@
 // In place of 'S', 'Q' streams `count` packets, each after its length, and takes their results as
 // they come. 'D' takes the words of a dump. 'O' sets an option and replies with the cycles so far.
 // 'I' waits up to `count` cycles for the interrupt, and replies with its level.
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
 #include <unistd.h>
@@ -34,8 +35,13 @@ static void queue(uint64_t packets, uint64_t due) {
   bool changed = true;
   for (uint64_t left = 0, waited = 0; due;) {
     if (!left && packets) left = in(4), packets--;
-    if (!top->s_axis_tvalid && left && !idles())
-      top->s_axis_tdata = in(1), top->s_axis_tlast = !--left, top->s_axis_tvalid = changed = true;
+    if (!top->s_axis_tvalid && left && !idles()) {
+      int bytes = std::min<uint64_t>(left, sizeof top->s_axis_tdata);
+      top->s_axis_tdata = in(bytes), top->s_axis_tlast = !(left -= bytes), top->s_axis_tvalid = changed = true;
+#ifdef WIDE_INPUT
+      top->s_axis_tkeep = (1 << bytes) - 1;
+#endif
+    }
     if (top->m_axis_tready == idles()) top->m_axis_tready ^= 1, changed = true;  // ready unless idle
     if (changed) apply();
     if (top->m_axis_tvalid && top->m_axis_tready) out(top->m_axis_tdata, 4), due--, waited = 0;

@@ -16,7 +16,7 @@ from amaranth.lib.wiring import In
 
 from spikewright.hw.export.yosys import workspace
 from spikewright.hw.host.links import ByteLink
-from spikewright.hw.shell.core import PORTS
+from spikewright.hw.shell.core import ports_in
 from spikewright.model.cache import cache_folder, is_intact, write_entry
 from spikewright.model.chunks import chunks
 from spikewright.model.errors import CoreError, InputError, ToolError
@@ -124,7 +124,8 @@ def compile_core(verilog: str, top: str, *, mutable: bool = False) -> Path:
     Verilator runs all logic behind an input on every change of the clock. Holding the inputs in
     registers spares two thirds of its work.
     """
-    ports = {name: (Shape.cast(port.shape).width, port.flow == In) for name, port in PORTS.items()}
+    members = ports_in(verilog).items()
+    ports = {name: (Shape.cast(port.shape).width, port.flow == In) for name, port in members}
     ports |= {"rst": (1, True)} | ({"mutation": (MUTATION_BITS, True)} if mutable else {})
     lines = [f"module harness(clk, apply, {', '.join(ports)});", "input clk, apply;"]
     for name, (width, is_input) in ports.items():
@@ -133,9 +134,8 @@ def compile_core(verilog: str, top: str, *, mutable: bool = False) -> Path:
             lines.append(f"reg [{width - 1}:0] {name}_; always @(posedge apply) {name}_ <= {name};")
     wires = ", ".join(f".{name}({name}{'_' * is_input})" for name, (_, is_input) in ports.items())
     lines += [f"{top} core(.clk(clk), {wires});", "endmodule"]
-    return compile_simulator(
-        "\n".join([verilog, *lines]), "harness", HARNESS, ("MUTATION",) * mutable
-    )
+    defines = ("MUTATION",) * mutable + ("WIDE_INPUT",) * ("s_axis_tkeep" in ports)
+    return compile_simulator("\n".join([verilog, *lines]), "harness", HARNESS, defines)
 
 
 class _Pipes:

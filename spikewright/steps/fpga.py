@@ -4,7 +4,7 @@ import logging
 from typing import NamedTuple
 
 from spikewright.hw.hardware import Hardware, tally_events
-from spikewright.hw.sequencer.workload import Workload
+from spikewright.model.stages.activity import Events, Phase
 from spikewright.model.training import loop
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
@@ -25,11 +25,15 @@ class _Rates(NamedTuple):
     over_uart: float | None = None
 
 
-def _rates(board: Board, hardware: Hardware, clock_mhz: int, work: Workload | None) -> _Rates:
-    if work is None:
+def _rates(
+    board: Board, hardware: Hardware, clock_mhz: int, phase: Phase, events: Events
+) -> _Rates:
+    """Stages work on different samples at the port. The UART's bridge sends one at a time."""
+    if (work := hardware.workload(phase, events)) is None:
         return _Rates()
+    at_port = clock_mhz * 1e6 / hardware.schedule.slowest_stage_cycles(phase, events)
     seconds = work.cycles / clock_mhz / 1e6
-    return _Rates(work.cycles, 1 / seconds, rate_over_uart(board, hardware, seconds))
+    return _Rates(work.cycles, at_port, rate_over_uart(board, hardware, seconds))
 
 
 def build(
@@ -58,10 +62,8 @@ def build(
     files: dict[str, Content] = {f"{stem}.v": routed.verilog, f"{stem}.log": routed.log}
     if passed:  # one that fails timing would compute wrongly
         files[f"{stem}.bit"] = routed.bitstream
-    training = _rates(board, hardware, clock, hardware.workload("train", activity["train"]))
-    inference = _rates(
-        board, hardware, clock, hardware.workload("inference", activity["inference"])
-    )
+    training = _rates(board, hardware, clock, "train", activity["train"])
+    inference = _rates(board, hardware, clock, "inference", activity["inference"])
     verilog = digest_content(routed.verilog)
     result: FpgaResult = {
         **stamp("fpga", design, data=digest_data(scenario), verilog=verilog),

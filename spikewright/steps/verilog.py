@@ -8,7 +8,7 @@ from amaranth.lib.wiring import In
 from spikewright.hw.export.constraints import timing_constraints
 from spikewright.hw.export.fusesoc import core_file
 from spikewright.hw.hardware import CORE, Hardware
-from spikewright.hw.shell.core import PORTS
+from spikewright.hw.shell.core import input_bytes, ports_of
 from spikewright.hw.shell.manual import c_header, register_page
 from spikewright.model.errors import InputError
 from spikewright.model.training.scenario import Scenario
@@ -31,7 +31,8 @@ def read_verilog(path: Path) -> str:
 def _companions(hardware: Hardware) -> dict[str, str]:
     """The files that go with the core's Verilog."""
     module = hardware.module(CORE)
-    inputs = ["rst", *(f"{name}*" for name, port in PORTS.items() if port.flow == In)]
+    ports = ports_of(input_bytes(hardware.network))
+    inputs = ["rst", *(f"{name}*" for name, port in ports.items() if port.flow == In)]
     return {
         f"{module}.h": c_header(hardware.network, hardware.schedule),
         f"{module}.md": register_page(hardware.network, hardware.schedule),

@@ -11,6 +11,8 @@ from spikewright.targets.fpga.build import Routed, board_verilog
 from spikewright.targets.fpga.rates import rate_over_uart
 
 MNIST = Shape(784, 10)
+# The rule without the parts that take more logic than an icebreaker has.
+PLAIN = {"rule.lateral": False, "rule.adapt": False, "rule.confidence": False}
 
 
 @pytest.mark.parametrize(
@@ -22,7 +24,9 @@ MNIST = Shape(784, 10)
     ],
 )
 def test_the_board_chooses_lanes_that_fit(board, preset, hidden, lanes):
-    design = load_design(preset, {"network.hidden": hidden})
+    design = load_design(
+        preset, {"network.hidden": hidden} | (PLAIN if board == "icebreaker" else {})
+    )
     shape = Shape(784, 2) if preset == "positcl" else MNIST
     assert fit_to(BOARDS[board], design, shape).schedule.lanes == lanes
 
@@ -37,7 +41,8 @@ def test_the_board_chooses_lanes_that_fit(board, preset, hidden, lanes):
         ),
         ("icebreaker", {}, "of the 4 SPRAMs.*network.hidden"),
         ("icebreaker", {"network.hidden": 128, "hardware.lanes": 16}, "fewer hardware.lanes"),
-        ("icebreaker", {"network.hidden": 128, "hardware.lanes": 4}, "8 multipliers"),
+        ("icebreaker", {"network.hidden": 128, "hardware.lanes": 4} | PLAIN, "8 multipliers"),
+        ("icebreaker", {"network.hidden": 128}, "'laterals'.*rule.lateral = false"),
     ],
 )
 def test_a_design_that_does_not_fit_is_refused_with_what_to_shrink(board, keys, message):
@@ -58,7 +63,8 @@ def test_the_ulx3s_holds_gpio0_high_on_each_revision(tiny_flow):
 @pytest.mark.parametrize(("blocks", "size"), [(30, 2048), (27, 1024), (25, 512), (24, 2), (23, 2)])
 def test_the_buffer_takes_only_free_ram_blocks(blocks, size):
     board = BOARDS["icebreaker"]
-    hardware = fit_to(board, load_design("selective", {"network.hidden": 128}), MNIST)
+    keys = PLAIN | {"network.hidden": 128, "rule.vote": True, "rule.glance": 3}
+    hardware = fit_to(board, load_design("selective", keys), MNIST)
     assert receive_buffer_bytes(replace(board, ram_blocks=blocks), hardware.schedule) == size
 
 

@@ -77,7 +77,7 @@ def test_counters_saturate_and_loads_are_halved_on_a_long_stream():
 
 def test_neurons_stay_in_order_of_class_and_their_words_are_counted_for_any_lanes():
     generator = np.random.default_rng(0)
-    learner = tiny(23, "rule.merge=false", outputs=5)
+    learner = tiny(23, "rule.merge=false", "rule.lateral=false", "rule.adapt=false", outputs=5)
     samples = generator.integers(1, 256, (300, 1, 4), np.uint8)
     learner.learn(samples, generator.integers(5, size=300) * (np.arange(300) > 40))
     classes = learner.state()["classes"]
@@ -108,8 +108,9 @@ def test_without_its_extras_it_answers_as_cosine_similarity_in_numpy():
 
 
 def test_the_mask_saves_over_half_of_the_weight_reads_and_no_accuracy():
-    masked = outcome_of()
-    plain = outcome_of("rule.glance=1")
+    keys = ("front_end.kind=none", "rule.lateral=false", "rule.vote=true")
+    masked = outcome_of(*keys, "rule.glance=3")
+    plain = outcome_of(*keys)
     events = plain.activity["inference"]
     assert events["weights_read"] == pytest.approx(200 * events["active_inputs"])
     assert masked.activity["inference"]["weights_read"] < 0.45 * events["weights_read"]
@@ -134,8 +135,8 @@ def test_the_glance_costs_nothing_on_dense_features(design_on):
         return train(design, build_scenario(design), score_each_task=False).accuracy
 
     unmasked = accuracy("rule.glance=1")
-    assert accuracy() > unmasked - 0.003
-    assert accuracy("rule.second_look=false") < unmasked - 0.05
+    assert accuracy("rule.glance=3") > unmasked - 0.003
+    assert accuracy("rule.glance=3", "rule.second_look=false") < unmasked - 0.05
 
 
 @pytest.mark.parametrize(

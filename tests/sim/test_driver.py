@@ -11,12 +11,14 @@ import numpy as np
 import pytest
 import serial
 
-from spikewright import InputError, connect, load_design
+from spikewright import Flow, InputError, connect, load_design
 from spikewright.hw.export.verilog import to_verilog
 from spikewright.hw.export.yosys import run_yosys, workspace
+from spikewright.hw.host.driver import Chip
 from spikewright.hw.host.links import open_serial, samples_in_flight
 from spikewright.hw.shell import commands, registers
 from spikewright.hw.shell.bridge import Bridge
+from spikewright.hw.shell.core import input_bytes
 from spikewright.sim.simulators.verilator import compile_simulator
 from spikewright.targets.fpga.boards import BOARDS, fit_to, ram_blocks
 from spikewright.targets.fpga.build import board_verilog, synthesis_script
@@ -55,7 +57,8 @@ def start_board(plug_in):
 
     def start(flow, buffer_bytes):
         core = flow.hardware.module("core")
-        bridge = Bridge(core=core, clock_hz=8 * commands.BAUD, buffer_bytes=buffer_bytes)
+        sizes = {"buffer_bytes": buffer_bytes, "input_bytes": input_bytes(flow.hardware.network)}
+        bridge = Bridge(core=core, clock_hz=8 * commands.BAUD, **sizes)
         verilog = to_verilog(bridge, "board") + flow.hardware.verilog("core")
         return plug_in(verilog, "board", "BIT=8")
 
@@ -235,3 +238,18 @@ def test_another_design_is_refused(flow, board, tmp_path):
         connect(flow.design).load(tmp_path / "other")
     with pytest.raises(InputError, match="Cannot open"):
         connect(flow.design, str(tmp_path / "no port"))
+
+
+@pytest.mark.parametrize("slots", [1, 4])
+def test_queued_images_wait_for_a_front_end(start_board, tmp_path, slots):
+    """Bytes leave the bridge's buffer faster than serial pooling takes them, or four a beat."""
+    images = np.random.default_rng(0).integers(256, size=(40, 4, 12), dtype=np.uint8)
+    keys = [*KEYS.split(), "front_end.kind=edges", "front_end.grid=2", f"hardware.slots={slots}"]
+    keys += ["rule.lateral=false", "rule.adapt=false", *["hardware.pooling=serial"] * (slots == 1)]
+    flow = Flow(load_design(None, keys), tmp_path, {"x": images, "y": np.arange(40) % 2})
+    model = flow.hardware.network.copy()
+    samples, targets = flow.scenario.train_excerpt(10)
+    with Chip(model.copy(), open_serial(start_board(flow, 256))) as board:
+        for each in (board, model):
+            each.learn(samples, targets)
+        np.testing.assert_equal(board.state(), model.state())

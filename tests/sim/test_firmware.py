@@ -165,6 +165,21 @@ def test_a_risc_v_cpu_flags_learns_saves_and_restores_as_the_model_does(tmp_path
     assert replies == ["restored", *after, f"error {LENGTH}", "ok", *last]
 
 
+def test_the_driver_runs_a_wide_core_and_refuses_another_layout(tiny_flow, open_driver):
+    keys = "front_end.kind=none network.hidden=7 rule.adapt=false hardware.slots=4"
+    flow = tiny_flow("selective", f"{keys} hardware.layout=by-neuron", 40)
+    flow.train()
+    run = flow.folder.path
+    driver = open_driver(run, flow)
+    samples = flow.scenario.test_features[:6]
+    assert [driver("open", 0), driver("restore", driver.trained)] == [OK, OK]
+    assert [driver.predict(each) for each in bodies_of(run, samples)] == answers_of(run, samples)
+
+    other = tiny_flow("selective", f"{keys} hardware.layout=by-input", 40, folder="other")
+    other.train()
+    assert open_driver(other.folder.path, flow)("open", 0) == CORE
+
+
 def test_the_driver_keeps_the_models_state_and_refuses_misuse(tiny_flow, open_driver, tmp_path):
     flow = tiny_flow("selective", KEYS)
     run = flow.folder.path

@@ -4,9 +4,9 @@ from amaranth import Array, Module, Mux, Signal, Value
 
 from spikewright.hw.blocks.logic import named
 from spikewright.hw.sequencer.parts import Parts
-from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import Request
 from spikewright.hw.sequencer.schedule import SAMPLES
+from spikewright.hw.sequencer.thread import Thread
 from spikewright.hw.stages.streaming import PieceBuffer
 from spikewright.hw.stages.streams import VALUE_BITS, StreamFormat
 from spikewright.model.stages.edges.stage import WINDOW
@@ -32,10 +32,10 @@ class LineBuffers(PieceBuffer):
             count = SAMPLES * self.length * len(range(number, self._height, WINDOW))
             line.requests.append(Request("write", writes, place, 0, value, None, count, count))
 
-    def fetch_column(self, item: Item) -> list[Value]:
-        """In a loop up to `length`, the item's values in the three rows, from the top down."""
+    def fetch_column(self, thread: Thread, place: Value) -> list[Value]:
+        """The values at one place in the three rows, from the top down."""
         for line in self._lines:
-            item.read(line, item["index"])
-        item.tick()
+            thread.read(line, place)
+        thread.tick()
         values = [line.value for line in self._lines]
         return [Array(values[n:] + values[:n])[self._newest] for n in (1, 2, 0)]

@@ -1,18 +1,15 @@
-"""Passes down one neuron's weights: listing them as levels, moving them, and copying them."""
+"""Passes over one neuron's weights: making them the pattern, moving them, and copying them."""
 
-from typing import NamedTuple
+from amaranth import Cat, Const, Mux, Value
 
-from amaranth import Mux, Signal, Value
-
-from spikewright.hw.blocks.logic import named, times
-from spikewright.hw.sequencer.lanes import locate
+from spikewright.hw.blocks.logic import held_below, named
 from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
-from spikewright.hw.sequencer.schedule import Count, event
+from spikewright.hw.sequencer.schedule import NEVER, event
+from spikewright.hw.sequencer.unit import Unit
 from spikewright.hw.stages.random_bits import RandomBits
 from spikewright.hw.stages.selective.search import Search
 from spikewright.model.numeric.formats import DITHER_BITS
-from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.selective.layer import Neurons
 from spikewright.model.stages.selective.learning import (
     ALWAYS_LINKED_SHIFT,
@@ -22,137 +19,117 @@ from spikewright.model.stages.selective.learning import (
 from spikewright.model.stages.selective.units import LEVEL_BITS, RATE_BITS
 
 
-class _Cursor(NamedTuple):
-    address: Signal
-    lane: Signal
-
-
 class Columns:
-    """Passes over the weights of one neuron, `target`, which are a column of the weight memory."""
+    """Passes over the weights of one neuron, `target`, with `search.slots` in each item."""
 
     def __init__(self, search: Search) -> None:
         self.search = search
         self.p = search.p
-        self._weights = search.rams["weights"]
-        self._parts = search.stage.parts
-        register = search.p.register
-        self._decoder = self._parts.unit("decoder")
-        self.target = register("target", len(search.recruit))
-        self.shift = register("move_shift", RATE_BITS)
+        self._code_bits = search.rams["weights"].memory.bits
+        self._decoders = self._units("decoder")
+        self.target = search.p.register("target", len(search.recruit))
+        self.shift = search.p.register("move_shift", RATE_BITS)
         self.rams = [  # all else that a neuron has
             search.rams[name] for name in Neurons._fields[1:-1] if name in search.rams
         ]
         # The neurons that need new lateral weights, once the sample is learned.
         outputs = search.learner.shape.outputs
         self.stale = search.reach and RowList(search.stage, "stale", outputs + 2, search.size)
-        # A column is read at one place, and written at another a few cycles behind.
-        self._reader, self._writer = (
-            _Cursor(
-                register(f"{name}_address", len(search.lanes.base)),
-                register(f"{name}_lane", bits_for(self._weights.lanes - 1)),
-            )
-            for name in ("reading", "writing")
-        )
+        # A neuron is read at one place, and written at another a few cycles behind.
+        self._reader = search.column("reading")
+        self._writer = search.column("writing")
 
-    def _point(self, cursor: _Cursor, neuron: Value) -> None:
-        word, lane = locate(self.p.m, neuron, self._weights.lanes)
-        self.p.set(cursor.address.eq(times(word, self.search.inputs)), cursor.lane.eq(lane))
+    def _units(self, kind: str) -> list[Unit]:
+        return [self.search.stage.parts.unit(kind) for _ in range(self.search.slots)]
 
-    def _fetch_code(self, item: Item) -> None:
-        address, lane = self._reader
-        item.set(address.eq(address + 1))
-        item["code"] = item.fetch(self._weights, address, lane)
-        item.tick(2 - self._weights.latency)  # so that it always comes from a register
+    def _split(self, item: Item, name: str) -> list[Value]:
+        """Each slot's share of a field."""
+        bits = len(item[name]) // self.search.slots
+        return [item[name].word_select(slot, bits) for slot in range(self.search.slots)]
 
-    def _store_code(self, item: Item, name: str, wanted: Value, count: Count) -> None:
-        address, lane = self._writer
-        item.set(address.eq(address + 1))
-        with item.when(wanted, count):
-            item.write(self._weights, address, item[name], lane)
+    def _decode(self, item: Item, decoders: list[Unit], name: str) -> None:
+        pairs = zip(decoders, self._split(item, name), strict=True)
+        item["weights"] = Cat(item.call(decoder, value=code) for decoder, code in pairs)
 
     def list_levels(self) -> None:
-        """List the target's weights as the levels of a sample."""
-        p = self.p
+        """Make the target's weights, rounded to levels, the pattern."""
         search = self.search
-        shift = self.search.learner.constants.level_shift
-        search.levels.clear()
-        self._point(self._reader, self.target)
-        p.set(self._writer.address.eq(0))  # nothing is written, so it can count the rows
-        with p.each("recall", search.inputs) as item:
-            self._fetch_code(item)
-            weight = item.call(self._decoder, value=item["code"])
-            nearest = named(p.m, "nearest_level", (weight + (1 << shift >> 1)).shift_right(shift))
-            held = Mux(nearest[LEVEL_BITS:].any(), (1 << LEVEL_BITS) - 1, nearest[:LEVEL_BITS])
-            item["level"] = Mux(nearest[-1], 0, held)
+        shift = search.learner.constants.level_shift
+        search.clear_levels()
+        self._reader.point(self.target)
+        with self.p.each("recall", search.steps) as item:
+            self._reader.fetch(item)
+            self._decode(item, self._decoders, "codes")
+            rounded = (weight + (1 << shift >> 1) for weight in self._split(item, "weights"))
+            item["levels"] = Cat(held_below(each[shift:], LEVEL_BITS) for each in rounded)
             item.tick()
-            item["row"] = self._writer.address[: bits_for(search.inputs - 1)]
-            item.set(self._writer.address.eq(self._writer.address + 1))
-            search.list_level(item, event("merged_inputs"))
-        search.measure()
+            levels = self._split(item, "levels")
+            search.put_levels(item, item["index"], levels, event("merged_inputs"))
+        search.lengths.measure()
 
-    def _fetch_level(self, item: Item, place: Signal) -> None:
-        """The list is in order of rows, so only its next entry can be this item's."""
-        levels = self.search.levels
-        listed = (place <= levels.end) & (levels.ram.value.row == item["index"])
-        item["level"] = Mux(listed, levels.ram.value.level, 0)
-        rule = self.search.learner.constants
-        unmoved = event("unmoved_inputs") * bool(rule.reach or rule.adapts)
-        with item.when(listed, event("train:active_inputs") - unmoved):
-            item.read(levels.ram, place)
-            item.set(place.eq(place + 1))
+    def _update(self, item: Item, randoms: list[Value]) -> None:
+        """Give an item with `codes`, `weights`, `levels` and random bits its `new_codes`."""
+        updates = self._units("prototype_update")
+        operands = self._split(item, "weights"), self._split(item, "levels"), randoms
+        for update, weight, level, bits in zip(updates, *operands, strict=True):
+            fields = {"weight": weight, "level": level, "shift": self.shift}
+            item.start(update, dither=bits[DITHER_BITS:], **fields)
+        item["dithers"] = Cat(bits[:DITHER_BITS] for bits in randoms)
+        item.tick(updates[0].latency)
+        new_codes = []
+        for slot, encoder in enumerate(self._units("encoder")):
+            moved = updates[slot].output.weight
+            weight = self._split(item, "weights")[slot]
+            dither = self._split(item, "dithers")[slot]
+            changed = named(self.p.m, "weight_moved", moved.as_unsigned() != weight)
+            with item.when(changed, NEVER if slot else event("encodes")):  # that of all slots
+                encoded = item.call(encoder, value=moved, random=dither)
+            new_codes.append(Mux(changed, encoded[:-1], self._split(item, "codes")[slot]))
+        item["new_codes"] = Cat(new_codes)
+        item.tick()
 
     def move(self) -> None:
-        """Move the target 2**-shift of its way to the listed levels, and store its new length."""
+        """Move the target 2**-shift of its way to the pattern, and store its new length."""
         p = self.p
         search = self.search
-        parts = self._parts
-        random = RandomBits(search.stage, 0)
-        place = p.register("next_level", range(search.inputs + 2))
-        random.open(Mux(search.merging, MERGE_STREAM, SAMPLE_STREAM))
-        self._point(self._reader, self.target)
-        self._point(self._writer, self.target)
-        p.read(search.levels.ram, 0)
-        p.set(place.eq(1))
-        with p.each("move", search.inputs, spacing=2) as item:
-            self._fetch_level(item, place)
-            self._fetch_code(item)
-            random.draw(item, item["index"])
-            item["weight"] = item.call(self._decoder, value=item["code"])
-            item.tick(random.latency)
-            item["dither"] = random.bits[:DITHER_BITS]
-            fields = {"weight": item["weight"], "level": item["level"], "shift": self.shift}
-            update = parts.unit("prototype_update")
-            moved = item.call(update, dither=random.bits[DITHER_BITS:], **fields).weight
-            changed = named(p.m, "weight_moved", moved != item["weight"])
-            with item.when(changed, event("encodes")):
-                encoded = item.call(parts.unit("encoder"), value=moved, random=item["dither"])
-            item["new_code"] = Mux(changed, encoded[:-1], item["code"])
+        random = None
+        randoms = [Const(0, 2 * DITHER_BITS)] * search.slots
+        if search.learner.constants.stochastic or self.stale:
+            random = RandomBits(search.stage, 0, search.slots)
+            random.open(Mux(search.merging, MERGE_STREAM, SAMPLE_STREAM))
+            randoms = random.each_bits
+        self._reader.point(self.target)
+        self._writer.point(self.target)
+        search.open_levels()
+        with p.each("move", search.steps, spacing=2) as item:
+            search.fetch_levels(item)
+            self._reader.fetch(item)
+            self._decode(item, self._decoders, "codes")
+            if random:
+                random.draw_each(item, item["index"])
+            item.tick(random.latency if random else 1)
+            self._update(item, randoms)
+            self._decode(item, self._units("decoder"), "new_codes")
             item.tick()
-            item["differs"] = item["new_code"] != item["code"]
-            item["weight"] = item.call(parts.unit("decoder"), value=item["new_code"])
-            item.tick()
-            item.wait_for(self._weights)
-            self._store_code(item, "new_code", item["differs"], event("weight_writes"))
-            item.call(search.square_sum, weight=item["weight"], last=item["last"])
-        search.measure()
-        p.write(search.rams["mantissas"], self.target, search.inverse_root.output.mantissa)
-        p.write(search.rams["exponents"], self.target, search.inverse_root.output.exponent)
+            self._writer.store(item, "new_codes", if_changed=True)
+            search.lengths.add_weights(item, self._split(item, "weights"))
+        search.lengths.measure()
+        p.write(search.rams["mantissas"], self.target, search.lengths.inverse.mantissa)
+        p.write(search.rams["exponents"], self.target, search.lengths.weight_exponent)
         if self.stale:
             rarity = ((1 << self.shift) - 1) >> ALWAYS_LINKED_SHIFT
-            with p.when((random.bits & rarity) == 0, event("links") - event("copies")):
+            with p.when((randoms[-1] & rarity) == 0, event("links") - event("copies")):
                 self.stale.append(p, row=self.target)
         p.tick()
 
     def copy_from(self, source: Value) -> None:
         """Give `target` the weights of the neuron `source`."""
         p = self.p
-        search = self.search
-        self._point(self._reader, source)
-        self._point(self._writer, self.target)
-        with p.each("copy", search.inputs, spacing=2) as item:
-            self._fetch_code(item)
-            item.wait_for(self._weights)
-            self._store_code(item, "code", 1, item.count)
+        self._reader.point(source)
+        self._writer.point(self.target)
+        with p.each("copy", self.search.steps, spacing=2) as item:
+            self._reader.fetch(item)
+            self._writer.store(item, "codes")
         for ram in self.rams:
             p.read(ram, source)
         p.tick()
@@ -164,9 +141,9 @@ class Columns:
     def erase(self) -> None:
         """Make all that `target` has zero."""
         p = self.p
-        self._point(self._writer, self.target)
+        self._writer.point(self.target)
         for ram in self.rams:
             p.write(ram, self.target, 0)
-        with p.each("erase", self.search.inputs) as item:
-            item["code"] = 0
-            self._store_code(item, "code", 1, item.count)
+        with p.each("erase", self.search.steps) as item:
+            item["zeros"] = lambda: Const(0, self.search.slots * self._code_bits)
+            self._writer.store(item, "zeros")

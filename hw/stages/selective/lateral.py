@@ -3,7 +3,7 @@
 from amaranth import Cat, Const, Mux, Value
 
 from spikewright.hw.blocks.explaining import RESIDUAL
-from spikewright.hw.blocks.logic import held_below, named
+from spikewright.hw.blocks.logic import held_below, named, saturate
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.schedule import event
 from spikewright.hw.stages.selective.search import Search
@@ -89,7 +89,6 @@ class Contest:
         with p.during(goes_on & (self._count != CONTENDERS_LIMIT), event("heats")):
             p.set(lowest.eq(bound), goes_on.eq(0))
             with search.ranks.each("heat", event("heat_entries")) as item:
-                item["label"] = item.fetch(search.rams["classes"], item["row"])
                 item["is_other"] = (item["label"] != leader) & (item["label"] != latest)
                 item.tick()
                 found = search.best.eq(item["row"]), label.eq(item["label"]), goes_on.eq(1)
@@ -126,16 +125,20 @@ class Contest:
         is_larger = (item["index"] == 0) | (size > self._largest_size)
         item.set_if(is_larger, self._largest_size.eq(size), *kept)
 
-    def _fire(self, side: Value, own_weight: Value, unexplained: Value) -> None:
+    def _fire(self, step: Value, own_weight: Value, unexplained: Value) -> None:
         """One time step: the neuron with the largest residual inhibits its group."""
         p = self.p
         search = self.search
         spike = p.register("lateral_spike", RESIDUAL)
         fired = p.register("fired_place", len(self._length))
-        left = p.register("fired_residual", RESIDUAL)
+        # The fired neuron's residual before its spike, and then that plus its residual after.
+        both = p.register("fired_residuals", self._unit.inputs["weight"].shape())
         inhibited = event("inhibited_neurons")
         sources = event("even_inhibited_neurons"), inhibited - event("even_inhibited_neurons")
-        p.set(spike.eq(self._largest), fired.eq(self._largest_place))
+        side = step[0]
+        larger = saturate(p.m, "overshoot", self._largest + (self._largest >> 1), RESIDUAL.width)
+        p.set(spike.eq(Mux(step.any(), larger, self._largest)))
+        p.set(fired.eq(self._largest_place), both.eq(self._largest))
         with p.each("inhibit", self._length, inhibited) as item:
             item["is_own"] = item["index"] == fired
             pair = _address_of_pair(search, item["index"], fired)
@@ -155,9 +158,9 @@ class Contest:
             for number, count in enumerate(sources):
                 with item.when(side == number, count):
                     item.write(self._residuals[1 - number], item["index"], after.residual)
-            item.set_if(item["is_own"], left.eq(after.residual))
+            item.set_if(item["is_own"], both.eq(both + after.residual))
             self._keep_largest(item, after.residual, after.size)
-        after = p.call(self._unit, residual=unexplained, spike=spike, weight=spike + left)
+        after = p.call(self._unit, residual=unexplained, spike=spike, weight=both)
         p.set(unexplained.eq(after.residual))
 
     def _explain(self) -> Value:
@@ -180,7 +183,7 @@ class Contest:
             self._keep_largest(item, item["cosine"], item["cosine"])
         fires = self._largest_size[FRACTION - lateral.FIRING_SHIFT :].any()
         with p.during(fires & (step != steps), SPIKES):
-            self._fire(step[0], own_weight, unexplained)
+            self._fire(step, own_weight, unexplained)
             p.set(step.eq(step + 1))
         exact = named(p.m, "exact_gain", least - Mux(unexplained[-1], 0, unexplained[up + 1 :]))
         p.set(gain.eq(Mux(exact[-1], 0, exact)))

@@ -167,7 +167,7 @@ class Learning:
         p = self.p
         search = self.search
         learned = event("moves") - self._merges
-        with p.when(search.levels.end, learned + DROPS * bool(self._judge)):
+        with p.when(search.has_levels, learned + DROPS * bool(self._judge)):
             p.set(search.low.eq(search.own_first))
             p.set(search.high.eq(search.own_first + search.own_size))
             p.run(search.scan)

@@ -5,11 +5,9 @@ from amaranth import Mux
 from spikewright.hw.blocks.neuron import synaptic_drive
 from spikewright.hw.sequencer.schedule import event
 from spikewright.hw.stages.selective.lateral import Contest
-from spikewright.hw.stages.selective.masks import GLANCES
 from spikewright.hw.stages.selective.records import Records
 from spikewright.hw.stages.selective.search import Search
 from spikewright.model.stages.activity import bits_for
-from spikewright.model.stages.selective.units import MARGIN_SHIFT
 
 
 def _vote(search: Search) -> None:
@@ -57,18 +55,9 @@ def predict(search: Search, records: Records | None) -> None:
     readout = search.learner.readout
     stage = search.stage
     searches = event("inference:searches")
-    with p.when(search.levels.end.any() & search.used.any(), searches) as branch:
+    with p.when(search.has_levels & search.used.any(), searches) as branch:
         p.set(search.low.eq(0), search.high.eq(search.used))
-        if search.masks:
-            with p.when(search.used > readout.top_k, GLANCES):
-                p.set(search.glancing.eq(1))
-                p.run(search.scan)
-                search.mask.mark_kept()
-                if search.second_look:
-                    best = search.mask.best
-                    p.set(search.crowded.eq(best - search.mask.last < best[MARGIN_SHIFT:]))
-                p.set(search.glancing.eq(0), search.masked.eq(1))
-        p.run(search.scan)
+        search.scan_to_predict()
         label = p.fetch(search.rams["classes"], search.best)
         p.set(stage.output.eq(label))
         score = search.best_rank

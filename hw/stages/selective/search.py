@@ -1,31 +1,48 @@
 """The steps that learning and prediction share: coding a sample, and finding its best neurons."""
 
-from amaranth import Cat, Const, Mux, Signal, Value
+from abc import ABC, abstractmethod
+from typing import Protocol
 
-from spikewright.hw.blocks.logic import named
-from spikewright.hw.sequencer.lanes import Lanes
+from amaranth import Const, Value
+
 from spikewright.hw.sequencer.lists import RowList
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.rule import RuleHardware
-from spikewright.hw.stages.selective.masks import GLANCED, GLANCES, QueueMask, SearchMask
-from spikewright.model.stages.selective.layer import BACKGROUND_INPUTS
+from spikewright.hw.stages.selective.extremes import track_range
+from spikewright.hw.stages.selective.lengths import Lengths
 from spikewright.model.stages.selective.learner import Selective
-from spikewright.model.stages.selective.prediction import LEAST_SEEN
-from spikewright.model.stages.selective.units import LEVEL_BITS
 
 RANKS = event("ranks")
-UNMASKED = event("unmasked_neurons")
 
 
-class Search:
-    """The registers, memories and steps with which a core finds the neuron nearest to a sample.
+class Column(Protocol):
+    """A place in the weights of one neuron, in a loop with an item for each `slots` inputs."""
+
+    def point(self, neuron: Value) -> None:
+        """Before the loop, choose the neuron, which must then hold still."""
+
+    def fetch(self, item: Item) -> None:
+        """Give the item the field `codes`, which has its weights side by side."""
+
+    def store(self, item: Item, name: str, *, if_changed: bool = False) -> None:
+        """Write the field `name`. With `if_changed`, a write that equals `codes` may be spared."""
+
+
+class Search(ABC):
+    """The registers, memories and steps with which a core finds the neuron nearest to a pattern.
+
+    A subclass says how the weights and the pattern's levels lie in memory.
 
     Attributes:
-        levels: The sample's nonzero inputs, once coded.
+        slots: The inputs that a pass over a pattern, or over a neuron, takes in each item.
+        steps: The items of such a pass.
+        has_levels: Whether the pattern has an active input.
         used: The number of neurons that have been recruited.
         found: Whether a scan met any neuron. If so, `best` is the one of best rank.
     """
+
+    has_levels: Value
 
     def __init__(self, learner: Selective, stage: RuleHardware) -> None:
         self.learner = learner
@@ -33,16 +50,13 @@ class Search:
         self.p = stage.program
         parts = stage.parts
         self.rams = parts.rams
-        readout = learner.readout
         register = stage.program.register
         self.size = learner.design.network.hidden
         self.inputs = learner.shape.inputs
-        self.lanes = Lanes(self.p, parts, "weighted_sum")
-        self.square_sum = parts.unit("square_sum")
-        self.inverse_root = parts.unit("inverse_root")
+        self.slots = stage.input_format.slots
+        self.steps = self.inputs // self.slots
+        self.lengths = Lengths(stage, self.slots)
         self._rank = parts.unit("variable_threshold")
-        # Those of a sample or of a merging neuron, and one more entry to read ahead.
-        self.levels = RowList(stage, "levels", self.inputs + 1, self.inputs, level=LEVEL_BITS)
         self.merging = register("merging")
         # While `gathering`, a scan leaves each neuron's distance in `gathered`, from `low` on.
         self.reach = learner.constants.reach
@@ -68,69 +82,65 @@ class Search:
         self.best_rank = register("best_rank", self._rank.output.rank.shape())
         self.best_distance = register("best_distance", learner.constants.fraction + 1)
 
-        self.masks = readout.glance > 1 and self.size > readout.top_k
-        self.second_look = self.masks and readout.second_look
-        if self.masks:
-            self.glancing = register("glancing")
-            self.masked = register("masked")
-            self.crowded = register("crowded") if self.second_look else Const(0)
-            self._stride = register("glance_stride", range(readout.glance + 2))
-            self.kept = parts.scratch("kept", 1, 1, self.size)
-            queues = learner.design.hardware.top_k == "queue"
-            self.mask = (QueueMask if queues else SearchMask)(learner, stage, self.used, self.kept)
-        self.lists_ranks = readout.votes or bool(self.reach)
-        self.listed_ranks = event("inference:ranks") - event("explaining_neurons") * bool(
-            self.reach
-        )
-        if self.lists_ranks:
-            length = readout.top_k if self.masks and not self.second_look else self.size
-            self.ranks = RowList(stage, "ranks", length, self.size, rank=self.best_rank.shape())
+        # A prediction lists every neuron's rank for a vote, or each class's best for a contest.
+        self._lists_ranks = learner.readout.votes or bool(self.reach)
+        fields = {"rank": self.best_rank.shape()}
+        if self.reach:
+            fields["label"] = len(self.sought)
+        if self._lists_ranks:
+            length = learner.shape.outputs if self.reach else self.size
+            self.ranks = RowList(stage, "ranks", length, self.size, **fields)
 
-    def _track_range(self) -> tuple[Value, Value]:
-        """The sample's background and its largest input."""
-        m = self.stage.m
-        sample = self.stage.sample
-        lowest = Signal(8, init=255, name="lowest_input")
-        peak = Signal(8, name="peak_input")
-        for extreme, passed in ((lowest, sample.value < lowest), (peak, sample.value > peak)):
-            with m.If(sample.release):
-                m.d.sync += extreme.eq(extreme.init)
-            with m.Elif(sample.takes & passed):
-                m.d.sync += extreme.eq(sample.value)
-        if self.inputs < BACKGROUND_INPUTS:
-            return 0, peak
-        return Mux(sample.listed == self.inputs, lowest, 0), peak  # a stream may leave out zeros
+    @abstractmethod
+    def clear_levels(self) -> None:
+        """Make every level of the pattern zero."""
 
-    def list_level(self, item: Item, count: Count) -> None:
-        """Add an item's `level` to the pattern's length, and list it if it is active."""
-        item.start(self.square_sum, weight=item["level"], last=item["last"])
-        with item.when(item["level"].any(), count):
-            self.levels.append(item, row=item["row"], level=item["level"])
-        item.tick(self.square_sum.latency - 1)
+    @abstractmethod
+    def _store_levels(self, item: Item, step: Value, levels: list[Value], active: Count) -> None:
+        """See `put_levels`."""
 
-    def measure(self) -> None:
-        """The inverse length of what was last summed stays in `inverse_root.output`."""
-        self.p.call(self.inverse_root, squares=self.square_sum.output.total)
+    @abstractmethod
+    def open_levels(self) -> None:
+        """Prepare for a loop of `steps` items, with a spacing of 2, that calls `fetch_levels`."""
+
+    @abstractmethod
+    def fetch_levels(self, item: Item) -> None:
+        """Give the item the field `levels`, which has those of its inputs side by side."""
+
+    @abstractmethod
+    def column(self, name: str) -> Column:
+        """Another place in the weights."""
+
+    @abstractmethod
+    def _match_neurons(self) -> None:
+        """Give each neuron of a scan to `_match`, and then to `_keep_best`."""
+
+    def finish(self) -> None:  # noqa: B027
+        """Call it after the program's last step."""
+
+    def put_levels(self, item: Item, step: Value, levels: list[Value], active: Count) -> None:
+        """Add the levels of one step to the pattern. `active` counts those above zero."""
+        self._store_levels(item, step, levels, active)
+        self.lengths.add(item, levels)
 
     def code_sample(self) -> None:
-        """Fill `levels` from the sample that has arrived."""
+        """Make the sample that has arrived the pattern."""
         p = self.p
         sample = self.stage.sample
-        floor, peak = self._track_range()
-        self.levels.clear()
+        floor, peak = track_range(self.stage)
+        coders = [self.stage.parts.unit("input_coder") for _ in range(self.slots)]
         p.set(self.merging.eq(0), *[self.gathering.eq(0) for _ in range(bool(self.reach))])
-        with p.each("code", sample.listed, event("coded_inputs")) as item:
+        self.clear_levels()
+        count = event("coded_inputs") if self.slots == 1 else None
+        with p.each("code", sample.listed, count) as item:
             sample.fetch(item)
             item.tick()
-            coder = self.stage.parts.unit("input_coder")
-            item["level"] = item.call(coder, raw=item["level"], floor=floor, peak=peak).level
-            self.list_level(item, event("coded_levels"))
-        self.measure()
-        if self.masks:
-            strides = range(2, self.learner.readout.glance + 1)
-            p.set(self._stride.eq(1), self.glancing.eq(0), self.masked.eq(0))
-            for stride in (each for each in strides if each * LEAST_SEEN <= self.inputs):
-                p.set_if(self.levels.end >= stride * LEAST_SEEN, self._stride.eq(stride))
+            for slot, coder in enumerate(coders):
+                item.start(coder, raw=item["level"].word_select(slot, 8), floor=floor, peak=peak)
+            item.tick(coders[0].latency)
+            levels = [coder.output.level for coder in coders]
+            self.put_levels(item, item["row"], levels, event("coded_levels"))
+        self.lengths.measure()
 
     def count_classes(self) -> None:
         """Find the neurons in use, those of the class `sought`, and the largest class."""
@@ -154,91 +164,53 @@ class Search:
         self.p.set(self.low.eq(self.own_first), self.high.eq(self.own_first + self.own_size))
 
     def start_gathering(self) -> None:
-        """Make the next scans plain ones, with no mask, that fill `gathered`."""
+        """Make the next scans plain ones that fill `gathered`."""
         self.p.set(self.gathering.eq(1), self.merging.eq(0))
-        if self.masks:
-            self.p.set(self.glancing.eq(0), self.masked.eq(0))
-
-    def _enable_neurons(self) -> None:
-        p = self.p
-        lanes = self.lanes
-        m = self.stage.m
-        low, high, skipped = (
-            named(m, f"{bound.name}_lane", bound - lanes.first)
-            for bound in (self.low, self.high, self.recruit)
-        )
-        wanted = Cat(
-            (low <= lane) & (high > lane) & ~(self.merging & (skipped == lane))
-            for lane in range(len(lanes.enabled))
-        )
-        p.set(lanes.enabled.eq(wanted), lanes.width.eq(len(lanes.enabled)))
-        if self.masks:
-            words = GLANCES * self.kept.depth
-            values = GLANCES * self.size
-            with p.when(self.glancing, words):
-                p.write_word(self.kept, lanes.word, 0, -1, values=values)
-            with p.when(self.masked, words):
-                p.read_word(self.kept, lanes.word, values=values)
-                p.tick()
-                p.set_if(~self.crowded, lanes.enabled.eq(self.kept.word))
-        p.tick()
-
-    def _sum_levels(self) -> None:
-        """A glance takes every stride-th level. The neurons that it keeps then take the others."""
-        start = 0
-        step = 1
-        end = self.levels.end
-        if self.masks:
-            place = self.p.register("place_in_stride", len(self._stride))
-            skips = named(self.stage.m, "skips_level", self.masked & (place == self._stride))
-            start = Mux(self.masked, Mux(self._stride == 1, end, 1), 0)
-            step = Mux(self.glancing, self._stride, Mux(skips, 2, 1))
-            self.p.set(place.eq(2))
-        counts = event("words_read"), event("weights_read")
-        with self.lanes.sum_words(
-            self.rams["weights"], end, *counts, start=start, step=step
-        ) as item:
-            if self.masks:
-                item.set(place.eq(Mux(skips, 2, place + 1)))
-            self.levels.fetch(item)
 
     def _match(self, item: Item) -> None:
+        """Give an item with a `neuron` and its `total` the field `distance`."""
         rams = self.rams
-        pattern = self.inverse_root.output
-        if self.masks:
-            sums = self.stage.parts.scratch("sums", self.size, len(item["total"]))
-            finished = GLANCES * self.learner.readout.top_k + UNMASKED * self.second_look
-            with item.when(self.masked, finished):
-                item.read(sums, item["neuron"])
-            item.tick()
-            with item.when(self.glancing, GLANCED):
-                item.write(sums, item["neuron"], item["total"])
-            item["total"] = (item["total"] + Mux(self.masked, sums.value, 0))[
-                : sums.memory.bits
-            ].as_signed()
+        pattern = self.lengths.inverse
         for name in ("mantissas", "exponents"):
             item.read(rams[name], item["neuron"])
         item.tick()
         item["distance"] = item.call(
             self.stage.parts.unit("match"),
-            total=self.lanes.widen(item["total"]),
+            total=item["total"],
             weight_mantissa=rams["mantissas"].value,
             weight_exponent=rams["exponents"].value,
             input_mantissa=pattern.mantissa,
             input_exponent=pattern.exponent,
         ).distance
 
+    def _list_leader(self, item: Item, rank: Value) -> None:
+        """Neurons come in order of class, so the list's last entry is that of this one's class."""
+        ranks = self.ranks
+        leader = self.p.register("class_leader", ranks.ram.shape)
+        is_new = ~self.found | (item["label"] != leader.label)
+        entry = {"row": item["neuron"], "label": item["label"], "rank": rank}
+        item.set_if(is_new | (rank < leader.rank), leader.eq(ranks.ram.pack(entry)))
+        item.set_if(is_new, ranks.end.eq(ranks.end + 1))
+        item.tick()
+        item.write(ranks.ram, ranks.end - 1, leader)
+
     def _keep_best(self, item: Item) -> None:
         rams = self.rams
+        adapts = self.learner.constants.adapts
         learning = self.stage.sample.tag.learning
+        predicted = event("inference:ranks")
         fields = {"learning": learning}
         if self.reach:
             gathered = event("linked_neurons") + event("explaining_neurons")
             with item.when(self.gathering, gathered):
                 item.write(self.gathered, item["neuron"] - self.low, item["distance"])
-        if self.learner.constants.adapts:
-            with item.when(~learning, event("inference:ranks")):
-                item.read(rams["class_wins"], item.fetch(rams["classes"], item["neuron"]))
+        if adapts or self.reach:
+            with item.when(~learning, predicted):
+                item.fetch(rams["classes"], item["neuron"])
+            item["label"] = rams["classes"].value
+        if adapts:
+            with item.when(~learning, predicted):
+                item.read(rams["class_wins"], item["label"])
             fields["class_wins"] = rams["class_wins"].value
         item.read(rams["wins"], item["neuron"])
         fields["spread"] = item.fetch(rams["spreads"], item["neuron"])
@@ -247,27 +219,20 @@ class Search:
         best = self.best.eq(item["neuron"]), self.best_distance.eq(item["distance"])
         better = ~self.found | (rank < self.best_rank)
         item.set_if(better, self.found.eq(1), self.best_rank.eq(rank), *best)
-        if self.lists_ranks:
-            with item.when(~learning & ~self.gathering, self.listed_ranks):
+        if self.reach:
+            with item.when(~learning & ~self.gathering, predicted - event("explaining_neurons")):
+                self._list_leader(item, rank)
+        elif self._lists_ranks:
+            with item.when(~learning, predicted):
                 self.ranks.append(item, row=item["neuron"], rank=rank)
 
     def scan(self) -> None:
-        """Match the listed levels with some neurons. A word with none of them is not read."""
-        p = self.p
-        lanes = self.lanes
-        visited = event("words_visited")
-        p.set(self.found.eq(0), self.best_distance.eq(0))
-        if self.lists_ranks:
-            p.set_if(~self.gathering, self.ranks.end.eq(0))
-        with lanes.each_word(self.rams["weights"]):
-            self._enable_neurons()
-            with p.when(lanes.enabled, visited):
-                self._sum_levels()
-                with lanes.drain("match", visited * len(lanes.enabled)) as item:
-                    with item.when(lanes.enabled.bit_select(item["lane"], 1), GLANCED + RANKS):
-                        self._match(item)
-                        if self.masks:
-                            with item.when(self.glancing, GLANCED):
-                                self.mask.offer(item, item["distance"])
-                        with item.when(~self.glancing if self.masks else 1, RANKS):
-                            self._keep_best(item)
+        """Match the pattern with some neurons, and find the best."""
+        self.p.set(self.found.eq(0), self.best_distance.eq(0))
+        if self._lists_ranks:
+            self.p.set_if(~self.gathering, self.ranks.end.eq(0))
+        self._match_neurons()
+
+    def scan_to_predict(self) -> None:
+        """`scan`, for a prediction."""
+        self.p.run(self.scan)

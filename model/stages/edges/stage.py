@@ -36,10 +36,10 @@ class Axis(NamedTuple):
 
     @classmethod
     def of(cls, pixels: int, grid: int) -> Self:
-        """At most `grid` cells, evenly spaced about the middle of this many pixels."""
+        """At most `grid` cells, as close as they can be while their windows cover all pixels."""
         positions = pixels - (WINDOW - 1)
-        pitch = math.ceil(positions / grid)
-        cells = math.ceil(positions / pitch)
+        pitch = math.ceil((positions + 1) / (grid + 1))
+        cells = min(math.ceil(positions / pitch), grid)
         return cls(positions, cells, pitch, (positions - 1 - pitch * (cells - 1)) // 2)
 
 

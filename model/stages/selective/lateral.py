@@ -2,8 +2,11 @@
 
 Two neurons of one class that are less than `reach` apart share a *lateral weight*, which is the
 cosine of their prototypes. A neuron's *residual* starts as its cosine with the sample. In each time
-step the neuron with the largest residual fires a graded, signed spike of that size, which takes
-what it explained off the others' residuals. This is matching pursuit, and it reads no input weight.
+step the neuron with the largest residual fires a graded, signed spike, which takes what it
+explained off the others' residuals. This is matching pursuit, and it reads no input weight.
+
+The first spike is as large as its residual, and each later one half as large again. Neurons of one
+class are much alike, so plain spikes would undo each other, and need twice the steps.
 """
 
 from spikewright.model.blocks.tape import is_recording, note
@@ -32,6 +35,12 @@ LEAST_RIDGE = ONE >> 9
 def inhibit_residual(residual: int, spike: int, weight: int) -> int:
     """`residual` less `spike` times `weight`, rounded and saturated."""
     return int(clamp(residual - ((spike * weight + ONE // 2) >> FRACTION), -2 * ONE, 2 * ONE - 1))
+
+
+@inline
+def overshoot(residual: int) -> int:
+    """One and a half times `residual`, saturated."""
+    return int(clamp(residual + (residual >> 1), -2 * ONE, 2 * ONE - 1))
 
 
 @inline
@@ -99,16 +108,17 @@ def explain(layer: SelectiveLayer, steps: int, first: int, residuals: Array, lea
         fired = 0
         for place in range(len(residuals)):
             fired = place if abs(residuals[place]) > abs(residuals[fired]) else fired
-        spike = widen(residuals[fired])
-        if abs(spike) < ONE >> FIRING_SHIFT:
+        largest = widen(residuals[fired])
+        if abs(largest) < ONE >> FIRING_SHIFT:
             break
+        spike = overshoot(largest) if step else largest
         for place in range(len(residuals)):
             lateral = widen(layer.laterals[first + min(place, fired), abs(place - fired)])
             weight = own_weight if place == fired else lateral << (FRACTION - LATERAL_BITS)
             if is_recording(layer.tape):
                 note(layer.tape, names.LATERAL, residuals[place], spike, weight, 0, 0)
             residuals[place] = inhibit_residual(residuals[place], spike, weight)
-        unexplained = inhibit_residual(unexplained, spike, spike + residuals[fired])
+        unexplained = inhibit_residual(unexplained, spike, largest + residuals[fired])
         layer.events[names.LATERAL_SPIKES] += 1
         layer.events[names.INHIBITED_NEURONS] += len(residuals)
         layer.events[names.EVEN_INHIBITED_NEURONS] += len(residuals) * (step % 2 == 0)

@@ -48,8 +48,8 @@ EVENTS = (
     "cross_checks",  # searches of all neurons for a sample being learned
     "drops",  # samples that another class claimed, and that were not learned
     "takings",  # neurons that went over to the class of a sample that they claimed
-    "heats",  # passes over the ranks, each for the best neuron of one more class
-    "heat_entries",  # the ranks that those read
+    "heats",  # passes over each class's best rank, to find one more contender
+    "heat_entries",  # the classes that those compared
     "contenders",  # classes that came near enough to the best to compete
     "explanations",  # those of them whose neurons explained the sample together
     "explaining_neurons",
@@ -231,7 +231,7 @@ def code_sample(
         levels[j] = code_input(widen(sample[j]), floor, widen(peak))
     for j in range(len(sample) if is_recording(tape) else 0):
         note(tape, INPUT_CODER, sample[j], floor, peak, 0, 0)
-    mantissa, exponent, active = measure(tape, levels)
+    mantissa, exponent, active = measure(tape, levels, 0)
     layer.events[NONZERO_INPUTS] += nonzero * first_time
     layer.events[CODED_INPUTS] += nonzero
     layer.events[CODED_LEVELS] += active
@@ -239,8 +239,11 @@ def code_sample(
 
 
 @routine
-def measure(tape: Tape, values: Array) -> tuple[int, int, int]:
-    """A vector's inverse length as mantissa and exponent, and its number of nonzero values."""
+def measure(tape: Tape, values: Array, zeros: int) -> tuple[int, int, int]:
+    """A vector's inverse length as mantissa and exponent, and its number of nonzero values.
+
+    The tape leaves out the low bits that are `zeros` in every value, as a core does.
+    """
     squares = 0
     nonzero = np.int32(0)
     for j in range(len(values)):
@@ -249,8 +252,8 @@ def measure(tape: Tape, values: Array) -> tuple[int, int, int]:
         nonzero = np.int32(nonzero + (values[j] != 0))
     if is_recording(tape):
         for j in range(len(values)):
-            note(tape, SQUARE_SUM, values[j], j == len(values) - 1, 0, 0, 0)
-        note(tape, INVERSE_ROOT, squares, 0, 0, 0, 0)
+            note(tape, SQUARE_SUM, values[j] >> zeros, j == len(values) - 1, 0, 0, 0)
+        note(tape, INVERSE_ROOT, squares >> 2 * zeros, 0, 0, 0, 0)
     mantissa, exponent = inverse_root(squares)
     return mantissa, exponent, widen(nonzero)
 
@@ -311,7 +314,8 @@ def find_distances(
                     tape, WEIGHTED_SUM, layer.decoded[members[0], j], levels[j], j == stop - 1, 0, 0
                 )
         for place, n in enumerate(members):
-            note(tape, MATCH, distances[place], mantissas[n], exponents[n], mantissa, exponent)
+            total = distances[place] >> layer.rule.zero_bits
+            note(tape, MATCH, total, mantissas[n], exponents[n], mantissa, exponent)
     for place, n in enumerate(members):
         own_mantissa = widen(mantissas[n])
         own_exponent = widen(exponents[n])

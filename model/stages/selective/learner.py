@@ -106,7 +106,12 @@ def _reach(design: Design, outputs: int) -> int:
 
 
 class Selective(ArrayLearner):
-    """The selective rule's golden model. Each neuron keeps a prototype of part of one class."""
+    """The selective rule's golden model. Each neuron keeps a prototype of part of one class.
+
+    Attributes:
+        highest_code: The code of the largest weight that learning can make.
+        weight_values: The value of each code up to that, in the compute format.
+    """
 
     Rule = SelectiveRule
     preset = "selective"
@@ -122,9 +127,17 @@ class Selective(ArrayLearner):
         self.rule = design.rule
         formats = design.formats
         size = design.network.hidden
+        level_shift = _level_shift(formats)
+        codec = build_codec(formats)
+        # A weight moves toward levels, so it never passes the code just above the top one.
+        top_level = ((1 << units.LEVEL_BITS) - 1) << level_shift
+        self.highest_code = int(encode(top_level, codec, DITHER_MASK))
+        self.weight_values = codec.values[: self.highest_code + 1]
+        used_bits = int(np.bitwise_or.reduce(self.weight_values)) or 1
         self.constants = units.Constants(
             fraction=min(formats.fraction, ROOT_FRACTION),
-            level_shift=_level_shift(formats),
+            level_shift=level_shift,
+            zero_bits=(used_bits & -used_bits).bit_length() - 1,
             learning_handicap=3 * self.rule.rising_threshold,
             seniority=_seniority(self.rule, shape.inputs),
             senior_wins_ties=self.rule.prior and self.rule.rising_threshold,
@@ -252,19 +265,15 @@ class Selective(ArrayLearner):
             self.arrays[name][: len(used)] = state[name][np.argsort(used, kind="stable")]
         self._decoded[...] = decode_weights(self.arrays["weights"], self.design.formats)
 
-    @property
-    def highest_code(self) -> int:
-        """A weight moves toward levels, so it never passes the code just above the top one."""
-        top = ((1 << units.LEVEL_BITS) - 1) << self.constants.level_shift
-        return int(encode(top, build_codec(self.design.formats), DITHER_MASK))
-
     def memories(self) -> list[Memory]:
         size = self.design.network.hidden
         shape = self.shape
         fraction = self.constants.fraction
         bits = self.design.formats.weight.bits - 1  # no weight is negative
+        by_input = not self.design.stores_by_neuron
+        sides = (shape.inputs, size) if by_input else (size, shape.inputs)
         kept = [
-            Memory("weights", shape.inputs, size, bits, transposed=True, highest=self.highest_code),
+            Memory("weights", *sides, bits, transposed=by_input, highest=self.highest_code),
             Memory("classes", size, 1, bits_for(shape.outputs - 1), dependent=True),
             Memory("mantissas", size, 1, MANTISSA_BITS),
             Memory("exponents", size, 1, exponent_bits(self.squares_bits)),

@@ -75,7 +75,9 @@ def _move(work: Workspace, n: int, shift: int, key: int) -> None:
         writes += code != codes[j]
         codes[j] = code
         decoded[j] = decode(code, codec)
-    layer.neurons.mantissas[n], layer.neurons.exponents[n], _ = measure(tape, decoded)
+    mantissa, exponent, _ = measure(tape, decoded, rule.zero_bits)
+    layer.neurons.mantissas[n] = mantissa
+    layer.neurons.exponents[n] = exponent
     layer.events[names.MOVES] += 1
     layer.events[names.ENCODES] += encodes
     layer.events[names.WEIGHT_WRITES] += writes

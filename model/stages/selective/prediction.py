@@ -144,9 +144,12 @@ def _find_contenders(layer: SelectiveLayer, kept: Array, ranks: Array, places: A
     """Put the next best classes' best neurons after `places[0]`, and return how many there are."""
     classes = layer.neurons.classes
     highest = ranks[places[0]] + (max(ranks[places[0]], 0) >> CONTEST_SHIFT)
+    entries = 1
+    for place in range(1, len(kept)):
+        entries += classes[kept[place]] != classes[kept[place - 1]]
     for count in range(1, CONTENDERS_LIMIT):
         layer.events[names.HEATS] += 1
-        layer.events[names.HEAT_ENTRIES] += len(kept)
+        layer.events[names.HEAT_ENTRIES] += entries
         leader = classes[kept[places[0]]]
         latest = classes[kept[places[count - 1]]]
         lowest = highest + 1

@@ -43,6 +43,7 @@ class Constants(NamedTuple):
     Attributes:
         fraction: The fraction bits of a distance.
         level_shift: The left shift that turns a level into a weight in the compute format.
+        zero_bits: The low bits that are zero in every weight in that format.
         learning_handicap: While learning, the 64ths of its distance that a neuron's rank gains for
             each unit of age.
         seniority: While predicting, the 64ths that it loses for each unit of age.
@@ -63,6 +64,7 @@ class Constants(NamedTuple):
 
     fraction: int
     level_shift: int
+    zero_bits: int
     learning_handicap: int
     seniority: int
     senior_wins_ties: bool

@@ -101,7 +101,7 @@ def recall(work: Workspace, n: int) -> Pattern:
     for j in range(len(levels)):
         nearest_level = (widen(weights[j]) + (1 << shift >> 1)) >> shift
         levels[j] = clamp(nearest_level, 0, (1 << LEVEL_BITS) - 1)
-    mantissa, exponent, active = measure(layer.tape, levels)
+    mantissa, exponent, active = measure(layer.tape, levels, 0)
     layer.events[names.MERGED_INPUTS] += active
     return Pattern(levels, mantissa, exponent, active)
 

@@ -10,7 +10,7 @@ from spikewright.energy.tiling import Tiling, tile
 from spikewright.hw.export.constraints import timing_constraints
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.sequencer.ram import ram_name
-from spikewright.hw.shell.core import STAGE_PREFIX
+from spikewright.hw.shell.core import STAGE_PREFIX, input_bytes
 from spikewright.model.network import RULE, prefix_of
 from spikewright.model.stages.activity import Memory
 from spikewright.targets.asic import memories
@@ -116,7 +116,7 @@ class Package:
         core = hardware.module(CORE)
         gate = hardware.module("clock_gate")
         return {
-            f"{self.top}.v": top_verilog(self.top, core, gate),
+            f"{self.top}.v": top_verilog(self.top, core, gate, input_bytes(hardware.network)),
             f"{core}.v": hardware.verilog(CORE).replace(hardware.memory_modules(core), ""),
             f"{hardware.module('memories')}.v": self._memories(core, gate),
             f"{gate}.v": clock_gate_verilog(gate, self.process.cells.clock_gate),

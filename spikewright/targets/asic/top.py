@@ -3,7 +3,7 @@
 from amaranth import Shape
 from amaranth.lib.wiring import In
 
-from spikewright.hw.shell.core import PORTS, REST_CYCLES
+from spikewright.hw.shell.core import REST_CYCLES, ports_of
 from spikewright.targets.asic.process import Gate
 
 _LATCH = """\
@@ -65,14 +65,15 @@ def clock_gate_model(gate: Gate) -> str:
     return f"module {gate.cell} (input {inputs}, output {gate.output});\n{latch}\nendmodule\n"
 
 
-def top_verilog(module: str, core: str, clock_gate: str) -> str:
+def top_verilog(module: str, core: str, clock_gate: str, input_bytes: int = 1) -> str:
     """The module `module`, which holds the modules `core` and `clock_gate`."""
+    members = ports_of(input_bytes)
     ports = []
-    for name, port in PORTS.items():
+    for name, port in members.items():
         width = Shape.cast(port.shape).width
         span = f"[{width - 1}:0] " if width > 1 else ""
         ports.append(f"    {'input' if port.flow == In else 'output'} {span}{name}")
-    wires = ",\n".join(f"      .{name}({name})" for name in PORTS)
+    wires = ",\n".join(f"      .{name}({name})" for name in members)
     return _TOP.format(
         module=module,
         core=core,

@@ -41,6 +41,7 @@ class Board:
 
 
 LARGE_RAM = (16384, 16)
+_OTHER_MULTIPLIERS = 6  # than those of the lanes
 _LEAST_BUFFER_BYTES = 2  # in flip-flops
 # The stock firmware of the ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and the FPGA
 # pulls unused pins down. The ports have the names of the earlier revisions:
@@ -159,14 +160,21 @@ def find_misfit(board: Board, schedule: Schedule) -> str | None:
     rest = [memory for memory in schedule.memories if memory != large]
     if (needed := sum(ram_blocks(board, memory, lanes) for memory in rest)) > board.ram_blocks:
         largest = max(rest, key=lambda memory: memory.size_bytes)
+        if largest.name == "laterals":
+            shrink += ", or rule.lateral = false, as the preset 'small' does"
         return (
             f"The core needs about {needed} RAM blocks, and {board.name} has {board.ram_blocks}. "
             f"The largest memory in them is '{largest.name}'. {shrink}."
         )
-    if (needed := schedule.copies.get("weighted_sum", 0)) > board.multipliers - 6:
+    spare = board.multipliers - _OTHER_MULTIPLIERS
+    needed = schedule.copies.get("weighted_sum", 0)
+    if "word_sum" in schedule.copies:  # two lanes share a multiplier
+        spare *= 2
+        needed = max(values_per_word(memory, lanes) for memory in schedule.memories)
+    if needed > spare:
         return (
             f"{needed} lanes need more than the {board.multipliers} multipliers of {board.name}. "
-            f"Use hardware.lanes = {board.multipliers - 6} or fewer."
+            f"Use hardware.lanes = {spare} or fewer."
         )
     return None
 

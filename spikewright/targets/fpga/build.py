@@ -10,6 +10,8 @@ from spikewright.hw.export.verilog import to_verilog
 from spikewright.hw.export.yosys import run_tool, run_yosys, workspace
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.hw.sequencer.ram import ram_name
+from spikewright.hw.sequencer.words import depth_of
+from spikewright.hw.shell.core import input_bytes
 from spikewright.model.errors import InputError, ToolError
 from spikewright.progress import show_progress
 from spikewright.runs.schema import ResourceRecord
@@ -60,6 +62,7 @@ def board_verilog(board: Board, hardware: Hardware, clock_mhz: int) -> str:
         core=hardware.module(CORE),
         clock_mhz=clock_mhz,
         buffer_bytes=receive_buffer_bytes(board, hardware.schedule),
+        input_bytes=input_bytes(hardware.network),
     )
     return to_verilog(top, hardware.module("board")) + hardware.verilog(CORE)
 
@@ -76,8 +79,8 @@ def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
             f"{used} {kind} of {most}" for kind, used, most in usage if int(used) > int(most)
         ]:
             raise InputError(
-                f"The core does not fit {board.name}: it needs {', '.join(excess)}. Use fewer "
-                "hardware.lanes, hardware.counter_bits = 0, hardware.top_k = 'search', or a "
+                f"The core does not fit {board.name}: it needs {', '.join(excess)}. Start from the "
+                "preset 'small', or use fewer hardware.lanes, hardware.counter_bits = 0, or a "
                 "narrower formats.compute."
             )
         raise ToolError(f"nextpnr failed: {result.stderr.strip()[-400:]} Try a smaller design.")
@@ -90,6 +93,7 @@ def synthesis_script(board: Board, hardware: Hardware) -> str:
     schedule = hardware.schedule
     for memory in schedule.memories:
         style = "block" if ram_blocks(board, memory, schedule.lanes) else _SMALL_RAM[board.family]
+        style = "logic" if depth_of(memory, schedule.lanes) == 1 else style
         style = "huge" if memory == large_memory(board, schedule) else style
         script += (
             f'setattr -set ram_style "{style}" {hardware.module(CORE)}_{ram_name(memory)}/words; '

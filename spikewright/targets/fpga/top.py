@@ -13,14 +13,19 @@ _VCO_MHZ = 600
 class Top(wiring.Component):
     """The core and its UART bridge on a board.
 
-    `core` names the core's Verilog module, `clock_mhz` is one of the board's clocks, and
-    `buffer_bytes` is the size of the bridge's receive buffer.
+    `core` names the core's Verilog module, `clock_mhz` is one of the board's clocks,
+    `buffer_bytes` is the size of the bridge's receive buffer, and `input_bytes` the width of the
+    core's `s_axis`.
     """
 
-    def __init__(self, *, board: Board, core: str, clock_mhz: int, buffer_bytes: int) -> None:
+    def __init__(
+        self, *, board: Board, core: str, clock_mhz: int, buffer_bytes: int, input_bytes: int = 1
+    ) -> None:
         self._board = board
         self._clock_mhz = clock_mhz
-        self._bridge = Bridge(core=core, clock_hz=clock_mhz * 1e6, buffer_bytes=buffer_bytes)
+        self._bridge = Bridge(
+            core=core, clock_hz=clock_mhz * 1e6, buffer_bytes=buffer_bytes, input_bytes=input_bytes
+        )
         super().__init__(
             {"oscillator": In(1), "rx": In(1, init=1), "tx": Out(1, init=1)}
             | {name: Out(1) for name in board.driven_high}
