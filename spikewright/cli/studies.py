@@ -39,13 +39,18 @@ def sweep(
     min_accuracy: Annotated[float | None, typer.Option(help="From 0 to 1.")] = None,
     max_bytes: Annotated[int | None, typer.Option(min=1, help="Of all memories.")] = None,
     board: Annotated[str | None, typer.Option(help="A board that the core must fit.")] = None,
+    test: Annotated[
+        str, typer.Option(help="More points to score on the test set: such as 3,7 or all.")
+    ] = "",
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler's address.")] = None,
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
     """Vary design keys, and find the Pareto front of accuracy, energy, area and memory."""
+    from spikewright.model.design.file import parse_value
     from spikewright.studies.sweeps.space import parse_choices
 
+    tested = test.lower().replace(",", " ").split()
     base = spikewright.load_design(design, overrides or [])
     folder = output or Path("runs") / f"sweep-{base.name}"
     result = spikewright.sweep(
@@ -57,6 +62,9 @@ def sweep(
         min_accuracy=min_accuracy,
         max_bytes=max_bytes,
         board=board,
+        test="all"
+        if tested == ["all"]
+        else [parse_value(each.lstrip("0") or "0") for each in tested],
         scheduler=scheduler,
         overwrite=overwrite,
     )

@@ -6,7 +6,9 @@ import re
 import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
+_DECIMALS_LIMIT = 6
 _LATEX = str.maketrans(
     {character: "\\" + character for character in "%&_#$"}
     | {"\\": r"\textbackslash{}", "{": r"\{", "}": r"\}", "~": r"\~{}", "^": r"\^{}", "²": "$^2$"}
@@ -33,9 +35,19 @@ class Spread:
 type Cell = str | int | float | Spread | None
 
 
-def _as_text(cell: Cell) -> str:
+def _decimals_for(column: Sequence[Cell]) -> int:
+    """Two, or more where a figure would read as 0, or as another that is 1% away from it."""
+    figures = sorted({0.0, *(abs(cell) for cell in column if isinstance(cell, float))})
+    apart = [(low, high) for low, high in pairwise(figures) if high > 1.01 * low]
+    for decimals in range(2, _DECIMALS_LIMIT):
+        if all(round(low, decimals) != round(high, decimals) for low, high in apart):
+            return decimals
+    return _DECIMALS_LIMIT
+
+
+def _as_text(cell: Cell, decimals: int) -> str:
     if isinstance(cell, int | float):
-        return f"{cell:,}" if isinstance(cell, int) else f"{cell:.2f}"
+        return f"{cell:,}" if isinstance(cell, int) else f"{cell:.{decimals}f}"
     return "" if cell is None else str(cell)
 
 
@@ -47,7 +59,7 @@ def _as_csv_cell(cell: Cell) -> Cell:
         and not re.fullmatch(r"-[\d.e+-]+", cell)
     ):
         return f"'{cell}"
-    return round(cell, 4) if isinstance(cell, float) else cell
+    return float(f"{cell:.7g}") if isinstance(cell, float) else cell
 
 
 @dataclass(frozen=True)
@@ -70,7 +82,8 @@ class Table:
 
     def texts(self) -> list[list[str]]:
         """The headings and then each row, with every cell formatted for reading."""
-        return [self.columns, *([_as_text(cell) for cell in row] for row in self.rows)]
+        decimals = [_decimals_for(column) for column in zip(*self.rows, strict=True)]
+        return [self.columns, *([*map(_as_text, row, decimals, strict=True)] for row in self.rows)]
 
     def as_text(self) -> str:
         """The title, aligned columns and note, for a terminal."""

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from spikewright import Flow, InputError, load_design, sweep
+from spikewright.report.tables import Table
 from spikewright.studies.sweeps.space import parse_choices
 from spikewright.studies.workers import open_workers
 
@@ -41,6 +42,15 @@ def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
     assert (tmp_path / "local/front.tex").read_text().count(r"\\") == 1 + len(front)
     assert not re.search(r'src="|href="(?!points/)', (tmp_path / "local/sweep.html").read_text())
 
+    assert (tmp_path / "local/sweep.pdf").read_bytes().startswith(b"%PDF")
+    assert "Misses a constraint" in (tmp_path / "local/sweep.svg").read_text()
+
+    other = next(point["point"] for point in points if point["unmet"])
+    more = sweep(design, VARY, tmp_path / "local", seeds=2, min_accuracy=0.8, test=[other])
+    assert len(more["points"][other]["test_accuracies"]) == 2
+    with pytest.raises(InputError, match="no point 12"):
+        sweep(design, VARY, tmp_path / "local", test=[12])
+
     distributed = pytest.importorskip("distributed", reason="needs the extra 'sweep'")
     with distributed.LocalCluster(
         n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address=None
@@ -56,6 +66,11 @@ def test_a_grid_gives_the_same_front_locally_and_on_dask(tmp_path):
     assert again == result
     with pytest.raises(InputError, match="another finished sweep"):
         sweep(design, {"network.hidden": [12]}, tmp_path / "local")
+
+
+def test_figures_keep_enough_digits_to_differ():
+    table = Table("", "", ["mm²", "nJ"], [[0.0041, 120.0], [0.0044, 120.0001], [1.5, None]])
+    assert table.texts()[1:] == [["0.0041", "120.00"], ["0.0044", "120.00"], ["1.5000", ""]]
 
 
 def test_optuna_tries_different_points_and_repeats_itself(tmp_path, blobs):

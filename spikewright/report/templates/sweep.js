@@ -12,23 +12,25 @@ function draw(parent, tag, attributes, text = "") {
 
 // Logarithmic where the values span a wide range.
 function axis(values, from, to) {
+  const room = Math.max(Math.abs(to - from) / 70, 3); // for this many labels
   const [least, most] = [Math.min(...values), Math.max(...values)];
   const wide = least > 0 && most / least > 8, warp = wide ? Math.log : (value) => value;
   const margin = (warp(most) - warp(least)) * 0.05 || 1, low = warp(least) - margin, high = warp(most) + margin;
   const place = (value) => from + ((to - from) * (warp(value) - low)) / (high - low);
   const round = (rough) => [1, 2, 5, 10].map((m) => m * 10 ** Math.floor(Math.log10(rough))).find((s) => s >= rough);
-  const step = round((high - low) / 8), ticks = [];
+  const step = round((high - low) / room), ticks = [];
   for (let tick = wide ? round(Math.exp(low)) : Math.ceil(low / step) * step; warp(tick) <= high; ) {
     ticks.push(tick);
     tick = wide ? round(tick * 1.01) : tick + step;
   }
-  return { place, ticks };
+  return { place, ticks: ticks.filter((_, n) => n % Math.ceil(ticks.length / room) === 0) };
 }
 
 function plot() {
   const svg = byId("plot"), [x, y, key] = ["x", "y", "colour"].map((id) => byId(id).value);
   const known = points.filter((point) => x in point.figures && y in point.figures);
-  const across = axis(known.map((point) => point.figures[x]), 75, 950);
+  const right = svg.clientWidth - 15;
+  const across = axis(known.map((point) => point.figures[x]), 75, right);
   const up = axis(known.map((point) => point.figures[y]), 370, 10);
   const label = (value) => value.toLocaleString("en", { maximumSignificantDigits: 6 });
   svg.replaceChildren();
@@ -37,10 +39,10 @@ function plot() {
     draw(svg, "text", { x: across.place(tick), y: 388, "text-anchor": "middle" }, label(tick));
   }
   for (const tick of up.ticks) {
-    draw(svg, "path", { d: `M75 ${up.place(tick)}H950`, stroke: "#e6eaf0" });
+    draw(svg, "path", { d: `M75 ${up.place(tick)}H${right}`, stroke: "#e6eaf0" });
     draw(svg, "text", { x: 69, y: up.place(tick) + 4, "text-anchor": "end" }, label(tick));
   }
-  draw(svg, "text", { x: 512, y: 412, "text-anchor": "middle" }, x);
+  draw(svg, "text", { x: (75 + right) / 2, y: 412, "text-anchor": "middle" }, x);
   draw(svg, "text", { transform: "translate(13 190) rotate(-90)", "text-anchor": "middle" }, y);
   const values = unique(points.map((point) => point.keys[key]));
   const colourOf = (value) => colours[values.indexOf(value) % colours.length];
@@ -74,4 +76,5 @@ for (const heading of byId("points").tHead.rows[0].cells) {
   heading.onclick = () => sortBy(heading);
   heading.onkeydown = (event) => event.key === "Enter" && sortBy(heading);
 }
+onresize = plot;
 plot();

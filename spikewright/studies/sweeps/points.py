@@ -24,7 +24,7 @@ class Point:
     design: Design | None = None
     failure: SpikewrightError | None = None
     accuracies: list[float] = field(default_factory=list)  # on validation data
-    test_accuracies: list[float] = field(default_factory=list)  # only for the front
+    test_accuracies: list[float] = field(default_factory=list)  # for the front, or on request
     train_pj: float | None = None
     inference_pj: float | None = None
     area_um2: float | None = None  # where the technology has areas

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Literal, cast
 
 from spikewright.flow import Arrays, with_data
 from spikewright.model.design.file import design_to_toml, revise_design
@@ -13,7 +13,8 @@ from spikewright.model.design.keys import PATH_KEYS, Design
 from spikewright.model.design.unused_keys import unused_keys
 from spikewright.model.errors import InputError
 from spikewright.report.sweep import sweep_page, sweep_table
-from spikewright.runs.owned_files import digest_content
+from spikewright.report.sweep_plot import sweep_figures
+from spikewright.runs.owned_files import Content, digest_content
 from spikewright.runs.results import RunFolder, stamp
 from spikewright.runs.schema import PointRecord, SweepResult
 from spikewright.studies.jobs import JobCache
@@ -24,7 +25,7 @@ from spikewright.studies.workers import open_workers
 from spikewright.targets.fpga.boards import find_board
 
 SEEDS_LIMIT = 100
-_OUTPUTS = ("sweep.json", "sweep.csv", "front.tex", "sweep.html")
+_OUTPUTS = ("sweep.json", "sweep.csv", "front.tex", "sweep.html", "sweep.svg", "sweep.pdf")
 _PATHS = [".".join(key) for key in PATH_KEYS]
 _FOLDERS = re.compile(r"(?<![\w.])(?:[A-Z]:)?(?:[/\\][^/\\:,;]+)+[/\\]")
 
@@ -78,6 +79,17 @@ def _describe(number: int, point: Point, choices: Choices) -> PointRecord:
     return record
 
 
+def _check_tested(test: Iterable[int] | str, points: int) -> set[int]:
+    """The numbers of the points to score on the test set."""
+    numbers: list[Any] = list(range(points) if test == "all" else test)
+    for number in numbers:
+        if number not in range(points):
+            raise InputError(
+                f"There is no point {number!r} to test. Give some from 0 to {points - 1}, or all."
+            )
+    return set(numbers)
+
+
 def sweep(
     design: Design,
     vary: Mapping[str, Iterable[Any]],
@@ -89,12 +101,14 @@ def sweep(
     min_accuracy: float | None = None,
     max_bytes: int | None = None,
     board: str | None = None,
+    test: Iterable[int] | Literal["all"] = (),
     scheduler: str | None = None,
     overwrite: bool = False,
 ) -> SweepResult:
     """Score every combination of `vary`, or the `trials` that Optuna picks, and find the front.
 
-    Points are compared on validation data. Only the front is then scored on the test set.
+    Points are compared on validation data. The front is then scored on the test set, and so are the
+    points whose numbers are in `test`.
     """
     run = RunFolder(folder)
     choices = check_choices(vary)
@@ -105,6 +119,7 @@ def sweep(
             f"A sweep takes 1 to {SEEDS_LIMIT} seeds, and 1 to {POINTS_LIMIT:,} trials."
         )
     changes = [] if trials else grid(choices)
+    tested = _check_tested(test, trials or len(changes))
     design = design if data is None else with_data(design, data, run)
     shown = {key: [_shown(key, each, choices) for each in own] for key, own in choices.items()}
     space = digest_content(json.dumps([design_to_toml(design), shown], default=str))[:16]
@@ -123,7 +138,8 @@ def sweep(
         if (first := points[0].failure) and all(point.failure for point in points):
             raise type(first)(f"Every point failed. The first: {first}")
         mark_front(points)
-        scorer.test([point for point in points if point.on_front])
+        chosen = (point for n, point in enumerate(points) if point.on_front or n in tested)
+        scorer.test([point for point in chosen if not point.failure])
     described = [_describe(number, point, choices) for number, point in enumerate(points)]
     technologies = dict.fromkeys(each["technology"] for each in described if not each["failure"])
     result: SweepResult = {
@@ -143,7 +159,7 @@ def sweep(
     }
     # A varied value may be any object, and the result must equal its file.
     result = cast(SweepResult, json.loads(json.dumps(result, default=str)))
-    files = {
+    files: dict[str, Content] = {
         _point_file(number): design_to_toml(point.design, run.path / "points")
         for number, point in enumerate(points)
         if point.design
@@ -151,4 +167,4 @@ def sweep(
     files["sweep.csv"] = sweep_table(result).as_csv()
     files["front.tex"] = sweep_table(result, only_front=True).as_latex()
     files["sweep.html"] = sweep_page(result)
-    return run.write("sweep", result, files, old_points)
+    return run.write("sweep", result, files | sweep_figures(result), old_points)
