@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from spikewright.energy.cells import count_part
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CORE, Hardware
+from spikewright.model.data.events.recordings import are_events, join_recordings
 from spikewright.model.design.file import load_design
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
@@ -53,6 +54,8 @@ def _as_arrays(data: Mapping[str, Any]) -> dict[str, Array]:
                     f"{name} has other columns than the other samples. Give both alike."
                 )
             given = given[names]
+        if isinstance(given, list | tuple) and are_events(given):
+            given = join_recordings(given)
         try:
             array = np.asarray(given)
             if array.dtype == object:

@@ -9,7 +9,6 @@ from spikewright.hw.blocks.vectors import Fields
 from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.filter_bank import units
 from spikewright.model.stages.filter_bank.units import (
-    DAMPING_SHIFT,
     INPUT_SHIFT,
     LOG_FRACTION,
     STATE_BITS,
@@ -22,22 +21,23 @@ DRIVE = signed(17)
 class Resonator(Block):
     """One step of a band-pass filter, and the sum of its output's size.
 
-    Parameters: `total_bits` is the width of that sum.
+    Parameters: `total_bits` is the width of that sum. The filter's Q is 2**`damping`.
     Ports: `i` takes the input `drive`, the band's `tuning`, and its state: `low`, `band` and
-        `total`. `o` gives the new state. It wraps, which no sound can make it do.
+        `total`. `o` gives the new state. It wraps, which no signal can make it do.
     Latency: 5 cycles.
     """
 
     latency = 5
 
-    def __init__(self, *, total_bits: int) -> None:
+    def __init__(self, *, total_bits: int, damping: int) -> None:
+        self._damping = damping
         self._state = {"low": signed(STATE_BITS), "band": signed(STATE_BITS), "total": total_bits}
         super().__init__(
             {"drive": DRIVE, "tuning": TUNING_FRACTION + 1, **self._state}, self._state
         )
 
     def model(self, drive: int, tuning: int, low: int, band: int, total: int) -> Fields:
-        low, band = units.resonate(drive, tuning, low, band)
+        low, band = units.resonate(drive, tuning, low, band, self._damping)
         exact = {"low": low, "band": band, "total": units.rectify(total, band)}
         return {name: Const(exact[name], shape).value for name, shape in self._state.items()}
 
@@ -45,7 +45,7 @@ class Resonator(Block):
         first = self.cut(
             m,
             step=(item.tuning * item.band).shift_right(TUNING_FRACTION),
-            damped=item.drive.shift_left(INPUT_SHIFT) - item.band.shift_right(DAMPING_SHIFT),
+            damped=item.drive.shift_left(INPUT_SHIFT) - item.band.shift_right(self._damping),
             **{name: item[name] for name in ("tuning", *self._state)},
         )
         low = named(m, "low", first.low + first.step)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.data.coding.integers import IntegerCoding
 from spikewright.model.data.coding.levels import ScaledCoding
 from spikewright.model.data.coding.waves import WaveCoding
 from spikewright.model.numeric.arithmetic import Array
@@ -57,4 +58,7 @@ def fixed_point_coding(codebook: Codebook) -> FixedPointCoding | None:
         return FixedPointCoding(factors, origins, full_scales=scales, signed=coding.signed)
     if isinstance(coding, WaveCoding):
         return FixedPointCoding([(1 << 15) / coding.amplitude], [0], bits=16)
+    if isinstance(coding, IntegerCoding):
+        factors = [10.0**decimals for decimals in coding.decimals]
+        return FixedPointCoding(factors, coding.origins, coding.bits)
     return None

@@ -11,9 +11,10 @@ from spikewright.model.data import images, sounds
 from spikewright.model.data.catalogue import locate
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.dataset import Columns, Split, make_split
+from spikewright.model.data.events import recordings
 from spikewright.model.data.folders import class_files, folder_labels
 from spikewright.model.data.idx import idx_files, read_idx_folder
-from spikewright.model.data.npz import read_npz_split
+from spikewright.model.data.npz import read_npz_events, read_npz_split
 from spikewright.model.data.samples import read_samples
 from spikewright.model.data.tables.labels import check_label
 from spikewright.model.data.tables.logs import log_files, tables_below
@@ -42,6 +43,8 @@ def _choose[Part](parts: Mapping[str, Part], split: SplitName, path: Path) -> Pa
 
 
 def _read_npz(path: Path, codebook: Codebook, settings: Data, split: SplitName) -> Split:
+    if codebook.sensor and (events := _choose(read_npz_events(path), split, path)):
+        return make_split(codebook.read(events[0]), events[1], str(path))
     found, names, keys = read_npz_split(path, split, settings.keep_labels)
     if keys[1:]:
         log.info("Taking %s of %s.", keys[0], path.name)
@@ -67,7 +70,8 @@ def _read_folder(path: Path, codebook: Codebook, settings: Data, split: SplitNam
     if codebook.hop:
         logs = _choose(log_files(path), split, path)
         return _read_tables(logs, codebook, settings) if logs else None
-    suffixes = sounds.SUFFIXES if codebook.rate else images.SUFFIXES | {".bin"}
+    suffixes = sounds.SUFFIXES if codebook.rate else images.SUFFIXES
+    suffixes = recordings.SUFFIXES if codebook.sensor else suffixes
     if files := _choose(class_files(path, suffixes), split, path):
         return Split(np.concatenate([codebook.read(file) for file in files]), folder_labels(files))
     tables = _choose({name: table_files(path, name) for name in _TITLES}, split, path)

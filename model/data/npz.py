@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 import numpy as np
 
@@ -47,8 +47,8 @@ def _translate_errors(path: Path) -> Iterator[None]:
         ) from None
 
 
-def _read_shape(stream: IO[bytes], size: int, where: object) -> tuple[int, ...]:
-    """An array's shape from its header, checked against the limit and the `size` stored."""
+def _read_shape(stream: IO[bytes], size: int, where: object) -> tuple[tuple[int, ...], Any]:
+    """An array's shape and type, checked against the limit and the `size` stored."""
     is_first_version = np.lib.format.read_magic(stream) == (1, 0)
     if is_first_version:
         shape, _, dtype = np.lib.format.read_array_header_1_0(stream)
@@ -57,7 +57,7 @@ def _read_shape(stream: IO[bytes], size: int, where: object) -> tuple[int, ...]:
     check_size(math.prod(shape), where)
     if not dtype.hasobject and math.prod(shape) * dtype.itemsize > size:
         raise EOFError
-    return shape
+    return shape, dtype
 
 
 def read_npy(path: Path) -> Array:
@@ -79,9 +79,11 @@ class _Archive:
             if member.filename.endswith(".npy")
         }
         self.shapes = {}
+        self.types = {}
         for key, member in self._members.items():
             with zipped.open(member) as stream:
-                self.shapes[key] = _read_shape(stream, member.file_size, f"{path}, {key},")
+                header = _read_shape(stream, member.file_size, f"{path}, {key},")
+            self.shapes[key], self.types[key] = header
         if sum(member.file_size for member in self._members.values()) > _BYTES_LIMIT:
             raise InputError(f"{path} unpacks to over 16 GiB, the limit. Use a part of it.")
 
@@ -118,6 +120,32 @@ def read_npz_samples(path: Path) -> tuple[Array, tuple[str, ...]]:
     raise InputError(f"{path} holds no samples. Name them x or x_test.")
 
 
+def _split_suffixes(archive: _Archive) -> dict[str, str]:
+    """What follows `x` and `y` in the names of each split's arrays."""
+    shapes = archive.shapes
+    suffixes = {"train": "" if "x" in shapes and "x_train" not in shapes else "_train"}
+    suffixes |= {"test": "_test"} if {"x_test", "y_test"} & set(shapes) else {}
+    wanted = [axis + suffix for suffix in suffixes.values() for axis in "xy"]
+    if missing := [key for key in wanted if key not in shapes]:
+        raise InputError(
+            f"{archive.path} lacks {missing[0]}, and holds {', '.join(shapes) or 'no array'}. "
+            f"Name the arrays {_KEYS}."
+        )
+    return suffixes
+
+
+def read_npz_events(path: Path) -> dict[str, tuple[Array, Array]]:
+    """Each split's events and labels. It is empty unless the samples are structured arrays."""
+    with _open_archive(path) as archive:
+        suffixes = _split_suffixes(archive)
+        if not archive.types[f"x{suffixes['train']}"].names:
+            return {}
+        return {
+            name: (archive.load(f"x{suffix}"), archive.load(f"y{suffix}"))
+            for name, suffix in suffixes.items()
+        }
+
+
 def _read_split(archive: _Archive, suffix: str, keep_labels: Collection[str]) -> Split:
     where = f"{archive.path}, x{suffix}"
     split = make_split(archive.load(f"x{suffix}"), archive.load(f"y{suffix}"), where)
@@ -148,14 +176,9 @@ def read_npz(path: Path, keep_labels: Collection[str]) -> Dataset:
     """The data set of an `.npz` file. `keep_labels` is `data.keep_labels`."""
     with _open_archive(path) as archive:
         shapes = archive.shapes
-        train = "" if "x" in shapes and "x_train" not in shapes else "_train"
-        suffixes = [train, "_test"] if {"x_test", "y_test"} & set(shapes) else [train]
+        suffixes = list(_split_suffixes(archive).values())
+        train = suffixes[0]
         wanted = [axis + suffix for suffix in suffixes for axis in "xy"]
-        if missing := [key for key in wanted if key not in shapes]:
-            raise InputError(
-                f"{path} lacks {missing[0]}, and holds {', '.join(shapes) or 'no array'}. Name "
-                f"the arrays {_KEYS}."
-            )
         unknown = [key for key in shapes if key not in (*wanted, _NAMES_KEY)]
         like_samples = any(
             "test" in key or shapes[key][1:] == shapes[f"x{train}"][1:] != () for key in unknown

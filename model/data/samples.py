@@ -7,8 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.model.data import events, images, sounds
+from spikewright.model.data import images, sounds
 from spikewright.model.data.dataset import Columns, check_features
+from spikewright.model.data.events import recordings
+from spikewright.model.data.events.reader import EventSensor
 from spikewright.model.data.folders import files_below
 from spikewright.model.data.npz import read_npy, read_npz_samples
 from spikewright.model.data.tables.logs import tables_below
@@ -27,9 +29,7 @@ def _read_file(path: Path, shape: tuple[int, ...], columns: Columns, rate: int, 
         rows = {log: read_features(log, columns, shape[1]) for log in logs}
         return np.concatenate([cut_windows(rows[log], shape[0], hop, log) for log in logs])
     if rate and (path.is_dir() or path.suffix.lower() in sounds.SUFFIXES):
-        return sounds.read_sounds(path, rate, shape[0])
-    if shape[1:] == (events.INPUTS,) and (recordings := files_below(path, {".bin"})):
-        return np.stack([events.read_recording(each, shape[0]) for each in recordings])
+        return sounds.read_sounds(path, rate, shape)
     if not (hop or rate) and (path.is_dir() or path.suffix.lower() in images.SUFFIXES):
         return images.read_images(path, shape)
     if table_suffix(path):
@@ -81,6 +81,26 @@ def _read_memory(samples: Any, columns: Columns) -> Array:
         ) from None
 
 
+def _find_recordings(source: Any, *, may_be_frames: bool) -> list[recordings.Source]:
+    """The recordings of events in a folder, a file or memory. None, if they are samples already."""
+    if isinstance(source, str | Path):
+        path = Path(source)
+        if path.is_dir() or path.suffix.lower() == ".bin":
+            if not (files := files_below(path, recordings.SUFFIXES)):
+                raise InputError(f"{path} holds no .bin or .npy files. Give a folder of them.")
+            return list(files)
+        readers = {".npy": read_npy, ".npz": lambda path: read_npz_samples(path)[0]}
+        source = readers[path.suffix.lower()](path) if path.suffix.lower() in readers else None
+    if recordings.are_events(source):
+        return recordings.split_recordings(source)
+    if not (may_be_frames or getattr(source, "dtype", None) == np.uint32):
+        raise InputError(
+            "The network was trained on events. Give N-MNIST files, or structured arrays with the "
+            "fields x, y, t and p."
+        )
+    return []
+
+
 def read_samples(
     source: str | Path | ArrayLike,
     feature_shape: tuple[int, ...],
@@ -88,6 +108,7 @@ def read_samples(
     *,
     rate: int = 0,
     hop: int = 0,
+    sensor: EventSensor | None = None,
 ) -> Array:
     """Finite samples × `feature_shape`, one for each row of `source`.
 
@@ -95,11 +116,13 @@ def read_samples(
     a list or a DataFrame. It may be a single sample. `columns` describes the training table, if
     there was one: named columns are then matched by name, and its label and dropped columns may be
     present or not. With a `rate`, it may be sound files. With a `hop`, rows are those of a log,
-    and each window of them is a sample.
+    and each window of them is a sample. With a `sensor`, it may be recordings of events.
     """
     columns = columns or Columns(names=())
     shape = tuple(feature_shape)
     count = math.prod(shape)
+    if sensor and (found := _find_recordings(source, may_be_frames=not sensor.duration)):
+        return sensor.samples(found, shape[0], _IN_MEMORY)
     if isinstance(source, str | Path):
         where = str(source)
         features = _read_file(Path(source), shape, columns, rate, hop)

@@ -1,6 +1,7 @@
 """Reader of sound files: one folder a class to train on, or any folder or file to classify.
 
-A recording becomes one channel of floats from -1 to 1, at one rate and of one length.
+A recording becomes floats from -1 to 1, at one rate and of one length. Sound has one channel. Files
+that are too slow for it are a sensor's, and keep their channels apart and their means.
 """
 
 import math
@@ -14,13 +15,14 @@ import numpy as np
 
 from spikewright.model.data.dataset import Dataset, check_size
 from spikewright.model.data.folders import class_files, files_below, split_by_folder
-from spikewright.model.design.keys import LOWEST_RATE, WINDOW_LIMIT, Data
+from spikewright.model.design.keys import LOWEST_RATE, SOUND_RATE, WINDOW_LIMIT, Data
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 SUFFIXES = {".flac", ".wav"}
 RECORDING_VALUES_LIMIT = 1 << 26
 _USUAL_RATE_LIMIT = 16_000  # speech has little above 8 kHz, and a core's time grows with the rate
+_STEREO_RATE = 4000  # several channels at a lower rate are no microphones
 _WHOLE_SHARE = 0.95  # of the recordings, which the default window holds whole
 _WINDOWS_A_SECOND = 10  # the default window is a whole number of tenths of a second
 
@@ -53,7 +55,7 @@ def _read_header(path: Path) -> _Header:
     with _open(path) as sound:
         if sound.samplerate < LOWEST_RATE:
             raise InputError(
-                f"{path} has {sound.samplerate} values a second, and sound needs {LOWEST_RATE:,}. "
+                f"{path} has {sound.samplerate} values a second, and the least is {LOWEST_RATE}. "
                 "Save a slower signal as a table, and set data.window."
             )
         return _Header(sound.samplerate, sound.frames / sound.samplerate, sound.channels)
@@ -63,34 +65,41 @@ def _resample(wave: Array, count: int) -> Array:
     """The same sound in `count` values, with nothing above what they can hold."""
     if count == len(wave):
         return wave
-    return np.fft.irfft(np.fft.rfft(wave, norm="forward"), count, norm="forward")
+    return np.fft.irfft(np.fft.rfft(wave, axis=0, norm="forward"), count, 0, norm="forward")
 
 
-def _fit(wave: Array, window: int) -> Array:
-    """The `window` values with the most energy, or all of them and then silence."""
+def _fit(wave: Array, window: int, *, is_sound: bool) -> Array:
+    """The `window` values with the most energy, or all of them and then no change."""
     if len(wave) <= window:
-        return np.pad(wave, (0, window - len(wave)))
-    energy = np.concatenate([[0], np.cumsum(np.diff(wave, prepend=wave[0]) ** 2)])
+        return np.pad(wave, ((0, window - len(wave)), (0, 0)), "constant" if is_sound else "edge")
+    changes = (np.diff(wave, axis=0, prepend=wave[:1]) ** 2).sum(axis=1)
+    energy = np.concatenate([[0], np.cumsum(changes)])
     start = int(np.argmax(energy[window:] - energy[:-window]))
     return wave[start : start + window]
 
 
-def _read_wave(path: Path, rate: int, window: int) -> Array:
+def _read_wave(path: Path, rate: int, shape: tuple[int, ...]) -> Array:
     with _open(path) as sound:
-        wave = sound.read(always_2d=True).mean(axis=1)
-        if not len(wave) or not np.isfinite(wave).all():
-            raise InputError(
-                f"{path} is cut short, or holds NaN or infinity. Replace or remove it."
-            )
+        wave = sound.read(always_2d=True)
         count = max(round(len(wave) * rate / sound.samplerate), 1)
-    # Without its mean, a microphone's offset makes no click where the silence starts.
-    return _fit(_resample(wave - wave.mean(), count), window)
+    if not len(wave) or not np.isfinite(wave).all():
+        raise InputError(f"{path} is cut short, or holds NaN or infinity. Replace or remove it.")
+    is_sound = len(shape) == 1
+    if is_sound:
+        # Without its mean, a microphone's offset makes no click where the silence starts.
+        wave = wave.mean(axis=1, keepdims=True) - wave.mean()
+    elif wave.shape[1] != shape[1]:
+        raise InputError(
+            f"{path} has {wave.shape[1]} channels, and the training files have {shape[1]}. Record "
+            "all alike."
+        )
+    return _fit(_resample(wave, count), shape[0], is_sound=is_sound).reshape(shape)
 
 
-def _read_all(files: list[Path], rate: int, window: int) -> Array:
-    check_size(len(files) * window, f"{files[0].parent}, at data.window = {window},")
-    waves = (_read_wave(path, rate, window) for path in files)
-    return np.fromiter(waves, np.dtype((np.float32, window)), len(files))
+def _read_all(files: list[Path], rate: int, shape: tuple[int, ...]) -> Array:
+    check_size(len(files) * math.prod(shape), f"{files[0].parent}, at data.window = {shape[0]},")
+    waves = (_read_wave(path, rate, shape) for path in files)
+    return np.fromiter(waves, np.dtype((np.float32, shape)), len(files))
 
 
 def sound_files(folder: Path) -> dict[str, list[Path]]:
@@ -113,21 +122,24 @@ def read_sound_folders(folder: Path, settings: Data) -> Dataset:
     [(commonest, _)] = Counter(header.rate for header in headers[:count]).most_common(1)
     rate = settings.rate or min(commonest, _USUAL_RATE_LIMIT)
     window = settings.window or _usual_window(headers[:count], rate)
-    notes = [f"A sample is {window / rate:.3g} s of sound, at {rate:,} Hz."]
+    [(channels, _)] = Counter(header.channels for header in headers[:count]).most_common(1)
+    is_sound = commonest >= (SOUND_RATE if channels == 1 else _STEREO_RATE)
+    content = "sound" if is_sound else f"{channels} channels"
+    notes = [f"A sample is {window / rate:.3g} s of {content}, at {rate:,} Hz."]
     changes = {
         "converted from another rate": sum(header.rate != rate for header in headers),
-        "mixed to one channel": sum(header.channels > 1 for header in headers),
+        "mixed to one channel": sum(is_sound and header.channels > 1 for header in headers),
         "cut to the loudest part": sum(round(each.seconds * rate) > window for each in headers),
     }
     notes += [f"Recordings {change}: {times:,}." for change, times in changes.items() if times]
-    waves = _read_all(files, rate, window)
+    waves = _read_all(files, rate, (window,) if is_sound else (window, channels))
     train, test = split_by_folder(waves, files, count, folder)
     return Dataset(train, test, choices={"rate": rate, "window": window}, notes=notes)
 
 
-def read_sounds(path: Path, rate: int, window: int) -> Array:
-    """A recording, or all those below a folder in order of path, at this rate and window."""
+def read_sounds(path: Path, rate: int, shape: tuple[int, ...]) -> Array:
+    """A recording, or all those below a folder in order of path, at this rate and in this shape."""
     files = files_below(path, SUFFIXES)
     if not files:
         raise InputError(f"{path} holds no WAV or FLAC files. Give a folder of them.")
-    return _read_all(files, rate, window)
+    return _read_all(files, rate, shape)

@@ -8,7 +8,7 @@ READOUT_KEYS = {"second_look": False, "bounded_leeway": False, "prior": False}
 RULE_KEYS = READOUT_KEYS | {"lateral": False, "confidence": False, "adapt": False}
 _RULES_WITH_THEM = ("selective", "nearest-prototype")
 _DATA_KEYS = {"ignore_columns", "keep_columns", "header", "label_case", "keep_labels"}
-_DATA_KEYS |= {"window", "hop", "rate"}
+_DATA_KEYS |= {"window", "hop", "rate", "sensor_size", "duration"}
 RUN_HEADER = "# Resolved by Spikewright: every key of this run.\n"
 
 

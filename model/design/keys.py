@@ -36,10 +36,12 @@ _FLOAT_RANGE = (1 << 30) - 1
 LANES_LIMIT = 256
 PATH_KEYS = (("data", "source"), ("rule", "file"), ("energy", "technology"), ("energy", "memory"))
 TABLE_KEYS = ("label_column", "ignore_columns", "keep_columns", "header", "label_case")
+EVENT_KEYS = ("frames", "sensor_size", "duration")
 # The keys that `load_dataset` uses.
-READING_KEYS = ("source", "frames", "keep_labels", "window", "hop", "rate", *TABLE_KEYS)
+READING_KEYS = ("source", "keep_labels", "window", "hop", "rate", *TABLE_KEYS, *EVENT_KEYS)
 WINDOW_LIMIT = 1 << 20
-LOWEST_RATE = 1000
+LOWEST_RATE = 50  # any less is likelier to be in kHz
+SOUND_RATE = 1000  # one channel at this rate or more is taken for sound
 
 
 def _nearest_power_of_two(value: float) -> int:
@@ -62,6 +64,7 @@ KNOWN_NAMES = (
     "n-mnist",
 )
 PowerOfTwo = Annotated[int, Field(ge=1, le=256), AfterValidator(_check_power_of_two)]
+Side = Annotated[int, Field(ge=1, le=2048)]
 TimeConstant = Annotated[float, Field(ge=1, le=4096)]
 Count = Annotated[int, Field(ge=1)] | Annotated[Literal["all"], BeforeValidator(lower_case)]
 FormatName = Annotated[Format, PlainValidator(parse_format), PlainSerializer(str)]
@@ -94,12 +97,18 @@ class Data(Settings):
         "vector", description="`raster` reads an array's second axis as time."
     )
     frames: int = Field(3, ge=1, le=4096, description="Slices of time that an event file becomes.")
+    sensor_size: tuple[Side, Side] | tuple[()] = Field(
+        (), description="An event sensor's width and height, if its events do not show them."
+    )
+    duration: float = Field(
+        0, ge=0, description="The time that a sample of events spans. At 0, the recordings choose."
+    )
     window: int = Field(
         0,
         ge=0,
         le=WINDOW_LIMIT,
-        description="Rows of a log, or values of a sound, in a sample. At 0, a table's row is a "
-        "sample, and sound files choose.",
+        description="Rows of a log, values of a sound, or events in a sample. At 0, a table's row "
+        "is a sample, and recordings choose.",
     )
     hop: int = Field(
         0, ge=0, description="Rows from one window of a log to the next. At 0, half a window."
@@ -108,7 +117,7 @@ class Data(Settings):
         0,
         ge=0,
         le=192_000,
-        description="Values a second of a sound. Files are converted to it, and at 0 choose it.",
+        description="Values a second of a signal. Files are converted to it, and at 0 choose it.",
     )
     label_column: Annotated[int, Field(ge=1)] | str = Field(
         "", description="A table's label column, by name or number, if it is not evident."
@@ -149,9 +158,14 @@ class FrontEnd(Settings):
 
     kind: str = Field(
         "auto",
-        description="`columns` for a table, `edges` for images, `filter-bank` for sound, `none` "
-        "to only scale, or `auto` to choose. Or a stage of your own.",
+        description="`columns` for a table, `edges` for images, `filter-bank` for sound and "
+        "other signals, `events`, `none` to only scale, or `auto` to choose, or your own stage.",
     )
+
+    @property
+    def stage_kind(self) -> StageKind | None:
+        """The stage that these keys describe, if any."""
+        return None if self.kind in HOST_FRONT_ENDS else find_kind("front_end", self.kind)
 
 
 class NetworkKeys(Settings):
@@ -400,9 +414,8 @@ class Design(Settings):
     def stage_kinds(self) -> dict[str, StageKind]:
         """The chain: each stage's kind, by the section that describes it. The rule comes last."""
         rule = {"rule": find_kind("rule", self.rule.kind)}
-        if self.front_end.kind in HOST_FRONT_ENDS:
-            return rule
-        return {"front_end": find_kind("front_end", self.front_end.kind)} | rule
+        front_end = self.front_end.stage_kind
+        return {"front_end": front_end} | rule if front_end else rule
 
     @property
     def stores_by_neuron(self) -> bool:
@@ -428,7 +441,7 @@ class Design(Settings):
         for key in READING_KEYS:
             del keys["data"][key]
         keys["rule"].pop("file", None)
-        keys |= self._sound_keys
+        keys |= self._sensor_keys
         return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
     @property
@@ -445,9 +458,11 @@ class Design(Settings):
             for key, value in keys["rule"].items()
             if key != "file" and (key, value) not in format_1.RULE_KEYS.items()
         }
-        return keys | self._sound_keys
+        return keys | self._sensor_keys
 
     @property
-    def _sound_keys(self) -> dict[str, int]:
-        """The rate of a sound is how it is read, and also what its filters are tuned to."""
+    def _sensor_keys(self) -> dict[str, Any]:
+        """These say how data is read, and also what a front end is built for."""
+        if self.front_end.kind == "events":
+            return {"sensor_size": self.data.sensor_size}
         return {"rate": self.data.rate} if self.data.rate else {}

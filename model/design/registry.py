@@ -10,7 +10,7 @@ from typing import Any, Literal
 from spikewright.model.errors import InputError, SpikewrightError, suggest
 
 Section = Literal["front_end", "rule"]
-HOST_FRONT_ENDS = ("auto", "none", "columns")  # codings on the host, which are no stage
+HOST_FRONT_ENDS = ("auto", "none")  # the host only scales the features, which takes no stage
 
 
 @dataclass(frozen=True)
@@ -43,10 +43,14 @@ _SA_SNN = "sa_snn:SaSnnHardware"
 _SELECTIVE = "selective.stage:SelectiveHardware"
 BUILT_IN = {
     "class-means": StageKind("rule", "baselines.class_means:ClassMeans"),
+    "columns": StageKind(
+        "front_end", "stages.columns.stage:ColumnCurves", "columns:ColumnCurvesHardware"
+    ),
     "edges": StageKind("front_end", "stages.edges.stage:Edges", "edges.stage:EdgesHardware"),
+    "events": StageKind("front_end", "stages.events:EventCounts", "events:EventCountsHardware"),
     "ewc-snn": StageKind("rule", "baselines.plain_snn:EwcSnn", _SA_SNN),
     "filter-bank": StageKind(
-        "front_end", "stages.filter_bank.stage:FilterBank", "filter_bank:FilterBankHardware"
+        "front_end", "stages.filter_bank.sound:SoundBank", "filter_bank.sound:SoundBankHardware"
     ),
     "flymodel": StageKind("rule", "baselines.flymodel:FlyModel"),
     "joint": StageKind("rule", "baselines.joint:Joint", _SA_SNN),
@@ -67,6 +71,9 @@ BUILT_IN = {
         "rule", "stages.two_layer.learner:TwoLayer", "two_layer:TwoLayerHardware"
     ),
 }
+SENSOR_BANK = StageKind(  # `filter-bank` in its mode `sensor`
+    "front_end", "stages.filter_bank.sensor:SensorBank", "filter_bank.sensor:SensorBankHardware"
+)
 REGISTERED: dict[str, StageKind] = {}  # users' own
 
 

@@ -14,6 +14,15 @@ from spikewright.model.stages.activity import Events, Memory, Phase
 from spikewright.model.stages.shapes import SampleShape
 
 NONZERO_INPUTS = "nonzero_inputs"  # every stage counts these: inputs that any frame lights
+NONZERO_OUTPUTS = "nonzero_outputs"
+PACKET_UNITS = "packet_units"  # the values that a packet holds, where it may end early
+
+
+def count_units(values: Array) -> int:
+    """The `PACKET_UNITS` of samples × values: all up to each one's last that is not 0, or one."""
+    is_nonzero = values != 0
+    is_nonzero[:, 0] = True
+    return int(is_nonzero.size - is_nonzero[:, ::-1].argmax(axis=1).sum())
 
 
 class Stage(ABC):

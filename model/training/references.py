@@ -53,7 +53,7 @@ def _nearest(references: Array, features: Array, as_vectors: _Vectors) -> Array:
 def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
     """The accuracy of `class_means` and of `nearest_neighbour`, on the features as given.
 
-    Behind a front end that is a stage, they get its levels instead, as the rule does.
+    Behind any stage but `columns`, they get the levels that the rule gets instead.
 
     Both see the whole training stream at once. On large data, the nearest neighbour takes evenly
     spaced samples of both splits, and `train_samples` and `test_samples` say how many.
@@ -63,7 +63,7 @@ def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
     rows = np.concatenate([task.rows for task in scenario.tasks])
     raster = scenario.codebook.coding.raster
     mixes_units = scenario.codebook.coding.mixes_units
-    if len(scenario.design.stage_kinds) > 1:
+    if len(scenario.design.stage_kinds) > 1 + (scenario.design.front_end.kind == "columns"):
         network = scenario.new_network()
         features = np.concatenate([network.rule_input(task.samples) for task in scenario.tasks])
         test_features = network.rule_input(scenario.test_samples)

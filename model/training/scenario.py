@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import math
 import zlib
 from dataclasses import dataclass
 from functools import cached_property
@@ -12,9 +11,10 @@ import numpy as np
 
 from spikewright.model.data import streams
 from spikewright.model.data.coding.codebook import Codebook
-from spikewright.model.data.coding.front_end import calibrate, choose_front_end
+from spikewright.model.data.coding.front_end import calibrate, frame_grid
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
+from spikewright.model.data.events.reader import EventSensor
 from spikewright.model.data.sources import load_dataset
 from spikewright.model.data.windows import overlaps
 from spikewright.model.design.keys import TABLE_KEYS, Data, Design
@@ -22,6 +22,7 @@ from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
+from spikewright.model.training.front_end_choice import choose_front_end, takes_event_words
 
 _HELD_OUT_SHARE = 6
 _CALIBRATION_SAMPLES = 100_000
@@ -72,9 +73,7 @@ class Scenario:
     def shape(self) -> Shape:
         """The sizes that a learner needs for this data."""
         _, frames, inputs = self.test_samples.shape
-        frame = self.codebook.feature_shape[self.codebook.coding.raster :]
-        # Coding that adds inputs leaves them in no grid.
-        grid = frame[:2] if len(frame) > 1 and math.prod(frame) == inputs else ()
+        grid = frame_grid(self.codebook.coding, self.codebook.feature_shape, inputs)
         outputs = len(self.codebook.labels) + self.design.network.spare_outputs
         return Shape(inputs, outputs, frames, *grid)
 
@@ -198,11 +197,13 @@ def _group_classes(classes: Array, settings: Data) -> list[Array]:
 def _refuse_unused_keys(settings: Data, dataset: Dataset) -> None:
     """Which of the keys for reading apply shows only once the data is found."""
     unused = {key: "a table" for key in TABLE_KEYS if "header" not in dataset.choices}
-    unused |= {} if "window" in dataset.choices else {"window": "logs and sound files"}
+    unused |= {} if "window" in dataset.choices else {"window": "logs, sound files and events"}
     unused |= {} if "hop" in dataset.choices else {"hop": "logs that data.window cuts"}
-    is_wave = dataset.train.features[0].size == dataset.train.features.shape[1]
-    unused |= {} if is_wave else {"rate": "sound, as samples × time"}
-    unused |= {} if dataset.is_raster else {"frames": "event files"}
+    is_signal = dataset.train.features.ndim <= 3 and "sensor_size" not in dataset.choices
+    unused |= {} if is_signal else {"rate": "signals, as samples × time × any channels"}
+    unused |= {} if dataset.is_raster else {"frames": "events that become frames"}
+    unused |= {} if "sensor_size" in dataset.choices else {"sensor_size": "events"}
+    unused |= {} if "duration" in dataset.choices else {"duration": "the front end 'events'"}
     for key, form in unused.items():
         if getattr(settings, key) != Data.model_fields[key].default:
             raise InputError(
@@ -217,21 +218,11 @@ def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, li
         notes.append("A sixth of each class's training samples is held out for validation.")
     elif dataset.test is None:
         notes.append("The data has no test set, so a sixth of each class is held out.")
-    kind: str = design.front_end.kind
-    if kind == "auto":
-        is_raster = dataset.is_raster or design.data.layout == "raster"
-        if design.data.rate or "rate" in dataset.choices:
-            kind = "filter-bank"
-            notes.append("The front end is 'filter-bank': the data is sound.")
-        elif is_raster or not design.stage_kinds["rule"].model.compares_directions:
-            kind = "none"
-        else:
-            kind, reason = choose_front_end(train)
-            notes.append(f"The front end is '{kind}': {reason}.")
+    front_end, note = choose_front_end(design, dataset, train)
     keys: dict[str, Any] = design.model_dump(mode="json", exclude_unset=True)
     keys["data"] = keys.get("data", {}) | dataset.choices
-    keys["front_end"] = keys.get("front_end", {}) | {"kind": kind}
-    return Design.model_validate(keys), notes
+    keys["front_end"] = keys.get("front_end", {}) | front_end
+    return Design.model_validate(keys), [*notes, note] if note else notes
 
 
 def _draw_tasks(
@@ -276,7 +267,9 @@ def _fit_spare_outputs(design: Design, classes: int) -> Design:
 def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
     settings = design.data
-    dataset = dataset or load_dataset(settings)
+    as_words = takes_event_words(design)
+    if not dataset or (dataset.is_raster if as_words else "duration" in dataset.choices):
+        dataset = load_dataset(settings, as_words=as_words)
     _refuse_unused_keys(settings, dataset)
     train, test = _choose_splits(dataset, settings)
     design, notes = _resolve(design, dataset, train)
@@ -305,7 +298,7 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     labels, meanings = _assign_outputs(groups, settings)
     design = _fit_spare_outputs(design, len(labels))
     raster = dataset.is_raster or settings.layout == "raster"
-    coding = calibrate(design.front_end.kind, train.features, raster=raster)
+    coding = calibrate(design.front_end, train.features, raster=raster)
     peaks = sample_peaks(train.features)
     faintest = float(peaks[peaks > 0].min()) if peaks.any() else 0.0
     tasks = []
@@ -314,6 +307,7 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         targets = streams.mislabel(targets, len(labels), settings.label_noise, hardship)
         tasks.append(Task(group, coding.apply(train.features[rows]), targets, rows))
     test_features = test.features[used]
+    size = design.data.sensor_size
     return Scenario(
         design=design,
         notes=notes,
@@ -327,6 +321,7 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
             faintest,
             rate=design.data.rate,
             hop=design.data.hop,
+            sensor=EventSensor(*size, design.data.duration) if size else None,
         ),
         tasks=tasks,
         train_features=train.features,

@@ -2,8 +2,10 @@
 
 import numpy as np
 
+from spikewright.hw.hardware import Hardware
 from spikewright.hw.sequencer.words import depth_of
 from spikewright.hw.shell import registers
+from spikewright.hw.shell.packets import packet_bytes
 from spikewright.hw.shell.registers import HEADER_BYTES, PREDICT, RESULT, flag
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.sim.core.lockstep import Lockstep
@@ -79,12 +81,10 @@ def _check_registers(lockstep: Lockstep) -> None:
         lockstep.expect(f"refusing word {first} of memory {number}", refused, True)
 
 
-def _check_host_ports(lockstep: Lockstep, sample: Array) -> None:
+def _check_host_ports(lockstep: Lockstep, sample: Array, expected: int) -> None:
     """A sample by the bus, and two with no header, get the answers that a packet gets."""
     chip = lockstep.chip
     (packet,) = chip.packets(sample[None])
-    (expected,) = lockstep.expected_results(sample[None])
-    lockstep.predicted_counts("inference", 1)
     chip.put(registers.CONTROL, flag(registers.CONTROL, "run", "by_bus"))
     chip.put(registers.LENGTH, len(packet))
     chip.put(registers.PACKET, np.frombuffer(packet + bytes(-len(packet) % 4), "<u4"))
@@ -94,15 +94,18 @@ def _check_host_ports(lockstep: Lockstep, sample: Array) -> None:
             break
     lockstep.expect("a result on the bus", chip.get(registers.RESULT_REGISTER), expected)
     chip.put(registers.CONTROL, flag(registers.CONTROL, "run", "endless"))
-    for result in chip.link.send_all([packet[HEADER_BYTES:]] * 2):
+    whole = packet.ljust(packet_bytes(Hardware(lockstep.model).packet_shape), b"\0")
+    for result in chip.link.send_all([whole[HEADER_BYTES:]] * 2):
         lockstep.expect("a result of an endless stream", result, expected)
     chip.put(registers.CONTROL, flag(registers.CONTROL, "run"))
 
 
 def check_guards(lockstep: Lockstep, sample: Array) -> None:
     """Malformed packets and accesses are flagged, and harm no state."""
+    (expected,) = lockstep.expected_results(sample[None])
+    lockstep.predicted_counts("inference", 1)  # a front end may work this long on a bad packet too
     _check_bad_packets(lockstep, sample)
     _check_registers(lockstep)
     if lockstep.model.design.hardware.host_ports:
-        _check_host_ports(lockstep, sample)
+        _check_host_ports(lockstep, sample, expected)
     lockstep.compare_state("after bad packets and accesses")

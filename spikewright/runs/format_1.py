@@ -53,6 +53,7 @@ def upgrade(step: str, result: dict[str, Any], filed: Design | None) -> dict[str
             "faintest_sample": _FAINTEST_SHARE * min(result["input_coding"]["full_scale"]),
             "rate": 0,
             "hop": 0,
+            "sensor": None,
             "choices": [],
             "baselines": {},
         }

@@ -52,6 +52,7 @@ class CodebookRecord(TypedDict):
     faintest_sample: float
     rate: int  # of sound, or 0
     hop: int  # between the windows of a log, or 0
+    sensor: list[float] | None  # of events: its width and height, and a sample's duration
 
 
 class MistakeRecord(TypedDict):

@@ -123,7 +123,7 @@ def folder(tmp_path_factory):
     np.save(folder / "nan.npy", np.full((1, 784), np.nan))
     flow = Flow(load_design(None, ["network.hidden=12", "data.train_per_task=9"]), folder / "run")
     flow.train()
-    flow.verilog(["lif"])
+    flow.verilog(["match"])
     for name, file, content in (
         ("damaged", "train.json", '{"format_version": 1}'),
         ("future", "train.json", '{"format_version": 99}'),

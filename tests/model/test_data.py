@@ -9,7 +9,6 @@ import pytest
 
 from spikewright import InputError, load_design
 from spikewright.model.data import catalogue
-from spikewright.model.data.events import read_recording
 from spikewright.model.data.sources import load_dataset
 from spikewright.model.design.keys import KNOWN_NAMES, Data
 from spikewright.model.training.scenario import build_scenario
@@ -244,22 +243,6 @@ def test_held_out_data_is_never_trained_on(design_on, blobs):
     learned = rows(np.concatenate([task.samples for task in tuned.tasks]))
     assert len(learned | rows(tuned.test_samples) | rows(tested.test_samples)) == 120
     assert (len(learned), len(tuned.test_samples), len(tested.test_samples)) == (80, 20, 20)
-
-
-def test_events_by_hand(tmp_path):
-    (tmp_path / "a.bin").write_bytes(bytes([3, 2, 0x80, 0, 1] * 2 + [33, 0, 0x04, 0x93, 0xE0]))
-    counts = read_recording(tmp_path / "a.bin", 2).reshape(2, 2, 34, 34)
-    assert (counts[0, 1, 2, 3], counts[1, 0, 0, 33], counts.sum()) == (2, 1, 3)
-    (tmp_path / "a.bin").write_bytes(bytes(7))
-    with pytest.raises(InputError, match="truncated"):
-        read_recording(tmp_path / "a.bin", 2)
-
-
-def test_an_overflow_marker_delays_later_events_and_is_no_spike(tmp_path):
-    marker = [0, 240, 0, 0, 0]  # the times become 8,000, 8,193 and 16,385 µs
-    events = [1, 0, 0, 0x1F, 0x40, *marker, 2, 0, 0, 0, 1, *marker, 3, 0, 0, 0, 1]
-    (tmp_path / "a.bin").write_bytes(bytes(events))
-    assert np.argwhere(read_recording(tmp_path / "a.bin", 4)).tolist() == [[1, 1], [2, 2], [3, 3]]
 
 
 def test_real_events_can_be_learned(shared_data):

@@ -2,26 +2,28 @@
 
 import numpy as np
 import pytest
+import soundfile
 
-from spikewright import Flow, InputError, SampleShape, load_design
+from spikewright import Flow, InputError, SampleShape, load_checkpoint, load_design
 from spikewright.model.stages.filter_bank import units
-from spikewright.model.stages.filter_bank.stage import FilterBank, centre_frequencies
+from spikewright.model.stages.filter_bank.sensor import SensorBank
+from spikewright.model.stages.filter_bank.sound import SoundBank, centre_frequencies
 
 
 def bank(rate, window, *keys):
     design = load_design(None, ["front_end.kind=filter-bank", f"data.rate={rate}", *keys])
-    return FilterBank(design, SampleShape(channels=2 * window))
+    return SoundBank(design, SampleShape(channels=2 * window))
 
 
 def as_bytes(waves):
     return np.rint(np.atleast_2d(waves)).astype("<i2")[:, None].view(np.uint8)
 
 
-def response(tunings, angles):
+def response(tunings, angles, q=8):
     """The transfer function of the difference and the filter, for each band at each angle."""
     f = tunings[:, None] / 2**units.TUNING_FRACTION
     delay = np.exp(-1j * angles)
-    return f * (1 - delay) ** 2 / (1 - (2 - f * f - f / 8) * delay + (1 - f / 8) * delay**2)
+    return f * (1 - delay) ** 2 / (1 - (2 - f * f - f / q) * delay + (1 - f / q) * delay**2)
 
 
 @pytest.mark.parametrize("rate", [1000, 8000, 44_100])
@@ -66,6 +68,55 @@ def test_volume_timing_and_pace_matter_far_less_than_the_sound():
     assert min(same) > 0.9 and reversed_ < 0.6
 
 
+def test_white_noise_is_level_in_all_bands():
+    stage = bank(8000, 16_000)
+    noise = np.random.default_rng(0).normal(0, 3000, 16_000)
+    levels = stage.spectrograms(as_bytes(noise))[0].mean(axis=0)
+    assert np.ptp(levels - stage.noise_levels) < 4 < 20 < np.ptp(levels)
+
+
+def sensor_bank(rows, channels):
+    design = load_design(None, ["front_end.kind=filter-bank", "front_end.mode=sensor"])
+    return SensorBank(design, SampleShape(rows, channels, 2))
+
+
+def test_a_sensors_measures_are_its_sums_and_the_levels_of_the_transfer_function():
+    stage = sensor_bank(4000, 1)
+    angles = np.array([0.05, 0.3, 1.2])
+    tones = np.rint(9000 * np.sin(angles[:, None] * np.arange(4000)))
+    found = stage.measure(as_bytes(tones))
+    assert np.array_equal(found[:, :8], tones.reshape(3, 8, 500).sum(axis=2))
+    gains = abs(response(stage.tunings, angles, q=2) / (1 - np.exp(-1j * angles))).T
+    assert abs(found[:, 8:] - 8 * np.log2(1 + 9000 * gains * 2 / np.pi * 4000 / 8)).max() < 2.5
+
+
+@pytest.mark.parametrize("rows", [4, 50, 100_000])
+def test_no_signal_can_overflow_a_sensors_filter(rows):
+    tunings = sensor_bank(rows, 1).tunings
+    angles = 2 * np.pi * (np.arange(1 << 16) + 0.5) / (1 << 16)
+    delay = np.exp(-1j * angles)
+    band = response(tunings, angles, q=2) / (1 - delay)
+    low = band * tunings[:, None] / 2**units.TUNING_FRACTION * delay / (1 - delay)
+    worst_gain = max(abs(np.fft.ifft(each)).sum(axis=1).max() for each in (low, band))
+    assert 1 < worst_gain < 2 ** (units.STATE_BITS - 17 - units.INPUT_SHIFT)
+
+
+def test_a_slow_file_keeps_its_channels_and_their_strength(tmp_path):
+    """As for muscles: noise about zero, whose strength in each channel is the class."""
+    generator = np.random.default_rng(0)
+    for number in range(72):
+        strengths = [[0.02, 0.1, 0.02], [0.1, 0.02, 0.02], [0.04, 0.2, 0.04]][number % 3]
+        signal = generator.normal(0, strengths, (generator.integers(90, 100), 3))
+        signal[:, 2] += np.linspace(0, generator.random() / 2, len(signal))
+        (tmp_path / "arm" / f"grip{number % 3}").mkdir(parents=True, exist_ok=True)
+        soundfile.write(tmp_path / "arm" / f"grip{number % 3}" / f"{number}.wav", signal, 200)
+    flow = Flow(load_design(None, {"data.source": tmp_path / "arm"}), tmp_path / "run")
+    assert flow.train()["accuracy"] == 1
+    assert set(flow.predict(tmp_path / "arm" / "grip2")) == {"grip2"}
+    state = load_checkpoint(tmp_path / "run" / "checkpoint.safetensors").state()
+    assert state["front_end.is_fast"].tolist() == [1, 1, 0]
+
+
 def test_silence_lights_nothing():
     assert not bank(8000, 800).run(as_bytes(np.zeros(800)), "inference").any()
 
@@ -73,8 +124,9 @@ def test_silence_lights_nothing():
 @pytest.mark.parametrize(
     ("shape", "keys", "message"),
     [
-        ((200,), "front_end.kind=filter-bank", "with its data.rate"),
-        ((200, 2), "data.rate=8000", "samples × time"),
+        ((200,), "front_end.kind=filter-bank front_end.mode=sound", "with its data.rate"),
+        ((200, 2), "front_end.kind=filter-bank front_end.mode=sound", "samples × time"),
+        ((3, 2), "front_end.kind=filter-bank", "windows of 4 to"),
         ((200,), "data.rate=16", "kHz"),
         ((200,), "data.rate=8000 front_end.bands=8", "Set front_end.kind"),
     ],

@@ -80,8 +80,8 @@ def test_samples_of_the_wrong_shape_never_reach_compiled_code(small, blobs):
         learner.predict([[1, 2], [3]])
     with pytest.raises(InputError, match="targets as a NumPy array"):
         learner.learn(task.samples[:3], [0, 0, 0])
-    with pytest.raises(InputError, match="integer from 0 to 3"):
-        learner.learn(task.samples, task.targets + 3)
+    with pytest.raises(InputError, match=f"integer from 0 to {scenario.shape.outputs - 1}"):
+        learner.learn(task.samples, task.targets + scenario.shape.outputs - 1)
 
 
 def test_forgetting_is_the_fall_from_the_best():

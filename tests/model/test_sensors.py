@@ -3,12 +3,12 @@
 import numpy as np
 import pytest
 from hypothesis import given
-from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
 from spikewright import Shape, load_design
-from spikewright.model.data.coding.tuning_curves import ColumnCoding
+from spikewright.model.data.coding.integers import IntegerCoding
 from spikewright.model.network import Network
+from spikewright.model.stages.columns.curves import TuningCurves, find_place
 from spikewright.model.training.loop import train
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import build_scenario
@@ -51,18 +51,41 @@ def test_classes_that_differ_in_level_or_size(design_on, sensor):
     assert outcome.accuracy >= 0.97
 
 
-def test_images_keep_their_pixels():
+def test_images_get_edges_unless_their_classes_differ_in_colour(design_on):
     scenario = build_scenario(load_design())
-    assert scenario.design.front_end.kind == "none"
-    assert scenario.shape.inputs == 784
+    assert (scenario.design.front_end.kind, scenario.shape.inputs) == ("edges", 784)
+    labels = np.arange(90) % 3
+    shades = np.random.default_rng(0).integers(100, size=(90, 16, 16, 1))
+    images = (shades + 100 * np.eye(3)[labels, None, None]).astype(np.uint8)
+    design = design_on({"x": images, "y": labels}, preset="selective")
+    assert outcome_on(design)[1].accuracy == 1
 
 
-@given(arrays(float, (12, 3), elements=st.floats(-1e9, 1e9, width=32)))
+@given(arrays(np.int32, (12, 3)))
 def test_a_columns_curves_move_one_way_and_keep_their_sum(table):
-    coding = ColumnCoding.calibrate(table)
-    levels = coding.apply(np.sort(table, axis=0)).reshape(12, 3, coding.curves).astype(int)
-    assert (levels.sum(axis=2) == 255 * (np.ptp(table, axis=0) > 0)).all()
-    assert (np.diff(levels @ np.arange(coding.curves), axis=0) >= 0).all()
+    coder = TuningCurves(3)
+    coder.calibrate(table)
+    levels = coder.light(np.sort(table, axis=0)).reshape(12, 3, coder.curves).astype(int)
+    assert (levels.sum(axis=2) == 255 * (table != table[0]).any(axis=0)).all()
+    assert (np.diff(levels @ np.arange(coder.curves), axis=0) >= 0).all()
+
+
+def test_a_place_is_numpys_interpolation_between_the_knots():
+    knots = np.cumsum(np.random.default_rng(0).integers(10**3, 10**7, 33)).astype(np.int32)
+    values = np.linspace(0, 1.1 * knots[-1], 500).astype(int)
+    expected = np.interp(values, knots, np.linspace(0, 1024, 33))
+    assert abs([find_place(value, knots) for value in values.tolist()] - expected).max() <= 1.05
+
+
+def test_firmware_sends_a_sensors_own_numbers():
+    noise = np.random.default_rng(0).normal(size=1000)
+    table = np.c_[(500 * noise).round(), (20 + noise).round(2), 101_325 + (9 * noise).round()]
+    assert IntegerCoding.calibrate(table, 32).decimals == [0, 2, 0]
+    table[7, 0] = 1e30  # a glitch sets no scale
+    coding = IntegerCoding.calibrate(table, 16)
+    sent = coding.apply(table).view("<i2")[:, 0]
+    assert sent[7, 0] == 32767
+    assert np.allclose((sent / [1, 100, 1] + coding.origins)[8:], table[8:], rtol=0, atol=1e-9)
 
 
 def test_an_outlier_gives_no_neuron_the_answers_of_others():

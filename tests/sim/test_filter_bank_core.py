@@ -15,9 +15,9 @@ def beeps(folder, window, keys):
     time = np.arange(window)
     is_on = abs(time - generator.integers(window, size=(60, 1))) < window / 4
     tones = np.sin(time * (0.5 + 1.5 * labels[:, None])) * is_on
-    sounds = (tones + generator.normal(0, 0.01, tones.shape)) * np.geomspace(20, 30_000, 60)[
-        :, None
-    ]
+    volumes = np.geomspace(20, 30_000, 60)[:, None]
+    sounds = (tones + generator.normal(0, 0.01, tones.shape)) * volumes
+    sounds[::2] *= time < generator.integers(window, size=(30, 1))  # their packets end early
     design = load_design(None, [*SMALL, *keys.split()])
     return Flow(design, folder, {"x": sounds.astype(np.int16), "y": labels})
 

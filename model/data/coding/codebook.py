@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from spikewright.model.data.coding.front_end import InputCoding, restore_coding
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import Columns
+from spikewright.model.data.events.reader import EventSensor
 from spikewright.model.data.samples import read_samples
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -31,6 +32,7 @@ class Codebook:
         faintest: The least peak of a training sample that is not blank.
         rate: The values a second, if the data was sound.
         hop: The rows from one window to the next, if the data was logs.
+        sensor: How recordings become samples, if the data was events.
     """
 
     labels: list[Any]
@@ -41,6 +43,7 @@ class Codebook:
     faintest: float
     rate: int = 0
     hop: int = 0
+    sensor: EventSensor | None = None
 
     def encode(self, samples: ArrayLike | str | Path) -> Array:
         """The levels of samples in an array, a DataFrame or a file: samples × frames × inputs."""
@@ -50,7 +53,10 @@ class Codebook:
 
     def read(self, samples: ArrayLike | str | Path) -> Array:
         """The same samples in the user's units: samples × `feature_shape`."""
-        return read_samples(samples, self.feature_shape, self.columns, rate=self.rate, hop=self.hop)
+        shape = self.feature_shape
+        return read_samples(
+            samples, shape, self.columns, rate=self.rate, hop=self.hop, sensor=self.sensor
+        )
 
     def decode(self, outputs: Array) -> Array:
         """The label of each output. If some labels are names, all are given as text."""
@@ -64,6 +70,8 @@ class Codebook:
 
     def check_range(self, features: Array) -> None:
         """Refuse features that seem to be in other units than those of training."""
+        if self.sensor:
+            return
         advice = "Give them in the units of the training data."
         peaks = sample_peaks(features)
         if peaks.any() and (usual := np.median(peaks[peaks > 0])) < self.faintest / _FAINT:
@@ -73,9 +81,10 @@ class Codebook:
             )
         if stray := self.coding.find_stray_column(features):
             column, low, high = stray
+            width = len(asdict(self.coding)["lows"])
             names = self.columns.names if self.columns else ()
             name = f"'{names[column]}'" if names else f"feature {column + 1}"
-            usual = np.median(features.reshape(len(features), -1)[:, column])
+            usual = np.median(features.reshape(-1, width)[:, column])
             raise InputError(
                 f"The samples' range is not that of training: {name} is about {usual:.4g}, and "
                 f"ran from {low:.4g} to {high:.4g}. {advice}"
@@ -93,6 +102,7 @@ class Codebook:
             "faintest_sample": self.faintest,
             "rate": self.rate,
             "hop": self.hop,
+            "sensor": self.sensor and list(self.sensor),
         }
 
     @classmethod
@@ -107,4 +117,5 @@ class Codebook:
             faintest=keys["faintest_sample"],
             rate=keys["rate"],
             hop=keys["hop"],
+            sensor=keys["sensor"] and EventSensor(*keys["sensor"]),
         )

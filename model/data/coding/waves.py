@@ -31,8 +31,8 @@ class WaveCoding:
         """Floats within ±1 and 16-bit integers keep their usual scale. Other sound fills it."""
         if features[0].size != features.shape[1]:
             raise InputError(
-                f"front_end.kind = 'filter-bank' takes one channel of sound, but a sample has "
-                f"shape {features.shape[1:]}. Give samples × time."
+                f"front_end.mode = 'sound' takes one channel, but a sample has "
+                f"shape {features.shape[1:]}. Give samples × time, or use 'sensor'."
             )
         peak = float(sample_peaks(features).max())
         usual = 1 if features.dtype.kind == "f" else _PCM_SCALE

@@ -1,1 +1,1 @@
-"""The front end `filter-bank`: a cochlea that turns sound into a short spectrogram."""
+"""The front end `filter-bank`: a cochlea for sound, and for other sampled signals."""

@@ -5,18 +5,17 @@ from spikewright.model.numeric.jit import inline
 INPUT_SHIFT = 4  # fraction bits below a value of the sound, so that a faint one still rings
 STATE_BITS = 28  # no 16-bit sound can overflow it
 TUNING_FRACTION = 11
-DAMPING_SHIFT = 3  # the filters' Q is 8
 LOG_FRACTION = 3  # a level counts eighths of an octave, which are 0.75 dB
 
 
 @inline
-def resonate(drive: int, tuning: int, low: int, band: int) -> tuple[int, int]:
+def resonate(drive: int, tuning: int, low: int, band: int, damping: int) -> tuple[int, int]:
     """One step of a state-variable filter: its new low-pass and band-pass outputs.
 
-    `tuning` is about 2·sin(π·frequency / rate), in fixed point.
+    `tuning` is about 2·sin(π·frequency / rate), in fixed point. The filter's Q is 2**`damping`.
     """
     low += tuning * band >> TUNING_FRACTION
-    high = (drive << INPUT_SHIFT) - low - (band >> DAMPING_SHIFT)
+    high = (drive << INPUT_SHIFT) - low - (band >> damping)
     return low, band + (tuning * high >> TUNING_FRACTION)
 
 

@@ -1,24 +1,25 @@
-"""The model of the front end `filter-bank`."""
+"""The model of the front end `filter-bank` for sound."""
 
 import math
 from typing import NamedTuple
 
 import numpy as np
-from pydantic import Field
 
-from spikewright.model.design.keys import Design, FrontEnd, PowerOfTwo
+from spikewright.model.design.keys import SOUND_RATE, Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import inline, kernel
 from spikewright.model.stages.filter_bank import units
+from spikewright.model.stages.filter_bank.keys import FilterBankKeys
 from spikewright.model.stages.shapes import SampleShape
-from spikewright.model.stages.stage import Stage
+from spikewright.model.stages.stage import NONZERO_OUTPUTS, PACKET_UNITS, Stage, count_units
 
-NONZERO_OUTPUTS = "nonzero_outputs"
+DAMPING_SHIFT = 3  # the filters' Q is 8
 TAPS = 8  # frames that are averaged into a slice
 SOUND_RANGE = 4 << units.LOG_FRACTION  # a frame this far below the loudest is silence: 24 dB
 NOISE_SHIFT = 2  # and so is one in the lowest quarter from the quietest to the loudest
 HIGHEST_SHARE = 0.45  # of the rate
+_USUAL_BANDS = 24
 _LOWEST_HZ = 100
 _FRAMES_A_SECOND = 100
 _FRAMES_LIMIT = 256
@@ -46,9 +47,19 @@ def _tunings_for(angles: Array) -> Array:
     """The tunings whose poles are nearest to these angles, in radians a value of the sound."""
     tunings = np.arange(1, 2 << units.TUNING_FRACTION)
     gains = tunings / 2**units.TUNING_FRACTION
-    radii_squared = 1 - gains / 2**units.DAMPING_SHIFT
+    radii_squared = 1 - gains / 2**DAMPING_SHIFT
     poles = np.arccos(((1 + radii_squared - gains**2) / (2 * np.sqrt(radii_squared))).clip(-1, 1))
     return np.asarray(tunings[abs(poles - angles[:, None]).argmin(axis=1)])
+
+
+def _noise_levels(tunings: Array) -> Array:
+    """Each band's level for white noise, above the lowest band's."""
+    gains = tunings[:, None] / 2**units.TUNING_FRACTION
+    damping = gains / 2**DAMPING_SHIFT
+    delay = np.exp(-1j * np.linspace(0, np.pi, 1 << 14))
+    poles = 1 - (2 - gains**2 - damping) * delay + (1 - damping) * delay**2
+    sizes = np.linalg.norm(gains * (1 - delay) ** 2 / poles, axis=1)
+    return np.asarray(np.rint(np.log2(sizes / sizes.min()) * 2**units.LOG_FRACTION), np.int32)
 
 
 @inline
@@ -64,7 +75,7 @@ def _listen(wave: Array, tunings: Array, framing: Framing, state: Array, levels:
             drive = wave[time] - previous  # the difference lifts the weak high bands
             previous = wave[time]
             for n in range(len(tunings)):
-                low[n], band[n] = units.resonate(drive, tunings[n], low[n], band[n])
+                low[n], band[n] = units.resonate(drive, tunings[n], low[n], band[n], DAMPING_SHIFT)
                 total[n] = units.rectify(total[n], band[n])
         for n in range(len(tunings)):
             levels[frame, n] = units.compress(total[n])
@@ -96,13 +107,13 @@ def _pool(levels: Array, slices: int) -> Array:
 
 
 def _contrast(pooled: Array) -> Array:
-    """Less each slice's mean, which is its volume, and half of each band's, which is the room's."""
+    """Less each slice's mean, which is its volume, and 3/4 of each band's, partly the room's."""
     _, slices, bands = pooled.shape
     spectra = pooled - pooled.sum(axis=2, keepdims=True) // bands
-    return np.asarray(spectra - spectra.sum(axis=1, keepdims=True) // (2 * slices))
+    return np.asarray(spectra - 3 * spectra.sum(axis=1, keepdims=True) // (4 * slices))
 
 
-class FilterBank(Stage):
+class SoundBank(Stage):
     """Band-pass filters, rectified and compressed, then pooled over the time that has sound.
 
     Its input is the bytes of 16-bit values, low byte first. Its output has a row for each slice of
@@ -110,32 +121,32 @@ class FilterBank(Stage):
 
     Attributes:
         tunings: Each band's coefficient.
+        noise_levels: What each band's level loses, so that white noise is level.
         framing: The sizes of its frames and slices.
     """
 
-    class Keys(FrontEnd):
-        """The keys of `front_end` for `kind = 'filter-bank'`."""
-
-        bands: int = Field(24, ge=4, le=64, description="Band-pass filters.")
-        slices: PowerOfTwo = Field(8, description="Stretches of time that a sound is pooled into.")
-
-    events = (NONZERO_OUTPUTS,)
+    Keys = FilterBankKeys
+    events = (PACKET_UNITS, NONZERO_OUTPUTS)
 
     def __init__(self, design: Design, input: SampleShape) -> None:
         super().__init__(design, input)
         keys = design.front_end
-        assert isinstance(keys, self.Keys)
+        assert isinstance(keys, FilterBankKeys)
         rate = design.data.rate
-        if not rate or input.time > 1 or input.inputs % 2:
+        if rate < SOUND_RATE or input.time > 1 or input.inputs % 2:
             raise InputError(
-                "front_end.kind = 'filter-bank' takes sound. Give a folder of WAV or FLAC files, "
-                "or an array of samples × time with its data.rate."
+                f"front_end.mode = 'sound' needs {SOUND_RATE:,} values a second or more. Give WAV "
+                "or FLAC files, or an array of samples × time with its data.rate."
             )
         window = input.inputs // 2
         frame = min(max(rate // _FRAMES_A_SECOND, math.ceil(window / _FRAMES_LIMIT)), window)
         self.framing = Framing(frame, window // frame)
-        self.tunings = _tunings_for(2 * np.pi * centre_frequencies(keys.bands, rate) / rate)
-        self.output = SampleShape(keys.slices, keys.bands, 2)
+        bands = keys.bands or _USUAL_BANDS
+        if bands < 2:
+            raise InputError("front_end.bands = 1 gives a sound no spectrum. Use 2 or more.")
+        self.tunings = _tunings_for(2 * np.pi * centre_frequencies(bands, rate) / rate)
+        self.noise_levels = _noise_levels(self.tunings)
+        self.output = SampleShape(keys.slices, bands, 2)
 
     def spectrograms(self, samples: Array) -> Array:
         """Samples × frames × bands: each band's level in each frame, in eighths of an octave."""
@@ -144,7 +155,9 @@ class FilterBank(Stage):
 
     def forward(self, samples: Array) -> Array:
         """The pooled spectrogram of each sound."""
-        contrast = _contrast(_pool(self.spectrograms(samples), self.output.height))
+        self.count(PACKET_UNITS, count_units(np.ascontiguousarray(samples[:, 0]).view("<i2")))
+        whitened = np.maximum(self.spectrograms(samples) - self.noise_levels, 0)
+        contrast = _contrast(_pool(whitened, self.output.height))
         levels = np.stack([contrast, -contrast], axis=-1).clip(0, 255)
         self.count(NONZERO_OUTPUTS, int(np.count_nonzero(levels)))
         return levels.reshape(len(samples), 1, self.output.inputs)

@@ -1,60 +1,42 @@
-"""The front end `filter-bank` in a core. It mirrors `model.stages.filter_bank.stage`."""
-
-from functools import partial
+"""`filter-bank` for sound. It mirrors `model.stages.filter_bank.sound`."""
 
 import numpy as np
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Cat, Mux, Value, signed
 
-from spikewright.hw.blocks.filter_bank import DRIVE, Compressor, Resonator
-from spikewright.hw.blocks.logic import divide, look_up, named
-from spikewright.hw.sequencer.parts import Builders, Parts
+from spikewright.hw.blocks.filter_bank import DRIVE
+from spikewright.hw.blocks.logic import divide, held_below, look_up, named, times
+from spikewright.hw.sequencer.parts import Builders
 from spikewright.hw.sequencer.ram import zero_if
 from spikewright.hw.sequencer.schedule import event
-from spikewright.hw.stages.streaming import PieceBuffer, StreamingStage
-from spikewright.hw.stages.streams import VALUE_BITS, StreamFormat
+from spikewright.hw.stages.filter_bank.filters import Filters, filter_blocks
+from spikewright.hw.stages.streams import VALUE_BITS
+from spikewright.hw.stages.word_stream import HalfWordBuffer, ShortPacketStage
 from spikewright.model.stages.activity import bits_for
-from spikewright.model.stages.filter_bank.stage import (
+from spikewright.model.stages.filter_bank.sound import (
+    DAMPING_SHIFT,
     NOISE_SHIFT,
-    NONZERO_OUTPUTS,
     SOUND_RANGE,
     TAPS,
-    FilterBank,
+    SoundBank,
 )
-from spikewright.model.stages.filter_bank.units import INPUT_SHIFT, STATE_BITS
+from spikewright.model.stages.stage import NONZERO_OUTPUTS
 
 
-class SoundBuffer(PieceBuffer):
-    """A piece is the two bytes of one `value` of the sound."""
-
-    def __init__(self, parts: Parts, source: StreamFormat) -> None:
-        super().__init__(source, 2)
-        self.value = Signal(signed(2 * VALUE_BITS), name="sound_value", reset_less=True)
-
-    def store(self, m: Module, takes: Value, place: Value, value: Value) -> None:
-        """Shift the byte in from the top."""
-        with m.If(takes):
-            m.d.sync += self.value.eq(Cat(self.value[VALUE_BITS:], value))
-
-
-class FilterBankHardware(StreamingStage):
+class SoundBankHardware(ShortPacketStage):
     """Filters each value of a sound as it arrives, and keeps only each frame's levels.
 
-    One resonator serves all bands in turn, at two cycles each. Once the sound has ended, its levels
-    are pooled into slices.
+    A packet that ends early is followed by silence. Then the levels are pooled into slices.
     """
 
-    model: FilterBank
-    sample: SoundBuffer
-    intake = SoundBuffer
+    model: SoundBank
+    sample: HalfWordBuffer
+    intake = HalfWordBuffer
+    packet_unit = HalfWordBuffer.word_bytes
 
     @classmethod
-    def blocks(cls, model: FilterBank) -> Builders:
+    def blocks(cls, model: SoundBank) -> Builders:
         """The filter, and the logarithm."""
-        total_bits = bits_for(model.framing.frame << STATE_BITS - 1 - INPUT_SHIFT)
-        return {
-            "resonator": partial(Resonator, total_bits=total_bits),
-            "compressor": partial(Compressor, total_bits=total_bits),
-        }
+        return filter_blocks(model.framing.frame, DAMPING_SHIFT)
 
     def write_program(self) -> None:
         """A loop over the frames, and in each over the values of the sound."""
@@ -62,52 +44,40 @@ class FilterBankHardware(StreamingStage):
         parts = self.parts
         frame, frames = self.model.framing
         self._bands = len(self.model.tunings)
-        self._resonator = parts.unit("resonator")
+        self._filters = Filters(self, self.model.tunings)
         self._compressor = parts.unit("compressor")
         bits = len(self._compressor.output.level)
-        state = dict(self._resonator.output.shape().members)
-        self._filters = parts.scratch("filters", self._bands, state)
         self._levels = parts.scratch("levels", frames * self._bands, bits)
         self._loudness = parts.scratch("loudness", frames, bits)
         self._place = program.register("place", range(frames * self._bands + 1))
         self._loudest = program.register("loudest", bits)
         self._quietest = program.register("quietest", bits)
-        self._previous = program.register("previous_value", self.sample.value.shape())
-        program.set(self._place.eq(0), self._previous.eq(0))
+        previous = program.register("previous_value", signed(16))
+        drive = program.register("drive", DRIVE)
+        program.set(self._place.eq(0), previous.eq(0))
         program.set(self._loudest.eq(0), self._quietest.eq(-1))
-        with program.each("clear", self._bands) as item:
-            item.write(self._filters, item["index"], 0)
         with program.repeat("frame", frames) as number:
             with program.when(~self.sample.is_cut_short, program.count):
                 with program.repeat("time", frame):
-                    with self.sample.next_piece(program):
-                        self._filter_value()
+                    value = self.sample.next_word(program)
+                    program.set(drive.eq(value - previous), previous.eq(value))
+                    self._filters.step(drive)
                 self._end_frame(number)
-
-    def _filter_value(self) -> None:
-        program = self.program
-        drive = program.register("drive", DRIVE)
-        program.set(drive.eq(self.sample.value - self._previous))
-        program.set(self._previous.eq(self.sample.value))
-        tunings = np.resize(self.model.tunings, 1 << bits_for(self._bands - 1))
-        with program.each("band", self._bands, spacing=2) as item:
-            item["tuning"] = look_up(self.m, "tuning", tunings, item["index"])
-            before = item.fetch(self._filters, item["index"])
-            state = {name: before[name] for name, _ in self._filters.shape}
-            item.call(self._resonator, drive=drive, tuning=item["tuning"], **state)
-            item.wait_for(self._filters)  # a cycle at most, for which the result still holds
-            item.write(self._filters, item["index"], self._resonator.output.as_value())
 
     def _end_frame(self, number: Value) -> None:
         program = self.program
         loudness = program.register("frame_loudness", len(self._loudest))
         program.set(loudness.eq(0))
+        states = self._filters.states
+        noise_levels = np.resize(self.model.noise_levels, 1 << bits_for(self._bands - 1))
         with program.each("compress", self._bands, spacing=2) as item:
-            state = item.fetch(self._filters, item["index"])
-            item.write(
-                self._filters, item["index"], {"low": state.low, "band": state.band, "total": 0}
-            )
-            level = item.call(self._compressor, total=state.total).level
+            state = item.fetch(states, item["index"])
+            item.write(states, item["index"], {"low": state.low, "band": state.band, "total": 0})
+            heard = item.call(self._compressor, total=state.total).level
+            excess = heard - look_up(self.m, "noise_level", noise_levels, item["index"])
+            item["level"] = Mux(excess < 0, 0, excess[: len(heard)])
+            item.tick()
+            level = item["level"]
             item.write(self._levels, self._place, level)
             item.set(self._place.eq(self._place + 1))
             item.set_if(level > loudness, loudness.eq(level))
@@ -191,13 +161,11 @@ class FilterBankHardware(StreamingStage):
                 item["slot"] = self._slot
                 item.set(self._slot.eq(self._slot + 1))
                 item.read(self._spectra, self._slot)
-                usual = item.fetch(self._band_totals, item["index"]).level
-                item["contrast"] = self._spectra.value.level - usual.shift_right(
-                    slices.bit_length()
-                )
+                total = item.fetch(self._band_totals, item["index"]).level
+                usual = times(total, 3).shift_right(slices.bit_length() + 1)
+                item["contrast"] = self._spectra.value.level - usual
                 item.tick()
-                size = named(self.m, "contrast_size", abs(item["contrast"]))
-                level = Mux(size[VALUE_BITS:].any(), 255, size[:VALUE_BITS])
+                level = held_below(named(self.m, "size", abs(item["contrast"])), VALUE_BITS)
                 with item.when(item["contrast"] != 0, event(NONZERO_OUTPUTS)):
                     self.emit(
                         item, {"index": Cat(item["contrast"] < 0, item["slot"]), "value": level}

@@ -1,0 +1,1 @@
+"""Recordings of address events: their files, and the words or frames that they become."""

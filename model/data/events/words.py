@@ -1,0 +1,53 @@
+"""An address event as the word of 32 bits that a core takes."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from spikewright.model.numeric.arithmetic import Array
+
+WORD_BYTES = 4
+ADDRESS_BITS = 11
+TICK_BITS = 8  # a tick is this many halvings of data.duration
+
+
+class WordField(NamedTuple):
+    """Some bits of a word, from bit `low` up."""
+
+    low: int
+    bits: int
+
+    def of(self, words: Array) -> Array:
+        """The field's value in each word."""
+        return words >> self.low & (1 << self.bits) - 1
+
+
+FIELDS = {
+    "is_event": WordField(0, 1),
+    "polarity": WordField(1, 1),
+    "x": WordField(2, ADDRESS_BITS),
+    "y": WordField(2 + ADDRESS_BITS, ADDRESS_BITS),
+    "tick": WordField(2 + 2 * ADDRESS_BITS, TICK_BITS),
+}
+
+
+def pack_events(events: dict[str, Array], duration: float, count: int) -> Array:
+    """`count` words: those of a recording's events, and then zeros.
+
+    Ticks count from the first event, and stop at the end of `duration`. If there are too many
+    events, they are thinned evenly.
+    """
+    total = len(events["t"])
+    kept = np.arange(count) * total // count if total > count else slice(None)
+    ticks = (events["t"][kept] - events["t"].min()) * (1 << TICK_BITS) // duration
+    values = {
+        "polarity": events["p"][kept],
+        "x": events["x"][kept],
+        "y": events["y"][kept],
+        "tick": np.minimum(ticks, (1 << TICK_BITS) - 1),
+    }
+    words = np.zeros(count, np.uint32)
+    words[:total] = 1 << FIELDS["is_event"].low
+    for name, value in values.items():
+        words[:total] |= value.astype(np.uint32) << FIELDS[name].low
+    return words

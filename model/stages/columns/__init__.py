@@ -1,0 +1,1 @@
+"""The front end `columns`: a table's values as overlapping tuning curves."""
