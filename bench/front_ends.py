@@ -9,30 +9,29 @@ from pathlib import Path
 
 import numpy as np
 
-from spikewright import Network, load_design
+from spikewright import load_design
 from spikewright.model.chunks import chunks
-from spikewright.model.data.sources import load_dataset
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import Scenario, build_scenario
 from spikewright.report.tables import Spread, Table
 
 SEEDS = 5
-EDGES = {"front_end.kind": "edges"}
 DOMAIN = {"data.scenario": "domain", "data.train_per_task": 2000, "data.class_order": "ascending"}
 CASES = {
-    "mnist-5k, 200 neurons": ("mnist-5k", EDGES),
-    "MNIST, 200": ("mnist", EDGES),
-    "MNIST, 1,000": ("mnist", EDGES | {"network.hidden": 1000}),
-    "MNIST, domain, 200": ("mnist", EDGES | DOMAIN),
-    "Fashion, 1,000": ("fashion-mnist", EDGES | {"network.hidden": 1000}),
+    "mnist-5k, 200 neurons": ("mnist-5k", {}),
+    "MNIST, 200": ("mnist", {}),
+    "MNIST, 1,000": ("mnist", {"network.hidden": 1000}),
+    "MNIST, domain, 200": ("mnist", DOMAIN),
+    "Fashion, 1,000": ("fashion-mnist", {"network.hidden": 1000}),
     "Spoken digits, 200": ("spoken-digits", {}),
     "Wrist motion, 200": ("wrist-motion", {"data.window": 50, "data.hop": 25}),
+    "N-MNIST, 200": ("n-mnist", {}),
 }
 
 
 def nearest_neighbour(scenario: Scenario) -> float:
     """The accuracy of 1-NN among all training samples, on the levels that reach the rule."""
-    network = Network(scenario.design, scenario.shape)
+    network = scenario.new_network()
 
     def levels(samples):
         return network.rule_input(samples)[:, 0].astype(np.float32)
@@ -48,7 +47,7 @@ def nearest_neighbour(scenario: Scenario) -> float:
 def score(source: str | Path, keys: dict) -> list[Spread]:
     """Percent right: ours over the seeds, and then LDA's and the nearest neighbour's."""
     keys = {"data.source": source, "data.class_order": "shuffled"} | keys
-    dataset = load_dataset(load_design(None, keys).data)
+    dataset = build_scenario(load_design(None, keys)).dataset
     accuracies = []
     for seed in range(SEEDS):
         scenario = build_scenario(load_design(None, keys | {"seed": seed}), dataset)
