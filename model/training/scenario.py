@@ -74,7 +74,7 @@ class Scenario:
         """The sizes that a learner needs for this data."""
         _, frames, inputs = self.test_samples.shape
         grid = frame_grid(self.codebook.coding, self.codebook.feature_shape, inputs)
-        outputs = len(self.codebook.labels) + self.design.network.spare_outputs
+        outputs = len(self.codebook.labels) + _spare_outputs(self.design)
         return Shape(inputs, outputs, frames, *grid)
 
     @cached_property
@@ -99,7 +99,11 @@ class Scenario:
 
     def new_network(self, design: Design | None = None) -> Network:
         """An untrained network of this design, or of `design`, calibrated on this data."""
-        network = Network(design or self.design, self.shape)
+        design = design or self.design
+        if design.front_end.kind == "auto":  # the samples are coded for the one that was chosen
+            chosen = {"front_end": self.design.front_end, "data": self.design.data}
+            design = design.model_copy(update=chosen)
+        network = Network(design, self.shape)
         count = min(_CALIBRATION_SAMPLES, max(_CALIBRATION_VALUES // self.test_samples[0].size, 16))
         network.calibrate(self.train_excerpt(count)[0])
         network.codebook = self.codebook
@@ -253,12 +257,14 @@ def _outputs_of(labels: Array, meanings: list[list[Any]]) -> Array:
     return np.asarray(order[np.searchsorted(classes[order], labels)] // len(meanings[0]))
 
 
+def _spare_outputs(design: Design) -> int:
+    return design.network.spare_outputs if design.stage_kinds["rule"].model.adds_classes else 0
+
+
 def _fit_spare_outputs(design: Design, classes: int) -> Design:
     """Each class needs a neuron, so a small network gets fewer spare outputs than its preset's."""
     room = max(design.network.hidden - classes, 0)
-    if not design.stage_kinds["rule"].model.adds_classes:
-        room = 0
-    if design.network.spare_outputs <= room:
+    if _spare_outputs(design) <= room:
         return design
     network = design.network.model_copy(update={"spare_outputs": room})
     return design.model_copy(update={"network": network})
