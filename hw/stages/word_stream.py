@@ -1,6 +1,6 @@
 """Stages whose samples are numbers of several bytes, each of which they work on as it arrives."""
 
-from typing import ClassVar
+from typing import Any, ClassVar
 
 from amaranth import Cat, Module, Mux, Signal, Value
 
@@ -50,6 +50,7 @@ class ShortPacketStage(StreamingStage):
     A subclass sets `packet_unit` to the bytes of a number, and its model counts `PACKET_UNITS`.
     """
 
+    sample: Any
     packet_unit = WordBuffer.word_bytes
 
     @classmethod

@@ -89,8 +89,10 @@ def _find_recordings(source: Any, *, may_be_frames: bool) -> list[recordings.Sou
             if not (files := files_below(path, recordings.SUFFIXES)):
                 raise InputError(f"{path} holds no .bin or .npy files. Give a folder of them.")
             return list(files)
-        readers = {".npy": read_npy, ".npz": lambda path: read_npz_samples(path)[0]}
-        source = readers[path.suffix.lower()](path) if path.suffix.lower() in readers else None
+        if path.suffix.lower() == ".npy":
+            source = read_npy(path)
+        elif path.suffix.lower() == ".npz":
+            source = read_npz_samples(path)[0]
     if recordings.are_events(source):
         return recordings.split_recordings(source)
     if not (may_be_frames or getattr(source, "dtype", None) == np.uint32):
