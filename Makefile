@@ -13,6 +13,9 @@ $(if $(value DATA),$(warning DATA in the environment is ignored. To train on it:
 DATA :=
 endif
 
+# Packages are installed uncompiled. Without bytecode, each start of Python would take seconds.
+unexport PYTHONDONTWRITEBYTECODE
+
 # Options stay text. make does not expand them, and they never enter a line of shell: they go
 # through the environment to FILL, which runs a command with each {OPTION} filled in.
 OPTIONS := DESIGN DATA OUT SET VARY BLOCK SAMPLES PAPER TECHNOLOGY MEMORY BOARD LIBERTY

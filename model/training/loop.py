@@ -7,7 +7,7 @@ import numpy as np
 
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.design.keys import Design
-from spikewright.model.network import Network
+from spikewright.model.network import RULE, Network, prefix_of
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Phase
 from spikewright.model.stages.selections import Selections
@@ -27,6 +27,8 @@ class Outcome:
         accuracy_matrix: [i, j] is the accuracy on task j after learning task i, or NaN.
         activity: The mean events of a sample, in each phase.
         activity_by_task: Those of learning, in each task.
+        rule_inputs: What reached the rule: of the stream, in pieces, and then of the test samples.
+            After resuming, it is empty.
     """
 
     network: Network
@@ -35,6 +37,7 @@ class Outcome:
     accuracy_matrix: Array
     activity: dict[Phase, Events]
     activity_by_task: list[Events]
+    rule_inputs: list[Array] = field(default_factory=list)
 
     @property
     def forgetting(self) -> float:
@@ -79,9 +82,9 @@ def _pieces(scenario: Scenario, size: int) -> Iterator[tuple[int, slice, int]]:
         before += len(task.targets)
 
 
-def _score(network: Network, scenario: Scenario) -> tuple[Array, list[float]]:
+def _score(network: Network, scenario: Scenario, tests: Array) -> tuple[Array, list[float]]:
     """Each test sample's output, and each task's accuracy: NaN for one with no test sample."""
-    outputs = network.predict(scenario.test_samples)
+    outputs = network.rule.predict(tests)
     tasks = scenario.test_tasks
     right = np.bincount(tasks, outputs == scenario.test_targets, len(scenario.tasks))
     tested = np.bincount(tasks, minlength=len(scenario.tasks))
@@ -116,12 +119,19 @@ def train(
     network.codebook = scenario.codebook
     total = sum(len(task.targets) for task in scenario.tasks)
     advance(progress.learned / total)
+    # The stages before the rule never change, so the test samples pass them once.
+    tests = network.rule_input(scenario.test_samples)
+    fixed = tuple(prefix_of(name) for name in network.stages if name != RULE)
+    counted = network.take_events("inference") if fixed else {}
+    before_rule = {name: count for name, count in counted.items() if name.startswith(fixed)}
+    learned = []
     for number, rows, end in _pieces(scenario, _PIECE if can_save and network.is_online else total):
         if end <= progress.learned:
             continue
         task = scenario.tasks[number]
         weight = (rows.stop - rows.start) / total
-        network.learn(task.samples[rows], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
+        learned.append(network.rule_input(task.samples[rows], "train"))
+        network.rule.learn(learned[-1], task.targets[rows], lambda s, w=weight: advance(s * w))  # type: ignore[misc]
         progress.events += [{}] * (number + 1 - len(progress.events))
         progress.events[number] = _add_events(
             progress.events[number], tally(design, network.take_events("train"))
@@ -130,11 +140,12 @@ def train(
         if rows.stop == len(task.targets) and after_task:
             after_task(network)
         if rows.stop == len(task.targets) and score_each_task and end < total:
-            progress.accuracies.append(_score(network, scenario)[1])
+            progress.accuracies.append(_score(network, scenario, tests)[1])
         if can_save:
             can_save(network, progress)
     network.take_events("inference")
-    outputs, accuracies = _score(network, scenario)
+    outputs, accuracies = _score(network, scenario, tests)
+    testing = tally(design, network.take_events("inference") | before_rule)
     return Outcome(
         network,
         outputs,
@@ -142,10 +153,11 @@ def train(
         np.array([*progress.accuracies, accuracies]),
         activity={
             "train": mean_events(_add_events(*progress.events), total),
-            "inference": mean_events(tally(design, network.take_events("inference")), len(outputs)),
+            "inference": mean_events(testing, len(outputs)),
         },
         activity_by_task=[
             mean_events(events, len(task.targets))
             for events, task in zip(progress.events, scenario.tasks, strict=True)
         ],
+        rule_inputs=[] if resume else [*learned, tests],
     )

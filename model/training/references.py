@@ -1,5 +1,6 @@
 """Two plain classifiers, scored on a scenario's own split to show what its data allows."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -50,10 +51,13 @@ def _nearest(references: Array, features: Array, as_vectors: _Vectors) -> Array:
     )
 
 
-def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
+def score_baselines(
+    scenario: Scenario, rule_inputs: Sequence[Array] = ()
+) -> dict[str, dict[str, Any]]:
     """The accuracy of `class_means` and of `nearest_neighbour`, on the features as given.
 
-    Behind any stage but `columns`, they get the levels that the rule gets instead.
+    Behind any stage but `columns`, they get the levels that the rule gets instead. `rule_inputs`
+    has those, if a run kept them.
 
     Both see the whole training stream at once. On large data, the nearest neighbour takes evenly
     spaced samples of both splits, and `train_samples` and `test_samples` say how many.
@@ -64,9 +68,11 @@ def score_baselines(scenario: Scenario) -> dict[str, dict[str, Any]]:
     raster = scenario.codebook.coding.raster
     mixes_units = scenario.codebook.coding.mixes_units
     if len(scenario.design.stage_kinds) > 1 + (scenario.design.front_end.kind == "columns"):
-        network = scenario.new_network()
-        features = np.concatenate([network.rule_input(task.samples) for task in scenario.tasks])
-        test_features = network.rule_input(scenario.test_samples)
+        if not rule_inputs:
+            parts = [*(task.samples for task in scenario.tasks), scenario.test_samples]
+            rule_inputs = list(map(scenario.new_network().rule_input, parts))
+        features = np.concatenate(rule_inputs[:-1])
+        test_features = rule_inputs[-1]
         rows = np.arange(len(rows))
         raster = True
         mixes_units = False

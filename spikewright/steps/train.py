@@ -77,7 +77,9 @@ def _describe(outcome: loop.Outcome, scenario: Scenario) -> TrainResult:
     return {
         **stamp("train", scenario.design, data=digest_data(scenario), checkpoint=checkpoint),
         "accuracy": outcome.accuracy,
-        "baselines": cast(dict[str, BaselineRecord], score_baselines(scenario)),
+        "baselines": cast(
+            dict[str, BaselineRecord], score_baselines(scenario, outcome.rule_inputs)
+        ),
         "forgetting": outcome.forgetting,
         "accuracy_matrix": np.where(np.isnan(matrix), np.array(None), matrix).tolist(),
         "tasks": [task.classes.tolist() for task in scenario.tasks],

@@ -6,6 +6,7 @@ value decides which two of them are active, so that every difference in value tu
 
 import numpy as np
 
+from spikewright.model.chunks import map_rows
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import inline, kernel
 from spikewright.model.stages.activity import Memory
@@ -106,5 +107,5 @@ class TuningCurves:
 
     def light(self, table: Array) -> Array:
         """Levels, as samples × 1 × inputs. A value past the training range counts as its end."""
-        levels = _light(np.ascontiguousarray(table), self.knots, self.curves)
+        levels = map_rows(_light, np.ascontiguousarray(table), self.knots, self.curves)
         return levels.reshape(len(table), 1, len(self.knots) * self.curves)

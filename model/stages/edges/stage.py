@@ -6,6 +6,7 @@ from typing import NamedTuple, Self
 import numpy as np
 from pydantic import Field
 
+from spikewright.model.chunks import map_rows
 from spikewright.model.design.keys import Design, FrontEnd
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -141,6 +142,8 @@ class Edges(Stage):
         """The pooled edges of each image."""
         shape = self.input
         images = samples.reshape(len(samples), shape.height, shape.width, shape.channels)
-        levels = _find_edges(np.ascontiguousarray(images), self.rows, self.columns, self.shift)
+        levels = map_rows(
+            _find_edges, np.ascontiguousarray(images), self.rows, self.columns, self.shift
+        )
         self.count(NONZERO_OUTPUTS, int(np.count_nonzero(levels)))
         return levels.reshape(len(samples), 1, self.output.inputs)

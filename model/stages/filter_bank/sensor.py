@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from spikewright.model.chunks import map_rows
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -104,7 +105,8 @@ class SensorBank(Stage):
 
     def measure(self, samples: Array) -> Array:
         """Samples × columns: the numbers that the tuning curves code."""
-        return _measure(self._as_windows(samples), self.tunings, self.ends, self.is_fast)
+        windows = self._as_windows(samples)
+        return map_rows(_measure, windows, self.tunings, self.ends, self.is_fast)
 
     def calibrate(self, samples: Array) -> None:
         """Find the channels whose slices' means are no more than noise, and then all ranges."""

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from spikewright.model.chunks import map_rows
 from spikewright.model.design.keys import SOUND_RATE, Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -151,7 +152,7 @@ class SoundBank(Stage):
     def spectrograms(self, samples: Array) -> Array:
         """Samples × frames × bands: each band's level in each frame, in eighths of an octave."""
         waves = np.ascontiguousarray(samples[:, 0]).view("<i2").astype(np.int32)
-        return _spectrograms(waves, self.tunings, self.framing)
+        return map_rows(_spectrograms, waves, self.tunings, self.framing)
 
     def forward(self, samples: Array) -> Array:
         """The pooled spectrogram of each sound."""

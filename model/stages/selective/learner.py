@@ -8,8 +8,8 @@ from pydantic import Field
 
 from spikewright.model.blocks.codec import DITHER_MASK, build_codec, decode_weights, encode
 from spikewright.model.blocks.neurons import Neuron
-from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
-from spikewright.model.chunks import chunks, ignore_progress
+from spikewright.model.blocks.tape import RECORDED_ROWS, Tape, is_recording
+from spikewright.model.chunks import chunks, ignore_progress, on_all_cores
 from spikewright.model.design.keys import Design, Formats, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -35,6 +35,7 @@ from spikewright.model.stages.selective.workspace import Workspace
 from spikewright.model.stages.shapes import Shape
 
 _CHUNK = 2000
+_COUNTS = ("events", "selections")
 _REACH_LIMIT = 128
 _FULL_YOUTH_INPUTS = 128  # in fewer dimensions, one sample stands for its class about as well
 _SENIORITY_INPUTS = 192
@@ -231,12 +232,28 @@ class Selective(ArrayLearner):
 
     def assess(self, samples: Array) -> tuple[Array, Array]:
         vectors = self.shape.as_vectors(samples)
-        layer = self._layer("inference")
         outputs = np.empty(len(vectors), np.int64)
         confidences = np.empty(len(vectors), np.int64)
         for rows in chunks(len(vectors), _CHUNK):
-            predict_samples(layer, self.readout, vectors[rows], outputs[rows], confidences[rows])
+            self._predict(vectors[rows], outputs[rows], confidences[rows])
         return outputs, confidences
+
+    def _predict(self, vectors: Array, outputs: Array, confidences: Array) -> None:
+        layer = self._layer("inference")
+
+        def work(rows: slice) -> SelectiveLayer:
+            own = layer
+            if rows.start:  # a further thread counts apart
+                counts = {name: np.zeros_like(getattr(layer, name)) for name in _COUNTS}
+                own = layer._replace(**counts)  # type: ignore[arg-type]
+            predict_samples(own, self.readout, vectors[rows], outputs[rows], confidences[rows])
+            return own
+
+        # A tape takes its rows in order.
+        shared = 0 if is_recording(layer.tape) else vectors.size
+        for own in on_all_cores(work, len(vectors), shared)[1:]:
+            for name in _COUNTS:
+                getattr(layer, name)[...] += getattr(own, name)
 
     @property
     def samples_to_record(self) -> int:
