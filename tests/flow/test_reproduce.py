@@ -89,7 +89,7 @@ def test_a_restart_trains_only_what_is_missing(tmp_path):
 
 def test_a_table_in_each_form():
     table = Table("t", "Accuracy (%)", ["a_b", "c"], [["x", Spread.of([1.0, 3.0])], ["y", 2.5]])
-    assert table.as_csv().split() == ["a_b,c,c", "sd", "x,2.0,1.4142", "y,2.5,"]
+    assert table.as_csv().split() == ["a_b,c,c", "sd", "x,2.0,1.414214", "y,2.5,"]
     assert r"a\_b & c \\" in table.as_latex() and r"x & 2.00 $\pm$ 1.41 \\" in table.as_latex()
     assert r"\caption{Accuracy (\%).}" in table.as_latex()
 

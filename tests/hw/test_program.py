@@ -233,9 +233,9 @@ def missing_operand(p, ram, unit):
     p.start(unit, weight=1, lats=1)
 
 
-@refused("The operand 'weight' of 'block_0' must be from -128 to 127, not 128")
+@refused("The operand 'weight' of 'block_0' must be from 0 to 255, not 256")
 def operand_out_of_range(p, ram, unit):
-    p.start(unit, weight=128, last=1)
+    p.start(unit, weight=256, last=1)
 
 
 @refused("The body of loop 'outer' has a step or a loop of the program")

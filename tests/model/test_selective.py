@@ -97,7 +97,7 @@ def test_input_levels_do_not_depend_on_a_samples_scale_or_background():
 
 
 def test_without_its_extras_it_answers_as_cosine_similarity_in_numpy():
-    design = load_design("selective", ["rule.kind=nearest-prototype"])
+    design = load_design("selective", ["rule.kind=nearest-prototype", "front_end.kind=none"])
     scenario = build_scenario(design)
     outcome = train(design, scenario, score_each_task=False)
     state = outcome.network.state()
