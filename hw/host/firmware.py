@@ -9,29 +9,22 @@ import jinja2
 import numpy as np
 
 from spikewright.hw.hardware import CORE, Hardware
+from spikewright.hw.host.c_text import c_string, describe_input
 from spikewright.hw.host.driver import to_words
-from spikewright.hw.host.fixed_point import fixed_point_coding
+from spikewright.hw.host.fixed_point import fixed_point_coding, time_factor
 from spikewright.hw.sequencer.words import streamed_value_bytes
 from spikewright.hw.shell import registers
 from spikewright.hw.shell.manual import c_header
+from spikewright.model.data.events.words import FIELDS
 from spikewright.model.errors import InputError
 from spikewright.model.network import RULE, Network
 from spikewright.model.stages.answers import CERTAIN, USUAL_THRESHOLD, threshold_code
 
+_FILES = ("driver.h", "driver.c", "state.c", "encode.c", "example.c")
 _HEADER_FIELDS = ("identity", "seed", "samples_learned", "threshold")
 _WORD_BYTES = 4
 _LEAST_LABEL_BYTES = 32
 _LONGEST_PACKET = (1 << 24) - 1
-_LISTED_COLUMNS = 256
-
-
-def c_string(text: str) -> str:
-    """A C string literal of the text's UTF-8. It is also safe inside a comment."""
-    plain = (
-        chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?*' else f"\\{byte:03o}"
-        for byte in text.encode()
-    )
-    return f'"{"".join(plain)}"'
 
 
 def _label_names(network: Network) -> list[str]:
@@ -62,27 +55,6 @@ def pack_state(network: Network, threshold: float = USUAL_THRESHOLD, label_room:
         parts.append(rows.astype(f"<u{streamed_value_bytes(memory)}").tobytes())
     content = b"".join(parts)
     return content + zlib.crc32(content).to_bytes(_WORD_BYTES, "little")
-
-
-def _describe_features(network: Network) -> list[str]:
-    """What `encode` takes, for a comment."""
-    codebook = network.codebook
-    assert codebook
-    coding = fixed_point_coding(codebook)
-    if not coding:
-        return []
-    names = codebook.columns.names if codebook.columns else ()
-    count = max(len(names), len(coding.factors))
-    factors = np.broadcast_to(coding.factors, count)
-    origins = np.broadcast_to(coding.origins, count)
-    shape = "".join(f"[{size}]" for size in codebook.feature_shape)
-    rate = f", at {codebook.rate} Hz" if codebook.rate else ""
-    lines = [f"The features are an array {shape}{rate}. Round each from your units:"]
-    for column in range(count if len(coding.factors) > 1 else min(count, _LISTED_COLUMNS)):
-        name = c_string(names[column]) if names else f"column {column}" if count > 1 else "value"
-        shifted = f"({name} - {origins[column]:.17g})" if origins[column] else name
-        lines.append(f"    {shifted} times {factors[column]:.10g}")
-    return lines
 
 
 def _render(template: str, prefix: str, context: dict[str, object]) -> str:
@@ -128,15 +100,20 @@ def firmware_files(network: Network, threshold: float = USUAL_THRESHOLD) -> dict
         "header_bytes": registers.HEADER_BYTES,
         "coding": coding,
         "features": math.prod(network.codebook.feature_shape),
-        "features_text": _describe_features(network),
+        "input_text": describe_input(network),
         "learns": design.stage_kinds[RULE].hardware.learns,
         "forgets": registers.FORGET in registers.registers_of(network),
         "by_neuron": design.stores_by_neuron,
         "has_confidence": network.has_confidence,
         "certain": CERTAIN,
     }
-    templates = ["driver.h", "driver.c", "state.c", *["encode.c"] * bool(coding), "example.c"]
-    return {
-        f"{hardware.module(CORE)}.h": c_header(network, hardware.schedule),
-        **{f"{design.name}_{each}": _render(each, design.name, context) for each in templates},
+    templates = {name: name for name in _FILES}
+    if not coding:
+        assert network.codebook.sensor
+        duration = network.codebook.sensor.duration
+        context |= {"fields": FIELDS, "duration": duration * time_factor(duration)}
+        templates["encode.c"] = "encode_events.c"
+    return {f"{hardware.module(CORE)}.h": c_header(network, hardware.schedule)} | {
+        f"{design.name}_{name}": _render(template, design.name, context)
+        for name, template in templates.items()
     }

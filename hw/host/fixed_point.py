@@ -48,8 +48,14 @@ def _factor_for(full_scale: float) -> float:
     return 10.0 ** (_SCALE_DIGITS - 1 - math.floor(math.log10(full_scale)))
 
 
+def time_factor(duration: float) -> float:
+    """What an event's time is multiplied by, so that a recording's times are whole and fit."""
+    is_fit = _LEAST_WHOLE_SCALE <= duration < 1 << 31
+    return 1 if is_fit else _factor_for(duration)
+
+
 def fixed_point_coding(codebook: Codebook) -> FixedPointCoding | None:
-    """None where the host must make a sample's bytes itself."""
+    """None for address events, which are no features."""
     coding = codebook.coding
     if isinstance(coding, ScaledCoding):
         factors = [_factor_for(each) for each in coding.full_scale]

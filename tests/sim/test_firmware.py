@@ -2,6 +2,7 @@
 
 import contextlib
 import ctypes
+import re
 import runpy
 import shutil
 import subprocess
@@ -251,6 +252,9 @@ def test_a_rule_with_signed_state_and_no_confidence(tiny_flow, open_driver):
         (["front_end.kind=none"], (3, 4), 1.0),
         (["front_end.kind=none"], (5,), [1e-4, 1, 2, 3, 5e8]),
         (["front_end.kind=none", "data.layout=raster"], (3, 4), 900),
+        (["front_end.kind=columns"], (4,), [1e-4, 1, 1000, 5e12]),
+        (["front_end.kind=filter-bank", "data.layout=raster"], (16, 2), [1, 1000]),
+        (["data.rate=8000"], (400,), 0.125),
     ],
 )
 def test_c_encodes_features_as_python_does(tmp_path, keys, shape, units):
@@ -265,6 +269,29 @@ def test_c_encodes_features_as_python_does(tmp_path, keys, shape, units):
         sample = ctypes.create_string_buffer(4096)
         length = encode(row.tobytes(), sample)
         assert sample.raw[:length].rstrip(b"\0") == body.rstrip(b"\0")
+
+
+@pytest.mark.parametrize("unit", [1, 1e-6])
+def test_c_encodes_events_as_python_does(tmp_path, unit):
+    generator = np.random.default_rng(0)
+    layout = [("t", "u4"), ("x", "u2"), ("y", "u2"), ("p", "?")]
+    recordings = []
+    for count in generator.integers(2, 60, 20):
+        fields = [np.sort(generator.integers(0, 90_000, count))]
+        fields += [generator.integers(0, size, count) for size in (640, 480, 2)]
+        recordings.append(np.rec.fromarrays(fields, np.dtype(layout, align=True)))
+    given = [np.rec.fromarrays([e.t * unit, e.x, e.y, e.p], names="t,x,y,p") for e in recordings]
+    keys = ["network.hidden=4", "data.window=40", f"data.duration={65_537 * unit}"]
+    Flow(load_design("selective", keys), tmp_path, {"x": given, "y": np.arange(20) % 2}).train()
+    encode = Driver(tmp_path).library.selective_encode
+    header = (tmp_path / "firmware/selective_driver.h").read_text()
+    factor = float(re.search(r"as in training, times (\S+)\.\n", header)[1])
+    for events, body in zip(recordings, bodies_of(tmp_path, given), strict=True):
+        events.t = np.rint(events.t * unit * factor)
+        events.t -= np.uint32(50_000)  # the clock wraps
+        sample = ctypes.create_string_buffer(160)
+        length = encode(events.tobytes(), ctypes.c_size_t(len(events)), sample)
+        assert sample.raw[:length] == body
 
 
 def test_labels_and_columns_stay_text_and_an_edit_stays(tmp_path, command):
