@@ -24,6 +24,7 @@ RECORDING_VALUES_LIMIT = 1 << 26
 _USUAL_RATE_LIMIT = 16_000  # speech has little above 8 kHz, and a core's time grows with the rate
 _STEREO_RATE = 4000  # several channels at a lower rate are no microphones
 _WHOLE_SHARE = 0.95  # of the recordings, which the default window holds whole
+_LONG_WINDOWS = 3  # a recording of more windows than this is hardly one sample
 _WINDOWS_A_SECOND = 10  # the default window is a whole number of tenths of a second
 
 
@@ -34,16 +35,14 @@ class _Header(NamedTuple):
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[Any]:
+def open_sound(path: Path) -> Iterator[Any]:
+    """The `soundfile.SoundFile` of a recording that is not empty."""
     import soundfile  # slow to import, and most commands read no sound
 
     try:
         with soundfile.SoundFile(path) as sound:
-            if not 0 < sound.frames * sound.channels <= RECORDING_VALUES_LIMIT:
-                raise InputError(
-                    f"{path} is empty, or has over {RECORDING_VALUES_LIMIT:,} values. Give one "
-                    "short recording in each file."
-                )
+            if not sound.frames:
+                raise InputError(f"{path} is empty. Replace or remove it.")
             yield sound
     except soundfile.LibsndfileError as error:
         raise InputError(
@@ -52,7 +51,12 @@ def _open(path: Path) -> Iterator[Any]:
 
 
 def _read_header(path: Path) -> _Header:
-    with _open(path) as sound:
+    with open_sound(path) as sound:
+        if sound.frames * sound.channels > RECORDING_VALUES_LIMIT:
+            raise InputError(
+                f"{path} has over {RECORDING_VALUES_LIMIT:,} values. Give one short recording in "
+                "each file, or classify it with `predict --each`."
+            )
         if sound.samplerate < LOWEST_RATE:
             raise InputError(
                 f"{path} has {sound.samplerate} values a second, and the least is {LOWEST_RATE}. "
@@ -78,22 +82,34 @@ def _fit(wave: Array, window: int, *, is_sound: bool) -> Array:
     return wave[start : start + window]
 
 
-def _read_wave(path: Path, rate: int, shape: tuple[int, ...]) -> Array:
-    with _open(path) as sound:
-        wave = sound.read(always_2d=True)
-        count = max(round(len(wave) * rate / sound.samplerate), 1)
+def read_values(sound: Any, count: int) -> Array:
+    """The next `count` moments of an open sound, or all that are left: moments × channels."""
+    wave: Array = sound.read(count, always_2d=True)
     if not len(wave) or not np.isfinite(wave).all():
-        raise InputError(f"{path} is cut short, or holds NaN or infinity. Replace or remove it.")
+        raise InputError(
+            f"{sound.name} is cut short, or holds NaN or infinity. Replace or remove it."
+        )
+    return wave
+
+
+def as_sample(wave: Array, ratio: float, shape: tuple[int, ...], where: object) -> Array:
+    """Moments × channels as one sample of this shape, at `ratio` times their rate."""
     is_sound = len(shape) == 1
     if is_sound:
         # Without its mean, a microphone's offset makes no click where the silence starts.
         wave = wave.mean(axis=1, keepdims=True) - wave.mean()
     elif wave.shape[1] != shape[1]:
         raise InputError(
-            f"{path} has {wave.shape[1]} channels, and the training files have {shape[1]}. Record "
+            f"{where} has {wave.shape[1]} channels, and the training files have {shape[1]}. Record "
             "all alike."
         )
-    return _fit(_resample(wave, count), shape[0], is_sound=is_sound).reshape(shape)
+    wave = _resample(wave, max(round(len(wave) * ratio), 1))
+    return _fit(wave, shape[0], is_sound=is_sound).reshape(shape).astype(np.float32)
+
+
+def _read_wave(path: Path, rate: int, shape: tuple[int, ...]) -> Array:
+    with open_sound(path) as sound:
+        return as_sample(read_values(sound, sound.frames), rate / sound.samplerate, shape, path)
 
 
 def _read_all(files: list[Path], rate: int, shape: tuple[int, ...]) -> Array:
@@ -142,4 +158,12 @@ def read_sounds(path: Path, rate: int, shape: tuple[int, ...]) -> Array:
     files = files_below(path, SUFFIXES)
     if not files:
         raise InputError(f"{path} holds no WAV or FLAC files. Give a folder of them.")
+    for file in files:
+        _read_header(file)  # refuses one that is too long to hold
     return _read_all(files, rate, shape)
+
+
+def count_long(path: Path, seconds: float) -> int:
+    """The recordings at `path` that are far longer than a window of so many seconds."""
+    lengths = (_read_header(file).seconds for file in files_below(path, SUFFIXES))
+    return sum(length > _LONG_WINDOWS * seconds for length in lengths)

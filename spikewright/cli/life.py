@@ -1,7 +1,7 @@
 """The commands for a trained network."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -30,6 +30,10 @@ Place = Annotated[str, typer.Option(help="model, simulator, or a board's serial 
 Threshold = Annotated[
     float | None, typer.Option(help="A sample with less confidence is unknown. [default: 0.5]")
 ]
+Each = Annotated[
+    Literal["window", "utterance"] | None,
+    typer.Option(help="Cut a long recording or log, and take each part as a sample."),
+]
 OverwriteNetwork = Annotated[bool, typer.Option("--overwrite", help="Replace a network at NEW.")]
 
 
@@ -48,6 +52,10 @@ def predict(
         bool, typer.Option("--confidence", help="Add the columns confidence and unknown.")
     ] = False,
     threshold: Threshold = None,
+    each: Each = None,
+    hop: Annotated[
+        float | None, typer.Option(help="Between windows: seconds of sound, or rows of a log.")
+    ] = None,
     overwrite: OverwriteFile = False,
     plugin: Plugins = None,
 ) -> None:
@@ -60,7 +68,10 @@ def predict(
         raise InputError(
             f"{output} cannot take the labels. Name a .npy or .csv file other than the samples'."
         )
-    if confidence or threshold is not None:
+    if each or hop is not None:
+        cut = each or "window"
+        columns = spikewright.predict(folder, samples, on, each=cut, hop=hop, **_given(threshold))
+    elif confidence or threshold is not None:
         columns = spikewright.predict(folder, samples, on, confidence=True, **_given(threshold))
     else:
         columns = {"label": spikewright.predict(folder, samples, on)}
@@ -82,12 +93,15 @@ def learn(
     samples: LabelledSamples,
     output: NewRun,
     label: Label = None,
+    each: Each = None,
     on: Place = "model",
     overwrite: OverwriteNetwork = False,
     plugin: Plugins = None,
 ) -> None:
     """Write a run that has also learned these samples, with any new labels as new classes."""
-    result = spikewright.learn(folder, samples, output, labels=label, on=on, overwrite=overwrite)
+    result = spikewright.learn(
+        folder, samples, output, labels=label, each=each, on=on, overwrite=overwrite
+    )
     change = result["history"][-1]
     new = f" New classes: {list_labels(change['new_classes'])}." if change["new_classes"] else ""
     print(f"Samples learned: {change['samples']:,}.{new}")

@@ -10,12 +10,22 @@ import numpy as np
 
 from spikewright.model.data.classes import UNSEEN, add_classes, find_outputs, first_appearances
 from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.data.excerpts import Each, cut_excerpts
 from spikewright.model.data.labelled import SplitName, read_labelled
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.report.units import list_labels
 from spikewright.steps.predict import warn_of_range
 from spikewright.steps.trained import Trained
+
+
+def _cut(samples: Any, labels: Any, codebook: Codebook, each: Each) -> Array:
+    if labels is None:
+        raise InputError(f"Each {each} needs a label. Give them all one with --label.")
+    found = [excerpt.features for excerpt in cut_excerpts(samples, codebook, each)]
+    if not found:
+        raise InputError("Nothing stands out from the background. Record closer to the sound.")
+    return np.stack(found)
 
 
 @dataclass(frozen=True)
@@ -39,11 +49,14 @@ class Labelled:
     digest: str
 
     @classmethod
-    def read(cls, trained: Trained, samples: Any, labels: Any, split: SplitName) -> Self:
-        """The arguments are those of `read_labelled`."""
+    def read(
+        cls, trained: Trained, samples: Any, labels: Any, split: SplitName, each: Each | None = None
+    ) -> Self:
+        """The arguments are those of `read_labelled` and `cut_excerpts`."""
         settings = trained.design.data
         before = trained.codebook
-        given = read_labelled(samples, labels, before, settings, split)
+        whole = _cut(samples, labels, before, each) if each else samples
+        given = read_labelled(whole, labels, before, settings, split)
         is_unseen = find_outputs(given.labels, before, settings) == UNSEEN
         if is_unseen.all():  # a new class may lie anywhere
             warn_of_range(before, given.features)

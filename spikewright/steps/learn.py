@@ -9,6 +9,7 @@ import numpy as np
 
 from spikewright.model.data.classes import UNSEEN, drop_class, find_outputs
 from spikewright.model.data.coding.codebook import Codebook
+from spikewright.model.data.excerpts import Each
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.network import Network
@@ -19,6 +20,7 @@ from spikewright.report.units import list_labels
 from spikewright.runs.results import CHECKPOINT, RunFolder, as_json, stamp
 from spikewright.runs.schema import ChangeRecord, LifeResult
 from spikewright.steps.labelled import Labelled
+from spikewright.steps.predict import warn_of_length
 from spikewright.steps.trained import Trained, place
 
 _CHECKED_SAMPLES = 500
@@ -123,6 +125,7 @@ def learn(
     output: str | Path,
     *,
     labels: Any = None,
+    each: Each | None = None,
     on: str = "model",
     overwrite: bool = False,
 ) -> LifeResult:
@@ -134,12 +137,15 @@ def learn(
             DataFrame. Of data with a test set, the training set is taken.
         output: The new run's folder, or a `.safetensors` file.
         labels: One for each sample, or one for all. Without it, `samples` has the labels.
+        each: `samples` is a long recording or log, and each "window" or "utterance" is a sample.
         on: As for `connect`.
         overwrite: Replace a network that is at `output`.
     """
     trained = Trained.open(folder)
-    given = Labelled.read(trained, samples, labels, "train")
+    given = Labelled.read(trained, samples, labels, "train", each)
     _check_room(trained, given)
+    if labels is not None and not each:
+        warn_of_length(trained.codebook, samples)
 
     def change(learner: Learner) -> None:
         with show_progress("Learning") as advance:
