@@ -269,6 +269,17 @@ def test_runs_of_format_version_1_go_on_learning(tmp_path, kind):
         learn(run, samples, tmp_path / "other", labels="new")
 
 
+def test_a_class_between_two_others_is_unknown_among_few_inputs(tmp_path):
+    """There, the neurons of a class together can explain nearly any sample."""
+    generator = np.random.default_rng(0)
+    labels = np.arange(600) % 3
+    rows = np.array([2.0, 3, 4])[labels, None] * generator.normal(1, 0.06, (600, 6))
+    old = labels != 1
+    Flow(load_design(), tmp_path, {"x": rows[old][:300], "y": labels[old][:300]}).train()
+    found = evaluate(tmp_path, rows[450:], labels=labels[450:])["confidence"]
+    assert found["known_flagged"] <= 0.05 and found["unseen_flagged"] >= 0.9
+
+
 def test_training_scores_each_class(run):
     trained = json.loads((run / "train.json").read_text())
     scores = trained["scores"]

@@ -9,7 +9,11 @@ from spikewright.hw.sequencer.schedule import event
 from spikewright.hw.stages.selective.search import Search
 from spikewright.model.stages.selective import lateral
 from spikewright.model.stages.selective.lateral import FRACTION, LATERAL_BITS, ONE
-from spikewright.model.stages.selective.prediction import CONTENDERS_LIMIT, CONTEST_SHIFT
+from spikewright.model.stages.selective.prediction import (
+    CONTENDERS_LIMIT,
+    CONTEST_SHIFT,
+    DOUBT_SHIFT,
+)
 
 EXPLANATIONS = event("explanations")
 SPIKES = event("lateral_spikes")
@@ -191,14 +195,16 @@ class Contest:
         return gain
 
     def compete(self) -> Value:
-        """Leave the winning class in the stage's `output`. Returns its score."""
+        """Leave the winning class in the stage's `output`. Returns the confidence's score."""
         p = self.p
         search = self.search
         lowest = p.register("lowest_score", search.best_rank.shape())
         score = p.register("contender_score", lowest.shape())
+        is_confident = search.learner.readout.confident
+        uses_gain = search.learner.constants.gain_gives_confidence
         p.set(lowest.eq(search.best_rank))
         self._find_contenders()
-        if not search.learner.readout.confident:
+        if not (is_confident and uses_gain):
             p.set_if(self._count == 1, self._count.eq(0))
         with p.repeat("contender", self._count, EXPLANATIONS) as number:
             entry = p.fetch(self._contenders, number)
@@ -208,4 +214,11 @@ class Contest:
             p.tick()
             wins = (number == 0) | (score < lowest)
             p.set_if(wins, lowest.eq(score), search.stage.output.eq(entry.label))
-        return lowest
+        if not is_confident:
+            return lowest
+        plain = lowest if uses_gain else p.fetch(self._contenders, 0).rank
+        step = plain.shift_right(DOUBT_SHIFT)
+        doubt = Mux(self._count[1], Mux(self._count[0], step.shift_left(1), 0), -step)
+        doubted = p.register("doubted_score", (plain + step).shape())
+        p.set(doubted.eq(plain + doubt))
+        return doubted

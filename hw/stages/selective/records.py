@@ -38,7 +38,7 @@ class Records:
     def _limit(self) -> Value:
         """That of the record that was last read."""
         rule = self.search.learner.constants
-        deviations = times(self._rams["deviation"].value, 1 if rule.reach else 3)
+        deviations = times(self._rams["deviation"].value, records.limit_deviations(rule))
         usual = (self._rams["spread"].value + deviations)[records.RECORD_FRACTION :]
         return usual + max((1 << rule.fraction) >> records.LEAST_MARGIN_SHIFT, 1)
 

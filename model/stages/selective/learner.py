@@ -38,6 +38,7 @@ _CHUNK = 2000
 _COUNTS = ("events", "selections")
 _REACH_LIMIT = 128
 _FULL_YOUTH_INPUTS = 128  # in fewer dimensions, one sample stands for its class about as well
+_UNSPANNED_INPUTS = 128  # in fewer dimensions, a class's neurons explain even a strange sample
 _SENIORITY_INPUTS = 192
 _SENIORITY_LIMIT = 6  # with the greatest age and leeway, an eighth of the distance is left
 _SQUARES_BITS_LIMIT = 63 - UP_BITS
@@ -135,6 +136,7 @@ class Selective(ArrayLearner):
         self.highest_code = int(encode(top_level, codec, DITHER_MASK))
         self.weight_values = codec.values[: self.highest_code + 1]
         used_bits = int(np.bitwise_or.reduce(self.weight_values)) or 1
+        is_lateral = self.rule.lateral and not self.rule.vote
         self.constants = units.Constants(
             fraction=min(formats.fraction, ROOT_FRACTION),
             level_shift=level_shift,
@@ -149,7 +151,8 @@ class Selective(ArrayLearner):
             split_ratio=self.rule.split_ratio,
             stochastic=formats.rounding == "stochastic",
             merges=self.rule.merge,
-            reach=_reach(design, shape.outputs) if self.rule.lateral and not self.rule.vote else 0,
+            reach=_reach(design, shape.outputs) if is_lateral else 0,
+            gain_gives_confidence=is_lateral and shape.inputs >= _UNSPANNED_INPUTS,
             keeps_records=self.rule.confidence or self.rule.adapt,
             adapts=self.rule.adapt,
             youth_shift=units.YOUTH_SHIFT + (shape.inputs < _FULL_YOUTH_INPUTS),

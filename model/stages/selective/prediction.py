@@ -36,6 +36,7 @@ from spikewright.model.stages.selective.units import inhibit, is_crowded
 
 LEAST_SEEN = 24  # a glance at fewer inputs than this loses the right neurons
 CONTENDERS_LIMIT = 3
+DOUBT_SHIFT = 3  # a lone contender's score loses an eighth, and that of one among three gains two
 CONTEST_SHIFT = 1  # a class contends if its rank is at most half as high again as the best
 
 
@@ -175,16 +176,19 @@ class _Scratch(NamedTuple):
 def _compete(
     layer: SelectiveLayer, readout: Readout, pattern: Pattern, kept: Array, scratch: _Scratch
 ) -> tuple[int, int]:
-    """The class that explains the sample best, and its score: its rank, less 3/4 of its gain."""
+    """The class that explains the sample best, and the score for the confidence.
+
+    A class's score is its rank, less 3/4 of its gain. A strange sample tends to lie about as far
+    from several classes. So its score is raised if three contend, and lowered if one is alone.
+    """
     everyone, _, ranks, residuals, residual_ranks, places = scratch
     events = layer.events
     count = _find_contenders(layer, kept, ranks, places)
     events[names.CONTENDERS] += count
     answer = widen(layer.neurons.classes[kept[places[0]]])
     lowest = ranks[places[0]]
-    if count == 1 and not readout.confident:
-        return answer, lowest
-    for number, place in enumerate(places[:count]):
+    needs_gain = count > 1 or (readout.confident and layer.rule.gain_gives_confidence)
+    for number, place in enumerate(places[: count * needs_gain]):
         n = widen(kept[place])
         first, stop = group_around(layer, n)
         group = everyone[first:stop]
@@ -199,7 +203,8 @@ def _compete(
         if number == 0 or score < lowest:
             answer = widen(layer.neurons.classes[n])
             lowest = score
-    return answer, lowest
+    score = lowest if layer.rule.gain_gives_confidence else ranks[places[0]]
+    return answer, score + ((1 << count >> 1) - 2) * (score >> DOUBT_SHIFT)
 
 
 @kernel

@@ -57,12 +57,15 @@ def update_record(
 
 
 @inline
-def class_limit(rule: Constants, spread: int, deviation: int) -> int:
-    """The score that few of a class's samples pass.
+def limit_deviations(rule: Constants) -> int:
+    """How far a class's limit lies past its mean distance. Lateral inhibition lowers scores."""
+    return 1 if rule.gain_gives_confidence else 2 if rule.reach else 3
 
-    It is three deviations past the mean distance, or one where lateral inhibition lowers scores.
-    """
-    usual = (spread + deviation * (1 if rule.reach else 3)) >> RECORD_FRACTION
+
+@inline
+def class_limit(rule: Constants, spread: int, deviation: int) -> int:
+    """The score that few of a class's samples pass."""
+    usual = (spread + deviation * limit_deviations(rule)) >> RECORD_FRACTION
     return usual + max((1 << rule.fraction) >> LEAST_MARGIN_SHIFT, 1)
 
 

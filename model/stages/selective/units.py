@@ -57,6 +57,7 @@ class Constants(NamedTuple):
         stochastic: Moves are rounded stochastically, and not to nearest.
         merges: A recycled neuron is merged into its class, and not just dropped.
         reach: Neurons of a class that are fewer than this apart inhibit each other. 0: none do.
+        gain_gives_confidence: What that inhibition explains also raises the confidence.
         keeps_records: Each class has a record of its samples' distances.
         adapts: Young classes get a head start, and surprising samples are judged.
         youth_shift: The right shift of a head start from `YOUTH_TABLE`.
@@ -76,6 +77,7 @@ class Constants(NamedTuple):
     stochastic: bool
     merges: bool
     reach: int
+    gain_gives_confidence: bool
     keeps_records: bool
     adapts: bool
     youth_shift: int
