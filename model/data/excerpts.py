@@ -65,7 +65,7 @@ def _open(source: Any, codebook: Codebook) -> Iterator[_Recording]:
             yield _Recording(sound.samplerate, sound.frames, read, source)
         return
     where = source if is_file else "The input"
-    wave = np.zeros(0)
+    wave: Array = np.zeros(0)
     if not is_file:
         with suppress(ValueError):  # from rows of unequal lengths
             wave = np.atleast_1d(source)
