@@ -76,7 +76,9 @@ def test_white_noise_is_level_in_all_bands():
 
 
 def sensor_bank(rows, channels):
-    design = load_design(None, ["front_end.kind=filter-bank", "front_end.mode=sensor"])
+    design = load_design(
+        None, ["front_end.kind=filter-bank", "front_end.mode=sensor", "front_end.slices=8"]
+    )
     return SensorBank(design, SampleShape(rows, channels, 2))
 
 
@@ -86,11 +88,18 @@ def test_a_sensors_measures_are_its_sums_and_the_levels_of_the_transfer_function
     tones = np.rint(9000 * np.sin(angles[:, None] * np.arange(4000)))
     found = stage.measure(as_bytes(tones))
     assert np.array_equal(found[:, :8], tones.reshape(3, 8, 500).sum(axis=2))
+    summaries = [
+        tones.sum(axis=1),
+        tones.min(axis=1),
+        tones.max(axis=1),
+        tones[:, -1] - tones[:, 0],
+    ]
+    assert np.array_equal(found[:, 8:12].T, summaries)
     gains = abs(response(stage.tunings, angles, q=2) / (1 - np.exp(-1j * angles))).T
-    assert abs(found[:, 8:] - 8 * np.log2(1 + 9000 * gains * 2 / np.pi * 4000 / 8)).max() < 2.5
+    assert abs(found[:, 12:] - 8 * np.log2(1 + 9000 * gains * 2 / np.pi * 4000 / 8)).max() < 2.5
 
 
-@pytest.mark.parametrize("rows", [4, 50, 100_000])
+@pytest.mark.parametrize("rows", [4, 50, 65_536])
 def test_no_signal_can_overflow_a_sensors_filter(rows):
     tunings = sensor_bank(rows, 1).tunings
     angles = 2 * np.pi * (np.arange(1 << 16) + 0.5) / (1 << 16)

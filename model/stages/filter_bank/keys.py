@@ -17,9 +17,11 @@ class FilterBankKeys(FrontEnd):
         "number of channels. `auto` is `sound` for one channel at 1,000 Hz or more.",
     )
     bands: int = Field(
-        0, ge=0, le=64, description="Band-pass filters. At 0, 24 for sound, else one an octave."
+        0, ge=0, le=64, description="Band-pass filters. At 0, 24 for sound, and 1 to 6 else."
     )
-    slices: PowerOfTwo = Field(8, description="Stretches of time that a sample is pooled into.")
+    slices: PowerOfTwo | Literal[0] = Field(
+        0, description="Stretches of time to pool into. At 0, 8 for sound, and 16 else."
+    )
 
     @property
     def stage_kind(self) -> StageKind | None:

@@ -18,7 +18,10 @@ from spikewright.model.stages.stage import Stage
 
 DAMPING_SHIFT = 1  # the filters' Q is 2
 SHORTEST_WINDOW = 4
-_LONGEST_SLICE = 1 << 14  # so that its sum has 32 bits
+_LONGEST_WINDOW = 1 << 16  # so that its sum has 32 bits
+SUMMARIES = 4  # of a channel's whole window: its sum, its least and greatest value, and its rise
+_USUAL_SLICES = 16
+_OCTAVES_A_BAND = 1.5
 _LOWEST_CYCLES = 1.5  # in a window, of the lowest band
 _LOWEST_TUNING = 1 / 128
 _HIGHEST_TUNING = 1.25
@@ -27,10 +30,11 @@ _CLEARLY_SLOW = 3  # the variance of slices' means, over what white noise would 
 
 @kernel
 def _measure(windows: Array, tunings: Array, ends: Array, is_fast: Array) -> Array:
-    """Samples × columns: each slice's measure of each channel, then each channel's bands."""
+    """Samples × columns: each slice's measure of each channel, their summaries, and their bands."""
     count, _, channels = windows.shape
     bands = len(tunings)
-    first_band = len(ends) * channels
+    first_summary = len(ends) * channels
+    first_band = first_summary + channels * SUMMARIES
     table = np.empty((count, first_band + channels * bands), np.int32)
     low = np.empty(bands, np.int64)
     band = np.empty(bands, np.int64)
@@ -40,6 +44,7 @@ def _measure(windows: Array, tunings: Array, ends: Array, is_fast: Array) -> Arr
             signal = windows[number, :, channel]
             low[:] = band[:] = total[:] = 0
             first = previous = np.int64(signal[0])
+            whole = 0
             for piece, end in enumerate(ends):
                 pooled = 0
                 for value in signal[ends[piece - 1] if piece else 0 : end]:
@@ -53,13 +58,19 @@ def _measure(windows: Array, tunings: Array, ends: Array, is_fast: Array) -> Arr
                 if is_fast[channel]:
                     pooled = units.compress(pooled)
                 table[number, piece * channels + channel] = pooled
+                whole += pooled
+            summaries = table[number, first_summary + channel * SUMMARIES :]
+            summaries[0] = whole
+            summaries[1] = signal.min()
+            summaries[2] = signal.max()
+            summaries[3] = previous - first
             for n in range(bands):
                 table[number, first_band + channel * bands + n] = units.compress(total[n])
     return table
 
 
 class SensorBank(Stage):
-    """Each channel's course over a window and its energy in each band, as tuning curves.
+    """Each channel's course over a window, its range and its energy in each band, as tuning curves.
 
     The course of a slow channel, such as acceleration, is its sum in each slice of time. That of a
     fast one, such as a muscle's voltage, is its activity: the logarithm of how far it moved.
@@ -82,20 +93,20 @@ class SensorBank(Stage):
         keys = design.front_end
         assert isinstance(keys, FilterBankKeys)
         rows = input.height
-        if input.channels != 2 or not SHORTEST_WINDOW <= rows <= _LONGEST_SLICE * keys.slices:
+        if input.channels != 2 or not SHORTEST_WINDOW <= rows <= _LONGEST_WINDOW:
             raise InputError(
                 f"front_end.kind = 'filter-bank' takes windows of {SHORTEST_WINDOW} to "
-                f"{_LONGEST_SLICE * keys.slices:,} moments, and a sample has {rows:,}. Give "
+                f"{_LONGEST_WINDOW:,} moments, and a sample has {rows:,}. Give "
                 "samples × time × channels, or change data.window."
             )
-        slices = min(keys.slices, 1 << (rows // 2).bit_length() - 1)
+        slices = min(keys.slices or _USUAL_SLICES, 1 << (rows // 2).bit_length() - 1)
         self.ends = np.arange(1, slices + 1) * rows // slices
         lowest = np.clip(2 * np.pi * _LOWEST_CYCLES / rows, _LOWEST_TUNING, _HIGHEST_TUNING)
-        bands = keys.bands or 1 + round(math.log2(_HIGHEST_TUNING / lowest))
+        bands = keys.bands or 1 + round(math.log2(_HIGHEST_TUNING / lowest) / _OCTAVES_A_BAND)
         tunings = np.geomspace(lowest, _HIGHEST_TUNING, bands) * 2**units.TUNING_FRACTION
         self.tunings = np.rint(tunings).astype(np.int64)
         self.is_fast = np.zeros(input.width, np.uint8)
-        self.coder = TuningCurves(input.width * (slices + bands))
+        self.coder = TuningCurves(input.width * (slices + SUMMARIES + bands))
         self.arrays = {"knots": self.coder.knots, "is_fast": self.is_fast}
         self.output = SampleShape(channels=len(self.coder.knots) * self.coder.curves)
 

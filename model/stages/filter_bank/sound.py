@@ -21,6 +21,7 @@ SOUND_RANGE = 4 << units.LOG_FRACTION  # a frame this far below the loudest is s
 NOISE_SHIFT = 2  # and so is one in the lowest quarter from the quietest to the loudest
 HIGHEST_SHARE = 0.45  # of the rate
 _USUAL_BANDS = 24
+_USUAL_SLICES = 8
 _LOWEST_HZ = 100
 _FRAMES_A_SECOND = 100
 _FRAMES_LIMIT = 256
@@ -147,7 +148,7 @@ class SoundBank(Stage):
             raise InputError("front_end.bands = 1 gives a sound no spectrum. Use 2 or more.")
         self.tunings = _tunings_for(2 * np.pi * centre_frequencies(bands, rate) / rate)
         self.noise_levels = _noise_levels(self.tunings)
-        self.output = SampleShape(keys.slices, bands, 2)
+        self.output = SampleShape(keys.slices or _USUAL_SLICES, bands, 2)
 
     def spectrograms(self, samples: Array) -> Array:
         """Samples × frames × bands: each band's level in each frame, in eighths of an octave."""
