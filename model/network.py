@@ -4,9 +4,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, Self
 
-import numpy as np
-
-from spikewright.model.chunks import chunks, ignore_progress
+from spikewright.model.chunks import ignore_progress
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -18,7 +16,6 @@ from spikewright.model.stages.stage import Stage
 
 RULE = "rule"
 SYNAPSES_LIMIT = 100_000_000
-_CHUNK_VALUES = 1 << 22
 
 
 def prefix_of(stage: str) -> str:
@@ -34,12 +31,6 @@ def _check_size(design: Design, inputs: int, outputs: int) -> None:
             f"synapses, and the limit is {SYNAPSES_LIMIT:,}. Use at most "
             f"{SYNAPSES_LIMIT // (inputs + outputs)} neurons, or fewer inputs."
         )
-
-
-def _run_in_chunks(stage: Stage, samples: Array, phase: Phase) -> Array:
-    size = max(1, _CHUNK_VALUES // (stage.input.time * stage.input.inputs))
-    rows = list(chunks(len(samples), size)) or [slice(0)]
-    return np.concatenate([stage.run(samples[part], phase) for part in rows])
 
 
 class Network(Learner):
@@ -87,7 +78,7 @@ class Network(Learner):
             stage = stages.pop(0)
             stage.calibrate(samples)
             if any(type(later).calibrate is not Stage.calibrate for later in stages):
-                samples = _run_in_chunks(stage, samples, "train")
+                samples = stage.run_in_chunks(samples, "train")
                 stage.take_events("train")
 
     def boundaries(self, samples: Array, phase: Phase = "inference") -> dict[str, Array]:
@@ -95,7 +86,7 @@ class Network(Learner):
         self.shape.check(samples)
         outputs = {}
         for name, stage in list(self.stages.items())[:-1]:
-            samples = _run_in_chunks(stage, samples, phase)
+            samples = stage.run_in_chunks(samples, phase)
             outputs[name] = samples
         return outputs
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from spikewright.model.design.file import PRESETS, load_design
 from spikewright.model.design.keys import Design
+from spikewright.model.design.layer_keys import LayerKeys
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.design.settings import Settings, words_in
 
@@ -37,8 +38,13 @@ def rows(
     lines = []
     for key, field in type(columns[0]).model_fields.items():
         if isinstance(getattr(columns[0], key), Settings):
-            if prefix:
+            if prefix and key != "feed":
                 lines += rows([getattr(column, key) for column in columns], f"{prefix}{key}.")
+            continue
+        if key == "layers":
+            lines += rows([LayerKeys()] * len(columns), f"{prefix}layers.N.")
+            continue
+        if key == "structure":
             continue
         values = [f"`{json.dumps(column.model_dump(mode='json')[key])}`" for column in columns]
         for place, ignored in enumerate(ignores):
@@ -63,13 +69,16 @@ def main() -> None:
     ignores = [find_kind("rule", design.rule.kind).model.ignores for design in designs]
     lines = rows(designs)
     for section in Design.model_fields:
-        if section != "rule" and isinstance(getattr(designs[0], section), Settings):
+        if section not in ("backbone", "rule") and isinstance(
+            getattr(designs[0], section), Settings
+        ):
             lines += rows([getattr(design, section) for design in designs], f"{section}.", ignores)
     print(INTRODUCTION, table(presets, lines), sep="\n")
     for kind in known_kinds("front_end"):
         front_end = load_design(overrides=[f"front_end.kind={kind}"]).front_end
         if own := rows([front_end], "front_end.")[1:]:
             print(f"\n## Front end: {kind}\n\n{table([kind], own)}")
+    print(f"\n## Backbone\n\n{table(['Default'], rows([designs[0].backbone], 'backbone.'))}")
     families: dict[tuple[str, ...], list[str]] = {}
     for kind in known_kinds("rule"):
         families.setdefault(tuple(find_kind("rule", kind).model.Rule.model_fields), []).append(kind)

@@ -7,5 +7,5 @@ from spikewright import InputError, load_design
 from spikewright.model.gradient.keys import GradientRule
 
 with contextlib.suppress(InputError, OSError):  # the command that follows reports it
-    rule = load_design(sys.argv[1], sys.argv[2:]).rule
-    print("torch" if isinstance(rule, GradientRule) else "nir" * (rule.kind == "two-layer"))
+    design = load_design(sys.argv[1], sys.argv[2:])
+    print("torch" if isinstance(design.rule, GradientRule) else "nir" * bool(design.input_files))

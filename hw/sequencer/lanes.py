@@ -39,6 +39,10 @@ class Lanes:
         memories has values in a word.
     kind : str
         The adder's block, which is a `WeightedSum`.
+    decoder : str
+        The decoder's block.
+    memories : list of Ram, optional
+        Those that the lanes read, if not just any of the parts'.
 
     Attributes
     ----------
@@ -51,12 +55,19 @@ class Lanes:
         Its first neuron, and its number of neurons.
     """
 
-    def __init__(self, program: Program, parts: Parts, kind: str) -> None:
+    def __init__(
+        self,
+        program: Program,
+        parts: Parts,
+        kind: str,
+        decoder: str = "decoder",
+        memories: list[Ram] | None = None,
+    ) -> None:
         self.program = program
-        rams = parts.rams.values()
+        rams = memories or list(parts.rams.values())
         size = max(ram.lanes for ram in rams)
         register = program.register
-        self._decoders = [parts.unit("decoder") for _ in range(size)]
+        self._decoders = [parts.unit(decoder) for _ in range(size)]
         self._sums = [parts.unit(kind) for _ in range(size)]
         inputs = self._sums[0].inputs
         self._dropped = self._sums[0].block.dropped_bits

@@ -9,15 +9,16 @@ from amaranth import Mux, Signal, Value
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import zero_if
 from spikewright.hw.stages.rule import RuleHardware
+from spikewright.hw.stages.stage import StageHardware
 
 
 class Steps:
     """The time steps of a sample, and the frame of a raster that each one sees."""
 
-    def __init__(self, stage: RuleHardware, steps: int) -> None:
+    def __init__(self, stage: StageHardware, steps: int, frames: int | None = None) -> None:
         self._stage = stage
         self.steps = steps
-        self.frames = stage.sample.frames
+        self.frames = frames or stage.sample.frames
         register = stage.program.register
         self.is_first = register("first_step")
         self.opens_frame = register("opens_frame")

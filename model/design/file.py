@@ -10,6 +10,7 @@ import tomli_w
 
 from spikewright.model.design import format_1
 from spikewright.model.design.keys import KNOWN_NAMES, PATH_KEYS, Design
+from spikewright.model.design.layer_keys import RENAMED
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.design.settings import (
     DEPTH_LIMIT,
@@ -114,6 +115,11 @@ def _replaces_front_end(keys: Keys, changes: Keys) -> bool:
     return None not in (old, new) and lower_case(old) != lower_case(new)
 
 
+def given_keys(overrides: Overrides) -> Keys:
+    """Overrides in any form, as a mapping of dotted keys."""
+    return flatten_keys(_read_overrides(overrides))
+
+
 def _preset_keys(keys: Keys) -> Keys:
     """What the preset supplies. A rule that is tuned in another preset brings that network."""
     rule = keys.get("rule")
@@ -181,9 +187,20 @@ def _load_file(source: str | Path, changes: Keys) -> Design:
     return design
 
 
+def _renamed(changes: Keys, source: str | Path | Design | None) -> Keys:
+    """The changes, with any of `RENAMED` under its new name if they are to frozen layers."""
+    flat = flatten_keys(changes)
+    if not flat.keys() & RENAMED.keys():
+        return changes
+    choice = {key: flat[key] for key in ("preset", "rule.kind") if key in flat}
+    if load_design(source, choice).rule.kind != "frozen":
+        return changes
+    return _read_overrides({RENAMED.get(key, key): value for key, value in flat.items()})
+
+
 def revise_design(design: Design, overrides: Overrides) -> Design:
     """The design after overrides that a program chose. Any that it does not use are dropped."""
-    changes = _read_overrides(overrides)
+    changes = _renamed(_read_overrides(overrides), design)
     return _build_from_used(_merge(_own_keys(design, changes), changes))
 
 
@@ -193,7 +210,7 @@ def load_design(source: str | Path | Design | None = None, overrides: Overrides 
     These are texts such as "network.hidden=100", or a mapping such as {"network.hidden": 100}.
     A key that the design does not use is refused.
     """
-    changes = _read_overrides(overrides)
+    changes = _renamed(_read_overrides(overrides), source)
     if isinstance(source, Design):
         design = _build_from_used(_merge(_own_keys(source, changes), changes))
     elif source is None:
@@ -247,7 +264,9 @@ def _commented(settings: Settings, section: str, unused: Iterable[str]) -> list[
         dotted = f"{section}.{key}".lstrip(".")
         if isinstance(inner := getattr(settings, key), Settings):
             tables += _commented(inner, dotted, unused)
-        elif dotted not in unused:
+        elif isinstance(inner, dict) and dotted not in unused:
+            tables += [f"\n# {field.description}", tomli_w.dumps(_nest(dotted, values[key]))]
+        elif key in values and dotted not in unused:
             line = tomli_w.dumps({key: values[key]}).strip()
             # `fpga` chooses the [hardware] keys that a design leaves out, so those stay out.
             unset = section == "hardware" and key not in settings.model_fields_set

@@ -23,7 +23,7 @@ def upgrade_keys(keys: dict[str, Any]) -> dict[str, Any]:
 
 def stored_fingerprint(design: Any) -> str:
     """The fingerprint that version 1 wrote into the result files of this `Design`."""
-    later = {"front_end": True, "data": _DATA_KEYS, "network": {"spare_outputs"}}
+    later = {"front_end": True, "backbone": True, "data": _DATA_KEYS, "network": {"spare_outputs"}}
     if design.rule.kind in _RULES_WITH_THEM:
         later["rule"] = set(RULE_KEYS)
     text = design.model_dump_json(

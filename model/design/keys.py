@@ -18,7 +18,14 @@ from pydantic import (
 )
 
 from spikewright.model.design import format_1
-from spikewright.model.design.registry import HOST_FRONT_ENDS, REGISTERED, StageKind, find_kind
+from spikewright.model.design.layer_keys import BackboneKeys
+from spikewright.model.design.registry import (
+    BACKBONE,
+    HOST_FRONT_ENDS,
+    REGISTERED,
+    StageKind,
+    find_kind,
+)
 from spikewright.model.design.settings import Settings, lower_case
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.formats import (
@@ -34,7 +41,10 @@ from spikewright.model.numeric.formats import (
 FLOAT_FRACTION = 16  # float32 designs count in units of 2**-16, and round only their constants
 _FLOAT_RANGE = (1 << 30) - 1
 LANES_LIMIT = 256
-PATH_KEYS = (("data", "source"), ("rule", "file"), ("energy", "technology"), ("energy", "memory"))
+PATH_KEYS = (
+    *(("data", "source"), ("backbone", "file"), ("rule", "file")),
+    *(("energy", "technology"), ("energy", "memory")),
+)
 TABLE_KEYS = ("label_column", "ignore_columns", "keep_columns", "header", "label_case")
 EVENT_KEYS = ("frames", "sensor_size", "duration")
 # The keys that `load_dataset` uses.
@@ -369,6 +379,7 @@ class Design(Settings):
     seed: int = Field(0, ge=0, le=2**32 - 1, description="Seeds all that is random.")
     data: Data = Data()
     front_end: SerializeAsAny[FrontEnd] = FrontEnd()
+    backbone: BackboneKeys = BackboneKeys()
     network: NetworkKeys = NetworkKeys()
     neuron: NeuronSettings = NeuronSettings()
     formats: Formats = Formats()
@@ -413,9 +424,17 @@ class Design(Settings):
     @property
     def stage_kinds(self) -> dict[str, StageKind]:
         """The chain: each stage's kind, by the section that describes it. The rule comes last."""
-        rule = {"rule": find_kind("rule", self.rule.kind)}
-        front_end = self.front_end.stage_kind
-        return {"front_end": front_end} | rule if front_end else rule
+        kinds = {}
+        if front_end := self.front_end.stage_kind:
+            kinds["front_end"] = front_end
+        if self.backbone.file:
+            kinds["backbone"] = BACKBONE
+        return kinds | {"rule": find_kind("rule", self.rule.kind)}
+
+    @property
+    def input_files(self) -> list[str]:
+        """The files that its stages read, besides the data."""
+        return [*filter(None, [self.backbone.file]), *self.rule.input_files()]
 
     @property
     def stores_by_neuron(self) -> bool:
@@ -441,6 +460,8 @@ class Design(Settings):
         for key in READING_KEYS:
             del keys["data"][key]
         keys["rule"].pop("file", None)
+        if not keys["backbone"].pop("file"):
+            del keys["backbone"]
         keys |= self._sensor_keys
         return hashlib.sha256(json.dumps(keys).encode()).hexdigest()[:16]
 
@@ -452,12 +473,15 @@ class Design(Settings):
         )
         if not self.network.spare_outputs:
             del keys["network"]["spare_outputs"]
+        keys.get("backbone", {}).pop("file", None)
         # A core's identity hashes these, and must stay that of any core that computes the same.
         keys["rule"] = {
             key: value
             for key, value in keys["rule"].items()
             if key != "file" and (key, value) not in format_1.RULE_KEYS.items()
         }
+        if self.rule.kind == "two-layer":  # format 1's core of it had other memories
+            keys["rule"]["kind"] = "frozen"
         return keys | self._sensor_keys
 
     @property

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from spikewright.model.errors import InputError, SpikewrightError, suggest
 
-Section = Literal["front_end", "rule"]
+Section = Literal["front_end", "backbone", "rule"]
 HOST_FRONT_ENDS = ("auto", "none")  # the host only scales the features, which takes no stage
 
 
@@ -39,6 +39,7 @@ def _resolve(package: str, name: type | str | None) -> Any:
     return pkgutil.resolve_name(f"{package}.{name}") if isinstance(name, str) else name
 
 
+_FROZEN = "frozen.stages:FrozenHardware"
 _SA_SNN = "sa_snn:SaSnnHardware"
 _SELECTIVE = "selective.stage:SelectiveHardware"
 BUILT_IN = {
@@ -53,6 +54,7 @@ BUILT_IN = {
         "front_end", "stages.filter_bank.sound:SoundBank", "filter_bank.sound:SoundBankHardware"
     ),
     "flymodel": StageKind("rule", "baselines.flymodel:FlyModel"),
+    "frozen": StageKind("rule", "stages.frozen.rule:Frozen", _FROZEN),
     "joint": StageKind("rule", "baselines.joint:Joint", _SA_SNN),
     "lda": StageKind("rule", "baselines.lda:Lda"),
     "mas-snn": StageKind("rule", "baselines.plain_snn:MasSnn", _SA_SNN),
@@ -67,12 +69,13 @@ BUILT_IN = {
     "sdmlp": StageKind("rule", "baselines.sdmlp:Sdmlp"),
     "sdmlp-ewc": StageKind("rule", "baselines.sdmlp:SdmlpEwc"),
     "selective": StageKind("rule", "stages.selective.learner:Selective", _SELECTIVE),
-    "two-layer": StageKind(
-        "rule", "stages.two_layer.learner:TwoLayer", "two_layer:TwoLayerHardware"
-    ),
+    "two-layer": StageKind("rule", "stages.frozen.two_layer:TwoLayer", _FROZEN),
 }
 SENSOR_BANK = StageKind(  # `filter-bank` in its mode `sensor`
     "front_end", "stages.filter_bank.sensor:SensorBank", "filter_bank.sensor:SensorBankHardware"
+)
+BACKBONE = StageKind(
+    "backbone", "stages.frozen.backbone:Backbone", "frozen.stages:BackboneHardware"
 )
 REGISTERED: dict[str, StageKind] = {}  # users' own
 

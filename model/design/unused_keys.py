@@ -21,6 +21,9 @@ def unused_keys(design: Design) -> dict[str, str]:
         if isinstance(neuron, NeuronSettings):
             cause = f"{section}.kind = '{neuron.kind}'"
             unused |= {f"{section}.{key}": cause for key in _IDLE_NEURON_KEYS[neuron.kind]}
+    if not design.backbone.file:
+        idle = [key for key, _ in design.backbone if key != "file"]
+        unused |= {f"backbone.{key}": "no backbone.file" for key in idle}
     cause = f"rule.kind = '{design.rule.kind}'"
     model = find_kind("rule", design.rule.kind).model
     if not model.adds_classes:

@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from spikewright.model.chunks import chunks
 from spikewright.model.design.keys import Design, FrontEnd
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -16,6 +17,7 @@ from spikewright.model.stages.shapes import SampleShape
 NONZERO_INPUTS = "nonzero_inputs"  # every stage counts these: inputs that any frame lights
 NONZERO_OUTPUTS = "nonzero_outputs"
 PACKET_UNITS = "packet_units"  # the values that a packet holds, where it may end early
+_CHUNK_VALUES = 1 << 22
 
 
 def count_units(values: Array) -> int:
@@ -73,6 +75,12 @@ class Stage(ABC):
                 f"{wanted}, but gave {levels.dtype} of shape {levels.shape}. Correct either."
             )
         return np.ascontiguousarray(levels, np.uint8)
+
+    def run_in_chunks(self, samples: Array, phase: Phase) -> Array:
+        """`run` on a few samples at a time, which bounds the memory that `forward` needs."""
+        size = max(1, _CHUNK_VALUES // (self.input.time * self.input.inputs))
+        rows = list(chunks(len(samples), size)) or [slice(0)]
+        return np.concatenate([self.run(samples[part], phase) for part in rows])
 
     def count(self, event: str, times: int) -> None:
         """Note, within `forward`, that one of `events` happened this many times."""

@@ -26,7 +26,8 @@ _SENSOR_BANK = {"kind": "filter-bank", "mode": "sensor"}
 
 
 def _rule_may_choose(design: Design) -> bool:
-    return bool(design.stage_kinds["rule"].model.compares_directions)
+    """A backbone finds its own features, so it takes the data as it is."""
+    return bool(design.stage_kinds["rule"].model.compares_directions and not design.backbone.file)
 
 
 def takes_event_words(design: Design) -> bool:
@@ -110,6 +111,8 @@ def _choose_kind(design: Design, dataset: Dataset, train: Split) -> tuple[str, s
         return "events", "the data is address events"
     if design.data.rate or "rate" in dataset.choices:
         return "filter-bank", "the data is a sampled signal"
+    if design.backbone.file and len(shape) == 1 and design.data.layout != "raster":
+        return _choose_by_trial(design, train)
     if dataset.is_raster or not _rule_may_choose(design):
         return "none", ""
     if design.data.layout != "raster" and "hop" not in dataset.choices:

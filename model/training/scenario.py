@@ -3,7 +3,7 @@
 import hashlib
 import json
 import zlib
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -22,6 +22,7 @@ from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
+from spikewright.model.training import frozen_layers
 from spikewright.model.training.front_end_choice import choose_front_end, takes_event_words
 
 _HELD_OUT_SHARE = 6
@@ -104,10 +105,14 @@ class Scenario:
             chosen = {"front_end": self.design.front_end, "data": self.design.data}
             design = design.model_copy(update=chosen)
         network = Network(design, self.shape)
-        count = min(_CALIBRATION_SAMPLES, max(_CALIBRATION_VALUES // self.test_samples[0].size, 16))
-        network.calibrate(self.train_excerpt(count)[0])
+        network.calibrate(self.calibration_samples())
         network.codebook = self.codebook
         return network
+
+    def calibration_samples(self) -> Array:
+        """The training samples from which stages take their ranges."""
+        count = min(_CALIBRATION_SAMPLES, max(_CALIBRATION_VALUES // self.test_samples[0].size, 16))
+        return self.train_excerpt(count)[0]
 
     def train_excerpt(self, count: int) -> tuple[Array, Array]:
         """Samples and targets: up to `count` of the stream, from the start of every task."""
@@ -270,8 +275,8 @@ def _fit_spare_outputs(design: Design, classes: int) -> Design:
     return design.model_copy(update={"network": network})
 
 
-def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
-    """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
+def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
+    """`build_scenario`, but without reading a backbone's file."""
     settings = design.data
     as_words = takes_event_words(design)
     if not dataset or (dataset.is_raster if as_words else "duration" in dataset.choices):
@@ -302,6 +307,8 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         raise InputError("No test sample is of a class that is learned. Add some.")
 
     labels, meanings = _assign_outputs(groups, settings)
+    if (numbered := frozen_layers.output_labels(design, labels)) != labels:
+        labels, meanings = _assign_outputs([np.array(numbered)], settings)
     design = _fit_spare_outputs(design, len(labels))
     raster = dataset.is_raster or settings.layout == "raster"
     coding = calibrate(design.front_end, train.features, raster=raster)
@@ -336,3 +343,14 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
         test_targets=_outputs_of(test.labels[used], meanings),
         test_tasks=task_of_row[used],
     )
+
+
+def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
+    """Read the design's data, unless `dataset` has it already, and cut it into tasks."""
+    scenario = cut_into_tasks(frozen_layers.with_their_front_end(design), dataset)
+    if not frozen_layers.frozen_sections(design):
+        return scenario
+    design, notes = frozen_layers.settle_layers(
+        scenario.design, scenario.shape.sample, scenario.calibration_samples(), scenario.codebook
+    )
+    return replace(scenario, design=design, notes=scenario.notes + notes)

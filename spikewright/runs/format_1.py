@@ -10,6 +10,7 @@ import numpy as np
 from spikewright.model.design.format_1 import stored_fingerprint
 from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.stages.frozen.two_layer import upgrade_events
 from spikewright.runs.owned_files import digest_file
 from spikewright.runs.schema import CodebookRecord, TrainResult
 
@@ -57,6 +58,10 @@ def upgrade(step: str, result: dict[str, Any], filed: Design | None) -> dict[str
             "choices": [],
             "baselines": {},
         }
+        if filed and filed.rule.kind == "two-layer":
+            activity = result["activity"]
+            events = upgrade_events(filed, result["shape"]["frames"], activity["inference"])
+            result = result | {"activity": activity | {"inference": events}}
     if filed and result["design"] == stored_fingerprint(filed):
         result = result | {"design": filed.fingerprint}
     return later | result

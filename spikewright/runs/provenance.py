@@ -14,7 +14,7 @@ from spikewright.runs.schema import CodebookRecord, TrainResult
 
 def digest_network(design: Design) -> str:
     """The SHA-256 of the network that a design imports. Empty if it imports none."""
-    return "".join(digest_file(Path(file)) or "" for file in design.rule.input_files())
+    return "".join(digest_file(Path(file)) or "" for file in design.input_files)
 
 
 def digest_data(scenario: Scenario) -> str:

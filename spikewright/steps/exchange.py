@@ -1,166 +1,95 @@
 """Networks in and out as NIR."""
 
-import io
-import json
-import math
-from collections.abc import Iterable, Mapping
+import logging
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from spikewright.model.blocks.codec import decode_weights
-from spikewright.model.design.file import load_design, revise_design
-from spikewright.model.design.keys import Design, NeuronSettings
+from spikewright.model.data.dataset import Dataset
+from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.file import Overrides, given_keys, load_design, revise_design
+from spikewright.model.design.keys import Design
+from spikewright.model.design.layer_keys import Firing
 from spikewright.model.errors import InputError
 from spikewright.model.network import load_checkpoint
-from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.stages.positcl.learner import PositCL
-from spikewright.model.stages.sa_snn.learner import SaSnn
-from spikewright.model.stages.stage import Stage
-from spikewright.model.stages.two_layer.learner import TwoLayer
-from spikewright.model.stages.two_layer.nir_import import (
-    NirLayer,
-    read_graph,
-    read_network,
-    require_nir,
-)
+from spikewright.model.stages.frozen.lowering import input_grid
+from spikewright.model.stages.frozen.plan import firing_of
+from spikewright.model.stages.frozen.source import OtherDataError, Source
+from spikewright.model.training.exporting import export_network
+from spikewright.model.training.frozen_check import check_import
+from spikewright.model.training.frozen_layers import describe, is_unrolled
+from spikewright.model.training.scenario import build_scenario
+from spikewright.progress import show_progress
 from spikewright.runs.owned_files import write_output
 from spikewright.runs.results import CHECKPOINT, RunFolder
 
-_NOTES = "spikewright"  # our metadata: what NIR cannot say
-_DT = 1e-4
-_TYPICAL_WEIGHT = 0.5  # as stored, where a posit is finest
-_LARGEST_WEIGHT = 7.0
+log = logging.getLogger(__name__)
 
 
-def _neuron_keys(layer: NirLayer, design: Design) -> dict[str, Any]:
-    """The threshold is free, since the weights follow it. It puts them where the format is fine."""
-    keys: dict[str, Any] = {"kind": layer.kind or "if", "leak": "multiplier"}
-    if layer.kind in ("lif", "cuba"):
-        keys["tau_membrane"] = layer.tau_membrane
-    if layer.kind == "cuba":
-        keys |= {"tau_synapse": layer.tau_synapse, "resistance": min(round(layer.tau_membrane), 64)}
-    weights = layer.scaled_for(NeuronSettings(**keys))[0]
-    formats = design.formats
-    size = max(
-        math.sqrt(np.mean(weights**2)) / _TYPICAL_WEIGHT,
-        np.abs(weights).max() / _LARGEST_WEIGHT,
-        1e-9,
-    )
-    threshold = min(max(1 / (size * formats.weight_scale), 1 / 16), formats.high / formats.one / 8)
-    return keys | {"threshold": float(f"{threshold:.2g}")}
-
-
-def import_nir(file: str | Path, overrides: Iterable[str] | Mapping[str, Any] = ()) -> Design:
-    """The design that runs a NIR file's network. Overrides give what NIR does not record."""
-    path = Path(file)
-    keys = {"preset": "two-layer", "rule.file": path}
-    try:
-        notes = json.loads(read_graph(path).metadata.get(_NOTES, "{}"))
-        keys |= {
-            key: notes[key]
-            for key in notes
-            if key.split(".")[-1] in ("steps", "reset", "reset_timing")
-        }
-    except json.JSONDecodeError, TypeError, AttributeError:
-        raise InputError(
-            f"{path} has damaged metadata under '{_NOTES}'. Export it again."
-        ) from None
-    overrides = overrides if isinstance(overrides, Mapping | str) else list(overrides)
-    design = revise_design(load_design(None, keys), overrides)
+def _with_conventions(design: Design, source: Source) -> Design:
+    """The design with all that its framework implies written out, for the user to check."""
     rule: Any = design.rule
-    network = read_network(path, rule.dt).with_inputs(rule.input_low, rule.input_high)
-    found = {
-        "network.hidden": network.sizes[1],
-        "rule.readout": "spikes" if network.layers[1].kind else "sum",
-    }
-    for section, layer in zip(("neuron", "rule.output_neuron"), network.layers, strict=True):
-        found |= {f"{section}.{key}": value for key, value in _neuron_keys(layer, design).items()}
-    return load_design(revise_design(design, found), overrides)
+    keys = source.settle(rule)
+    source.layers(keys)  # finds what is wrong with the file, whatever the data
+    values = keys.model_dump(mode="json") | firing_of(keys, Firing()).model_dump()
+    return revise_design(design, {"rule": values})
 
 
-def _neuron_node(nir: Any, neuron: NeuronSettings, thresholds: Array) -> Any:
-    ones = np.ones_like(thresholds)
-    zeros = np.zeros_like(thresholds)
-    if neuron.kind == "if":
-        return nir.IF(r=ones / _DT, v_threshold=thresholds)
-    tau = neuron.tau_membrane * ones
-    if neuron.kind == "lif":
-        return nir.LIF(tau=tau * _DT, r=tau, v_leak=zeros, v_threshold=thresholds)
-    return nir.CubaLIF(
-        tau_syn=neuron.tau_synapse * ones * _DT,
-        tau_mem=tau * _DT,
-        r=neuron.resistance * ones,
-        v_leak=zeros,
-        v_threshold=thresholds,
+def _steps_for(design: Design, source: Source, dataset: Dataset) -> int:
+    """Those in the file's notes; else one for each frame of a raster; else the preset's."""
+    first = dataset.train.features[0]
+    is_raster = dataset.is_raster or design.data.layout == "raster"
+    is_stepped = is_raster and not is_unrolled(input_grid(source.chain), len(first), first[0].size)
+    return int(
+        source.notes.get("network.steps", len(first) if is_stepped else design.network.steps)
     )
 
 
-def _layers_of(learner: Stage) -> list[tuple[str, NeuronSettings | None]]:
-    """Each layer's name in the state, and its neurons."""
-    design = learner.design
-    if isinstance(learner, PositCL):
-        return [("hidden", design.neuron), ("output", learner.rule.output_neuron)]
-    if isinstance(learner, TwoLayer):
-        return [
-            ("hidden", design.neuron),
-            ("output", learner.rule.output_neuron if learner.rule.readout == "spikes" else None),
-        ]
-    if isinstance(learner, SaSnn) and learner.rule.mask == "none" and not learner.rule.normalise:
-        return [("hidden", design.neuron), ("readout", None)]
-    raise InputError(
-        f"NIR has no node for a top-K mask or for unit length, so it cannot express this "
-        f"'{design.rule.kind}' network. Those of positcl, none, joint and two-layer "
-        "can be exported."
+def import_nir(file: str | Path, overrides: Overrides = (), framework: str = "auto") -> Design:
+    """The design that runs a NIR file's network, checked against the same network in floats.
+
+    Args:
+        file: The network.
+        overrides: The data that it was trained on, and anything else that NIR does not record.
+        framework: What wrote the file, such as `norse`. With `auto`, the file must show that.
+    """
+    given = given_keys(overrides)
+    base = load_design("frozen", {"rule.file": Path(file), "rule.framework": framework})
+    design = load_design(base, given)
+    if design.rule.kind != "frozen":
+        raise InputError("`import` writes a design of rule.kind = 'frozen'. Leave that key out.")
+    rule: Any = design.rule
+    source = Source(rule)
+    design = _with_conventions(design, source)
+    dataset = load_dataset(design.data)
+    if "network.steps" not in given:
+        design = revise_design(design, {"network.steps": _steps_for(design, source, dataset)})
+    try:
+        with show_progress("Running it in floats and in integers"):
+            scenario = build_scenario(design, dataset)
+            log.info("%s", scenario.notes[-1])
+            return check_import(design, scenario, may_widen="formats.weight" not in given)
+    except OtherDataError:
+        if "data.source" in given:
+            raise
+    rule = design.rule
+    log.info("%s", describe(rule, design.network.steps))
+    log.warning(
+        "It does not fit the data %s, so it was not checked. Import it again with "
+        "--set data.source=YOUR_DATA.",
+        design.data.source,
     )
+    return design
 
 
-def export_nir(folder: str | Path, file: str | Path, *, overwrite: bool = False) -> list[str]:
-    """Write a run's network, with its quantised weights. Returns what NIR could not express."""
-    nir = require_nir()
+def export_nir(
+    folder: str | Path, file: str | Path, framework: str = "snntorch", *, overwrite: bool = False
+) -> list[str]:
+    """Write a run's network with its quantised weights, for `framework` to load.
+
+    Returns the keys of the design that the network will not follow there.
+    """
     run = RunFolder(Path(folder))
-    design, _ = run.read_training()
-    *fixed, learner = load_checkpoint(run.path / CHECKPOINT).stages.values()
-    if fixed:
-        raise InputError(f"NIR has no node for front_end.kind = '{design.front_end.kind}'.")
-    formats = design.formats
-    if formats.is_float and isinstance(learner, SaSnn):
-        raise InputError(
-            "This run has no quantised network. Train it with a posit or fixed format."
-        )
-    state = learner.state()
-    nodes = []
-    left_out = []
-    notes: dict[str, Any] = {"network.steps": design.network.steps}
-    for (name, neuron), section in zip(
-        _layers_of(learner), ("neuron", "rule.output_neuron"), strict=True
-    ):
-        weights = decode_weights(state[f"{name}.weights"], formats).T / (
-            formats.one * formats.weight_scale
-        )
-        biases = np.ravel(state.get(f"{name}.biases", 0)) / formats.one + np.zeros(len(weights))
-        if isinstance(learner, PositCL) and name == "hidden":
-            weights = weights * learner.rule.input_rate
-            left_out.append("random input spikes, whose mean stands in for them")
-        nodes.append(nir.Affine(weight=weights, bias=biases + (neuron.bias if neuron else 0)))
-        if neuron:
-            thresholds = state.get(
-                f"{name}.thresholds", np.full(len(weights), neuron.threshold * formats.one)
-            )
-            nodes.append(_neuron_node(nir, neuron, thresholds / formats.one))
-            notes |= {
-                f"{section}.reset": neuron.reset,
-                f"{section}.reset_timing": neuron.reset_timing,
-            }
-            plain = NeuronSettings(reset="zero")
-            keys = ("floor", "refractory", "reset", "reset_timing")
-            left_out += [
-                f"{section}.{key}" for key in keys if getattr(neuron, key) != getattr(plain, key)
-            ]
-    graph = nir.NIRGraph.from_list(*nodes)
-    content = io.BytesIO()
-    graph.metadata[_NOTES] = json.dumps(notes)
-    nir.write(content, graph)
-    write_output(Path(file), content.getvalue(), overwrite=overwrite)
+    run.read_training()
+    content, left_out = export_network(load_checkpoint(run.path / CHECKPOINT), framework)
+    write_output(Path(file), content, overwrite=overwrite)
     return left_out

@@ -1,11 +1,21 @@
 import json
 import runpy
+import shutil
 from pathlib import Path
 
 import numpy as np
 import pytest
 
-from spikewright import Flow, InputError, export_nir, import_nir, load_design
+from spikewright import (
+    Flow,
+    InputError,
+    estimate_energy,
+    export_nir,
+    import_nir,
+    load_design,
+    predict,
+    write_report,
+)
 from spikewright.model.training.scenario import build_scenario
 
 nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
@@ -66,7 +76,7 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
         voltage = voltage * ~spikes
         total = total + spikes @ second.weight.T + second.bias
     assert np.mean(np.load(tmp_path / "run/predictions.npy") == total.argmax(axis=1)) > 0.95
-    assert flow.sim(["core", "lif"])["passed"]
+    assert flow.sim(["core", "layer1_neuron"])["passed"]
     assert flow.energy()["inference_pj_per_sample"] > 0
 
 
@@ -74,7 +84,8 @@ def test_a_retrained_network_is_not_taken_for_the_old(tiny_flow, tmp_path):
     file = save(tmp_path / "net.nir", weights(12, 9), lif(9), weights(9, 4))
     design = import_nir(file, {"data.source": tiny_flow("selective").design.data.source})
     Flow(design, tmp_path / "net").train()
-    save(file, nir.Linear(np.ones((9, 12))), lif(9), weights(9, 4))
+    first = weights(12, 9)
+    save(file, nir.Affine(first.weight + 0.001, first.bias), lif(9), weights(9, 4))
     with pytest.raises(InputError, match="this design on other data"):
         Flow(design, tmp_path / "net").train(reuse=True)
 
@@ -108,17 +119,9 @@ def test_what_nir_cannot_express_is_named(tiny_flow, tmp_path):
     ("nodes", "message"),
     [
         ([weights(4, 3), nir.Delay(np.ones(3)), weights(3, 2)], r"'delay' \(Delay\)"),
-        (
-            [weights(4, 3), lif(3), weights(3, 3), lif(3), weights(3, 2)],
-            r"'affine_2' \(Affine\) is not",
-        ),
-        ([weights(4, 3), lif(3)], "no hidden layer"),
-        (
-            [weights(4, 3), lif(3, tau=np.array([1e-3, 2e-3, 1e-3])), weights(3, 2)],
-            "'lif' differ in their time",
-        ),
-        ([weights(4, 3), lif(3, tau=np.full(3, 10.0)), weights(3, 2)], "1e.05 steps.*dt"),
-        ([weights(4, 3), lif(3, v_leak=np.ones(3)), weights(3, 2)], "v_leak"),
+        ([weights(4, 3), lif(3, v_threshold=np.zeros(3))], "threshold at or below"),
+        ([weights(4, 3), lif(3, tau=np.full(3, 10.0), r=np.full(3, 1e5))], "1e.05 steps.*dt"),
+        ([weights(4, 3), lif(3, r=np.ones(3)), weights(3, 2)], "which framework.*--from"),
         ([nir.Linear(np.full((3, 4), np.nan)), lif(3), weights(3, 2)], "not finite"),
         ([weights(4, 3), lif(3), weights(3, 2)], "is a 4-3-2 network, but the data"),
     ],
@@ -128,10 +131,23 @@ def test_an_unsupported_network_is_named(nodes, message, tmp_path):
         Flow(import_nir(save(tmp_path / "odd.nir", *nodes)), tmp_path / "run").train()
 
 
-def test_a_recurrent_network_is_refused(tmp_path):
+def test_a_loop_around_two_layers_is_refused(tmp_path):
     graph = nir.NIRGraph.from_list(weights(4, 3), lif(3), weights(3, 2))
-    graph.nodes["back"] = weights(3, 3)
-    graph.edges += [("lif", "back"), ("back", "lif")]
+    graph.nodes["back"] = weights(2, 3)
+    graph.edges += [("affine_1", "back"), ("back", "lif")]
     nir.write(tmp_path / "loop.nir", graph)
     with pytest.raises(InputError, match="branch or loop"):
         import_nir(tmp_path / "loop.nir")
+
+
+def test_a_released_two_layer_run_opens_and_trains_again(tmp_path):
+    run = shutil.copytree(Path(__file__).parent / "stored/1-two-layer", tmp_path / "run")
+    released = np.load(run / "predictions.npy")
+    files = {"data.source": run / "data.npz", "rule.file": run / "network.nir"}
+    flow = Flow(load_design(run / "design.toml", files), tmp_path / "again")
+    assert np.mean(predict(run, flow.scenario.test_features) == released) >= 0.95
+    assert "85.0%" in write_report(run).read_text()
+    assert estimate_energy(run, "positcl-65nm")["inference_pj_per_sample"] > 0
+    export_nir(run, tmp_path / "out.nir")
+    flow.train()
+    assert np.mean(np.load(tmp_path / "again/predictions.npy") == released) >= 0.95

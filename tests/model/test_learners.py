@@ -12,7 +12,9 @@ from spikewright.model.training.loop import Outcome, train
 from spikewright.model.training.scenario import build_scenario
 
 
-@pytest.fixture(params=[kind for kind in known_kinds("rule") if kind != "two-layer"])
+@pytest.fixture(
+    params=[kind for kind in known_kinds("rule") if kind not in ("two-layer", "frozen")]
+)
 def small(request, design_on):
     kind = request.param
     keys = [f"rule.kind={kind}", "network.hidden=70", "data.scenario=class"]

@@ -1,0 +1,1 @@
+"""Frozen layers in a core. They mirror `model.stages.frozen`."""

@@ -1,0 +1,180 @@
+"""The rule `two-layer`: two dense frozen layers, whose neurons and scales the design spells out."""
+
+import math
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from spikewright.model.blocks.codec import quantise_weights
+from spikewright.model.design.keys import Design, NeuronSettings, Rule
+from spikewright.model.design.layer_keys import ChainKeys, Feed, LayerKeys, Structure
+from spikewright.model.errors import InputError
+from spikewright.model.numeric.arithmetic import Array, Leak
+from spikewright.model.numeric.formats import COMPUTE_BITS, Fixed
+from spikewright.model.stages.activity import Events
+from spikewright.model.stages.frozen import inference
+from spikewright.model.stages.frozen.chain import LISTED_INPUTS
+from spikewright.model.stages.frozen.rule import Frozen
+from spikewright.model.stages.frozen.source import Source
+from spikewright.model.stages.frozen.units import LEAK_FRACTION, encode_gains
+from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS
+
+_LAYERS = ("hidden", "output")  # their names in a checkpoint of format 1
+_INPUT_UNITS = (1 / 255, 1)  # a level, and a spike
+
+
+class TwoLayerRule(Rule):
+    """The keys of `rule` for `kind = 'two-layer'`."""
+
+    file: str = Field("", description="The trained network, as NIR.")
+    dt: float = Field(1e-4, gt=0, description="Seconds a step. snnTorch exports with 1e-4.")
+    input_low: float = Field(0.0, description="What the network takes for input level 0,")
+    input_high: float = Field(1.0, description="and for level 255.")
+    readout: Literal["spikes", "sum"] = Field(
+        "spikes", description="The output with most spikes answers, or that with most input."
+    )
+    output_neuron: NeuronSettings = NeuronSettings()
+
+    def input_files(self) -> list[str]:
+        """The NIR file."""
+        return [self.file] if self.file else []
+
+
+def leaks_of(neuron: NeuronSettings) -> tuple[float, float]:
+    """The shares of its voltage and of its current that a neuron loses in a step."""
+    leaks = map(Leak.from_time_constant, (neuron.tau_membrane, neuron.tau_synapse))
+    membrane, synapse = (leak.multiplier / (1 << leak.shift) for leak in leaks)
+    return membrane * (neuron.kind != "if"), synapse if neuron.kind == "cuba" else 1
+
+
+def gain_of(neuron: NeuronSettings | None) -> float:
+    """The thresholds that an input of 1 adds to a neuron's voltage in its first step."""
+    if neuron is None:
+        return 1
+    cuba = math.prod(leaks_of(neuron)) * neuron.resistance
+    return (cuba if neuron.kind == "cuba" else 1) / neuron.threshold
+
+
+def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None, one: int) -> LayerKeys:
+    structure = Structure(
+        input=(1, 1, inputs),
+        output=(1, 1, size),
+        kernel=(1, 1),
+        stride=(1, 1),
+        padding=(0, 0),
+        pool=(1, 1),
+        neuron=neuron.kind if neuron else "sum",
+        recurrent=False,
+        biased=True,
+        resets_to_rest=True,
+        shared=True,
+    )
+    bits = COMPUTE_BITS[-1]
+    fraction = math.ceil(math.log2(one * (neuron.threshold if neuron else 1)))
+    keys: dict[str, Any] = {"voltage": str(Fixed(bits, min(max(fraction, 0), bits - 3)))}
+    if neuron:
+        keys |= {"reset": neuron.reset, "reset_timing": neuron.reset_timing}
+        keys["floor"] = "none" if neuron.floor == "none" else neuron.floor / neuron.threshold
+    return LayerKeys(structure=structure, **keys)
+
+
+def upgrade_events(design: Design, frames: int, events: Events) -> Events:
+    """A sample's events as format 1 counted them, with those of its frozen layers."""
+    steps = design.network.steps
+    listed = events["nonzero_inputs"] * frames  # of a raster, this is an upper bound
+    spikes = events["spikes"]
+    layers = {
+        "layer1": {"summed": frames, "terms": listed, "outputs": spikes, "spikes": spikes},
+        "layer2": {"summed": steps, "terms": spikes},
+    }
+    usual = dict.fromkeys(inference.EVENTS, 0) | {"steps": steps, "awake": steps}
+    later = {f"{name}.{key}": n for name, own in layers.items() for key, n in (usual | own).items()}
+    return events | later | {LISTED_INPUTS: listed}
+
+
+class TwoLayer(Frozen):
+    """A frozen network of two dense layers, in which all weights of a layer share one scale."""
+
+    Rule = TwoLayerRule  # type: ignore[assignment]
+    preset = "two-layer"
+    ignores = (
+        *RISING_THRESHOLD_KEYS,
+        *("network.top_k", "network.trace_tau", "formats.rounding", "hardware.top_k"),
+    )
+
+    @property
+    def _neurons(self) -> tuple[NeuronSettings, NeuronSettings | None]:
+        rule: Any = self.design.rule
+        return self.design.neuron, rule.output_neuron if rule.readout == "spikes" else None
+
+    def chain_keys(self) -> ChainKeys:
+        design = self.design
+        rule: Any = design.rule
+        if any(each.bias or each.refractory for each in self._neurons if each):
+            raise InputError(
+                "An imported network brings its own biases, and NIR has no refractory time. Use "
+                "bias = 0 and refractory = 0."
+            )
+        sizes = (self.shape.inputs, design.network.hidden, self.shape.outputs)
+        return ChainKeys(
+            file=rule.file,
+            framework="nir",
+            dt=rule.dt,
+            input_low=rule.input_low,
+            input_high=rule.input_high,
+            feed=Feed(peaks=(rule.input_high,)),
+            layers={
+                str(n + 1): _layer_keys(sizes[n], sizes[n + 1], neuron, design.formats.one)
+                for n, neuron in enumerate(self._neurons)
+            },
+        )
+
+    def calibrate(self, samples: Array) -> None:
+        """Take the file's weights, times the design's thresholds and `weight_scale`."""
+        chain = self.chain
+        formats = self.design.formats
+        layers = Source(chain.keys).layers(chain.keys)
+        found = [math.prod(layers[0].synapses.input), *(layer.size for layer in layers)]
+        wanted = [self.shape.inputs, *(plan.slots for plan in chain.plans)]
+        is_plain = all(layer.synapses.is_dense and layer.feedback is None for layer in layers)
+        if found != wanted or not is_plain:
+            raise InputError(
+                f"{chain.keys.file} is a {'-'.join(map(str, found))} network, but the data and "
+                f"network.hidden make a plain {'-'.join(map(str, wanted))}. Use the data that it "
+                "was trained on, and `spikewright import`."
+            )
+        state = {}
+        for name, layer, neuron, unit in zip(
+            _LAYERS, layers, self._neurons, _INPUT_UNITS, strict=True
+        ):
+            own = layer.synapses.scaled(np.array(1 / gain_of(neuron)))
+            weights = (own.kernel * own.gain).transpose(2, 0, 1, 3).reshape(-1, layer.size)
+            state[f"{name}.weights"] = quantise_weights(weights / unit, formats)
+            state[f"{name}.biases"] = own.bias.reshape(-1, 1) * formats.one
+        self.load_state(state)
+        if layers[0].synapses.input[:2] == (1, 1):
+            samples = chain.affordable(samples)
+            chain.compare(chain.run_floats(layers, samples), samples)
+
+    def load_state(self, state: dict[str, Array]) -> None:
+        """Continue from what `state` returned, or from the weights and biases of format 1."""
+        if f"{_LAYERS[0]}.weights" not in state:
+            super().load_state(state)
+            return
+        formats = self.design.formats
+        for name, plan, neuron, unit in zip(
+            _LAYERS, self.chain.plans, self._neurons, _INPUT_UNITS, strict=True
+        ):
+            one = gain_of(neuron) * (1 << plan.neurons.fraction)
+            gain = one * unit / (formats.weight_scale << plan.decoded.fraction)
+            biases = np.rint(state[f"{name}.biases"] * (one / formats.one))
+            leaks = np.rint(np.array(leaks_of(neuron) if neuron else (1, 1)) * (1 << LEAK_FRACTION))
+            arrays = {
+                "weights": state[f"{name}.weights"],
+                "gains": encode_gains(np.array(gain)),
+                "biases": biases.clip(-plan.neurons.high - 1, plan.neurons.high),
+                "membrane_leaks": leaks[0],
+                "synapse_leaks": leaks[1],
+            }
+            self.chain.fill(plan, arrays)
