@@ -113,6 +113,19 @@ class LifeResult(Stamp):
     history: list[ChangeRecord]
 
 
+class LayerRecord(TypedDict):
+    """A frozen layer. A rate is a neuron's mean spikes in a step, or None if it does not spike."""
+
+    name: str
+    neuron: str
+    size: list[int]  # rows, columns and channels
+    weight: str
+    voltage: str
+    state_bytes: int
+    spike_rate_in_floats: float | None
+    spike_rate: float | None
+
+
 class TrainResult(Stamp, CodebookRecord):
     """`train.json`."""
 
@@ -132,6 +145,7 @@ class TrainResult(Stamp, CodebookRecord):
     activity_by_task: list[Events]
     scores: NotRequired[Scores]  # absent in runs of earlier versions
     held_out: NotRequired[bool]  # the data had no test set, so one was split off
+    layers: NotRequired[list[LayerRecord]]
 
 
 class CheckRecord(TypedDict):
@@ -282,6 +296,7 @@ class EnergyResult(Stamp, EnergySummary, Inventory, GateFigures):
 
     technology: str
     train_pj_by_task: list[dict[str, float]]  # by kind of cost
+    inference_pj_by_layer: NotRequired[dict[str, float]]  # of frozen layers
 
 
 class ProofRecord(TypedDict):

@@ -21,8 +21,9 @@ from spikewright.model.design.file import without_folders
 from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, WrongDesignError, suggest
 from spikewright.model.network import Network, load_checkpoint
-from spikewright.model.stages.activity import Phase
+from spikewright.model.stages.activity import Events, Phase
 from spikewright.model.stages.shapes import Shape
+from spikewright.model.training.frozen_layers import describe_layers
 from spikewright.progress import for_each, show_progress
 from spikewright.runs.results import CHECKPOINT, RunFolder, stamp
 from spikewright.runs.schema import (
@@ -79,6 +80,18 @@ def estimate_by_cells(hardware: Hardware) -> Estimate:
 def summarise_activity(estimate: Estimate, activity: Activity) -> EnergySummary:
     """The energy, latency and power of a sample with this mean `activity`."""
     return cast(EnergySummary, estimate.summarise(activity))
+
+
+def _price_layers(estimate: Estimate, events: Events) -> dict[str, float]:
+    """The pJ that an inference would save without each frozen layer's events."""
+
+    def price(counts: Events) -> float:
+        return sum(estimate.by_kind("inference", counts).values())
+
+    return {
+        name: price(events) - price(events | {e: 0 for e in events if e.startswith(f"{name}.")})
+        for name in (layer["name"] for layer in describe_layers(estimate.hardware.network))
+    }
 
 
 def _check(
@@ -252,6 +265,7 @@ def estimate_energy(
         "technology": sources.name,
         **summarise_activity(estimate, trained["activity"]),
         "train_pj_by_task": by_task,
+        "inference_pj_by_layer": _price_layers(estimate, trained["activity"]["inference"]),
         **cast(Inventory, estimate.inventory(count_parts(hardware))),
         **figures,
     }

@@ -17,12 +17,13 @@ from spikewright.model.network import Network
 from spikewright.model.numeric.jit import SOURCE_DIGEST
 from spikewright.model.stages.checkpoint import digest_state, read_checkpoint
 from spikewright.model.training import loop
+from spikewright.model.training.frozen_layers import describe_layers
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
 from spikewright.runs.provenance import data_checksum, digest_data
 from spikewright.runs.results import CHECKPOINT, PARTIAL, PREDICTIONS, RunFolder, stamp
-from spikewright.runs.schema import BaselineRecord, CodebookRecord, TrainResult
+from spikewright.runs.schema import BaselineRecord, CodebookRecord, LayerRecord, TrainResult
 from spikewright.steps.scores import score_classes, try_unseen_classes
 
 SAVE_SECONDS = 2.0
@@ -95,6 +96,7 @@ def _describe(outcome: loop.Outcome, scenario: Scenario) -> TrainResult:
         "activity_by_task": outcome.activity_by_task,
         "scores": score_classes(scenario.codebook, targets, outcome.outputs, confidence),
         "held_out": scenario.dataset.test is None and scenario.design.data.evaluate_on == "test",
+        "layers": cast(list[LayerRecord], describe_layers(outcome.network)),
     }
 
 
