@@ -38,6 +38,7 @@ if TYPE_CHECKING:
     from spikewright.steps.mutate import mutate as mutate
     from spikewright.steps.predict import connect as connect
     from spikewright.steps.predict import predict as predict
+    from spikewright.steps.pretrain import pretrain as pretrain
     from spikewright.steps.price import estimate_energy as estimate_energy
     from spikewright.studies.papers import reproduce_paper as reproduce_paper
     from spikewright.studies.sweeps.run import sweep as sweep
@@ -64,6 +65,7 @@ _MODULES = {
     "steps.learn": ["forget", "learn"],
     "steps.mutate": ["mutate"],
     "steps.predict": ["connect", "predict"],
+    "steps.pretrain": ["pretrain"],
     "steps.price": ["estimate_energy"],
     "studies.sweeps.run": ["sweep"],
 }

@@ -1,0 +1,1 @@
+"""Training a backbone in torch. These modules need only torch and NumPy."""
