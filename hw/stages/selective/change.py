@@ -54,23 +54,27 @@ class Judge:
         strikes = p.register("neuron_strikes", len(rams["strikes"].value))
         is_near = (other < 2 * rams["spreads"].value) & (8 * other + own < 8 * own)
         p.set(is_other.eq(self.rival != self._label), is_clear.eq(2 * other < own))
-        p.set(is_close.eq(is_near & ~self.is_novel))
+        p.set(is_close.eq(is_near & (self._surprise >= FAR) & ~self.is_novel))
         p.set(continues.eq(self._is_restless & (self.rival == self._known_rival)))
         p.set(strikes.eq(Mux(rams["claimants"].value == self._label, rams["strikes"].value, 0)))
         p.tick()
         claims = is_other & ~continues & (is_clear | is_close)
-        is_out = strikes >= change.STRIKES_LIMIT
+        is_struck_out = strikes >= change.STRIKES_LIMIT
+        is_out = is_struck_out & (unrest >= change.UNREST_TO_TAKE)
         longer = held_below(unrest + change.UNREST_A_TAKING, UNREST_BITS)
         p.set_if(is_other & continues, self.takes.eq(1), unrest.eq(longer))
         begins = unrest.eq(change.UNREST_LIMIT), self._known_rival.eq(self.rival)
         p.set_if(claims & is_out, self.takes.eq(1), *begins)
         with p.when(claims & ~is_out, DROPS):
             watch = Mux(is_clear, change.CLEAR_CLAIM_WATCH, change.CLOSE_CLAIM_WATCH)
-            p.write(rams["strikes"], search.best, strikes + 1)
+            p.write(
+                rams["strikes"], search.best, Mux(is_struck_out, change.STRIKES_LIMIT, strikes + 1)
+            )
             p.write(rams["claimants"], search.best, self._label)
             p.set(self.drops.eq(1))
             p.set_if(~self._is_restless, self._known_rival.eq(self._label))
-            p.set_if(unrest < watch, unrest.eq(watch))
+            raised = Mux(unrest < watch, watch, unrest) + change.UNREST_A_CLAIM
+            p.set(unrest.eq(held_below(raised, UNREST_BITS)))
         p.tick()
 
     def judge(self, has_winner: Value, winner: Value, distance: Value) -> None:

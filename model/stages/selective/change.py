@@ -2,9 +2,10 @@
 
 Such a sample is compared with all neurons. If one of another class fits it much better, that neuron
 *claims* it: the label is wrong, or a meaning has changed. The sample is dropped, and the neuron
-gets a *strike*. A neuron with five strikes for one label, and no win since, is *taken* by the next:
-it goes over to that class. The class is then in *unrest*, during which it takes any neuron of the
-same *rival* class that beats its own.
+gets a *strike*. Claims raise the class's *unrest*, and every sample lowers it. While that is high,
+a neuron with five strikes for the label, and no win since, is *taken* by the next: it goes over to
+that class. Until its unrest ends, the class then takes any neuron of the same *rival* class that
+beats its own. Classes that merely overlap have too few claims for this.
 
 A run of far samples that nothing claims, as a new speaker gives, raises the *alert*. While that is
 high, each sample beyond its class's mean is *novel*, and gets a neuron of its own.
@@ -25,6 +26,8 @@ ALERT_RISE = 2
 UNREST_BITS = 8
 UNREST_LIMIT = (1 << UNREST_BITS) - 1
 UNREST_A_TAKING = 32
+UNREST_A_CLAIM = 4  # so it climbs only while over a quarter of the class's samples are claimed
+UNREST_TO_TAKE = 96
 # After a claim, so many of the class's samples are compared with all neurons, far or not.
 CLEAR_CLAIM_WATCH = 64
 CLOSE_CLAIM_WATCH = 8
@@ -32,16 +35,16 @@ MATURE_SHIFT = 6  # a win by a neuron with 2**6 wins shows that the old meaning 
 
 
 @inline
-def weigh_claim(own: int, other: int, spread: int, is_novel: int) -> int:
+def weigh_claim(own: int, other: int, spread: int, may_be_close: bool) -> int:
     """The watch that follows if another class's neuron claims a sample, and else 0.
 
     The claim is clear if that neuron's distance, `other`, is under half of the class's `own`. It is
-    close if it is an eighth less, and under twice the neuron's `spread`. That does not count
-    against a novel sample, which is often misjudged.
+    close if it is an eighth less, and under twice the neuron's `spread`. That counts only
+    against a far sample, and not if it is novel, since such a one is often misjudged.
     """
     if 2 * other < own:
         return CLEAR_CLAIM_WATCH
-    return CLOSE_CLAIM_WATCH if not is_novel and other < 2 * spread and 8 * other < 7 * own else 0
+    return CLOSE_CLAIM_WATCH if may_be_close and other < 2 * spread and 8 * other < 7 * own else 0
 
 
 @routine
@@ -57,7 +60,12 @@ def next_record(layer: SelectiveLayer, label: int, distance: int) -> tuple[int, 
 
 @routine
 def _cross_check(
-    work: Workspace, pattern: Pattern, label: int, distance: int, is_novel: bool, is_restless: bool
+    work: Workspace,
+    pattern: Pattern,
+    label: int,
+    distance: int,
+    may_be_close: bool,
+    is_restless: bool,
 ) -> tuple[int, int]:
     """Compare the sample with all neurons. Returns `ORDINARY`, `DROPPED`, or `TAKES` and which."""
     layer = work.layer
@@ -69,7 +77,7 @@ def _cross_check(
     layer.events[names.CROSS_CHECKS] += 1
     layer.events[names.UNMOVED_INPUTS] += pattern.active
     rival = widen(neurons.classes[nearest])
-    watch = weigh_claim(distance, other, widen(neurons.spreads[nearest]), is_novel)
+    watch = weigh_claim(distance, other, widen(neurons.spreads[nearest]), may_be_close)
     strikes = widen(neurons.strikes[nearest]) if neurons.claimants[nearest] == label else 0
     if rival == label:
         return ORDINARY, NONE
@@ -78,14 +86,14 @@ def _cross_check(
         return TAKES, nearest
     if not watch:
         return ORDINARY, NONE
-    if strikes >= STRIKES_LIMIT:
+    if strikes >= STRIKES_LIMIT and unrest[label] >= UNREST_TO_TAKE:
         rivals[label] = rival
         unrest[label] = UNREST_LIMIT
         return TAKES, nearest
-    neurons.strikes[nearest] = strikes + 1
+    neurons.strikes[nearest] = min(strikes + 1, STRIKES_LIMIT)
     neurons.claimants[nearest] = label
     rivals[label] = rivals[label] if is_restless else label  # its own label stands for no rival
-    unrest[label] = max(unrest[label], watch)
+    unrest[label] = min(max(unrest[label], watch) + UNREST_A_CLAIM, UNREST_LIMIT)
     layer.events[names.DROPS] += 1
     layer.events[names.UNMOVED_INPUTS] += pattern.active
     return DROPPED, NONE
@@ -106,7 +114,8 @@ def judge(
     verdict = ORDINARY
     taken = NONE
     if winner != NONE and (is_novel or is_restless or surprise == ALIEN):
-        verdict, taken = _cross_check(work, pattern, label, distance, is_novel, is_restless)
+        may_be_close = surprise >= FAR and not is_novel
+        verdict, taken = _cross_check(work, pattern, label, distance, may_be_close, is_restless)
     if verdict != DROPPED:
         raised = min(alert[0] + ALERT_RISE, (1 << ALERT_BITS) - 1)
         alert[0] = raised if surprise >= FAR else max(alert[0] - 1, 0)
