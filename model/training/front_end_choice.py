@@ -1,5 +1,6 @@
 """What `front_end.kind = 'auto'` stands for, and the modes of a front end that its data settles."""
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from spikewright.model.data.dataset import Dataset, Split
 from spikewright.model.design.keys import SOUND_RATE, Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.edges.stage import CHANNELS_LIMIT
-from spikewright.model.stages.filter_bank.sensor import SHORTEST_WINDOW
+from spikewright.model.stages.filter_bank.sensor import WINDOWS
 from spikewright.model.stages.shapes import Shape
 
 _NARROW_TABLE_COLUMNS = 64
@@ -22,6 +23,7 @@ _TRIAL_FEATURES = 4096
 _TRIAL_SAMPLES = 512
 _CLEAR_GAIN = 0.015  # the least gain in accuracy that overturns the usual choice
 _BACKGROUND_INPUTS = 32  # from this many inputs, the selective rule subtracts a sample's lowest
+_UNBEATEN = "no other was clearly better in a trial on training samples"
 _SENSOR_BANK = {"kind": "filter-bank", "mode": "sensor"}
 
 
@@ -73,19 +75,20 @@ def _candidates(train: Split) -> tuple[list[str], str]:
     height, *rest = train.features.shape[1:]
     size = train.features[0].size
     plain = ["none", "columns"] if size <= _WIDEST_CODED else ["none"]
+    may_be_signal = len(rest) <= 1 and math.prod(rest) < min(height, _SIGNAL_CHANNELS_LIMIT + 1)
+    signal = ["filter-bank"] if may_be_signal and height in WINDOWS else []
     if not rest:
         is_small = len(train) < _SMALL_TABLE_ROWS and size <= _SMALL_TABLE_COLUMNS
         if size <= _NARROW_TABLE_COLUMNS or is_small:
-            return plain[::-1], "a table's classes may differ in level or size"
-        return plain, "no other was clearly better in a trial on training samples"
-    may_be_signal = len(rest) == 1 and rest[0] <= _SIGNAL_CHANNELS_LIMIT and height > rest[0]
-    signal = ["filter-bank"] if may_be_signal and height >= SHORTEST_WINDOW else []
+            long = signal if size > _NARROW_TABLE_COLUMNS else []
+            return plain[::-1] + long, "a table's classes may differ in level or size"
+        return plain + signal, _UNBEATEN
     if min(height, rest[0]) < _LEAST_IMAGE_SIDE and signal:
         return signal + plain, "the samples look like time × channels"
     has_pixels = len(rest) == 1 or (len(rest) == 2 and rest[1] <= CHANNELS_LIMIT)
     if has_pixels and min(height, rest[0]) >= _LEAST_IMAGE_SIDE and train.features.min() >= 0:
         return ["edges", *plain, *signal], "the samples are images"
-    return plain + signal, "no other was clearly better in a trial on training samples"
+    return plain + signal, _UNBEATEN
 
 
 def _choose_by_trial(design: Design, train: Split) -> tuple[str, str]:
@@ -117,7 +120,7 @@ def _choose_kind(design: Design, dataset: Dataset, train: Split) -> tuple[str, s
         return "none", ""
     if design.data.layout != "raster" and "hop" not in dataset.choices:
         return _choose_by_trial(design, train)
-    if shape[0] >= SHORTEST_WINDOW and train.features[0, 0].size <= _SIGNAL_CHANNELS_LIMIT:
+    if shape[0] in WINDOWS and train.features[0, 0].size <= _SIGNAL_CHANNELS_LIMIT:
         return "filter-bank", "the data is a sampled signal"
     return ("none", "") if design.data.layout == "raster" else _choose_by_trial(design, train)
 
@@ -133,5 +136,8 @@ def choose_front_end(design: Design, dataset: Dataset, train: Split) -> tuple[di
         rate = design.data.rate or dataset.choices.get("rate", 0)
         is_sound = rate >= SOUND_RATE and train.features[0, 0].size == 1
         keys["mode"] = "sound" if is_sound else "sensor"
-        reason = "the data is sound" if reason and is_sound else reason
+        if reason and rate >= SOUND_RATE:
+            reason = (
+                "the data is sound" if is_sound else "several channels are taken for a sensor's"
+            )
     return keys, reason and f"The front end is '{kind}': {reason}."

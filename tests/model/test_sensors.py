@@ -51,6 +51,15 @@ def test_classes_that_differ_in_level_or_size(design_on, sensor):
     assert outcome.accuracy >= 0.97
 
 
+def test_rows_that_are_waves_get_the_filter_bank(design_on):
+    labels = np.arange(120) % 2
+    hiss = noise(labels, 301, 1)
+    waves = hiss[:, 1:] + (labels[:, None] - 0.5) * hiss[:, :-1]  # duller, or sharper
+    scenario, outcome = outcome_on(design_on({"x": waves, "y": labels}, preset="selective"))
+    assert scenario.design.front_end.kind == "filter-bank"
+    assert outcome.accuracy >= 0.95
+
+
 def test_images_get_edges_unless_their_classes_differ_in_colour(design_on):
     scenario = build_scenario(load_design())
     assert (scenario.design.front_end.kind, scenario.shape.inputs) == ("edges", 784)

@@ -17,8 +17,7 @@ from spikewright.model.stages.shapes import SampleShape
 from spikewright.model.stages.stage import Stage
 
 DAMPING_SHIFT = 1  # the filters' Q is 2
-SHORTEST_WINDOW = 4
-_LONGEST_WINDOW = 1 << 16  # so that its sum has 32 bits
+WINDOWS = range(4, (1 << 16) + 1)  # so that a window's sum has 32 bits
 SUMMARIES = 4  # of a channel's whole window: its sum, its least and greatest value, and its rise
 _USUAL_SLICES = 16
 _OCTAVES_A_BAND = 1.5
@@ -93,10 +92,10 @@ class SensorBank(Stage):
         keys = design.front_end
         assert isinstance(keys, FilterBankKeys)
         rows = input.height
-        if input.channels != 2 or not SHORTEST_WINDOW <= rows <= _LONGEST_WINDOW:
+        if input.channels != 2 or rows not in WINDOWS:
             raise InputError(
-                f"front_end.kind = 'filter-bank' takes windows of {SHORTEST_WINDOW} to "
-                f"{_LONGEST_WINDOW:,} moments, and a sample has {rows:,}. Give "
+                f"front_end.kind = 'filter-bank' takes windows of {WINDOWS[0]} to "
+                f"{WINDOWS[-1]:,} moments, and a sample has {rows:,}. Give "
                 "samples × time × channels, or change data.window."
             )
         slices = min(keys.slices or _USUAL_SLICES, 1 << (rows // 2).bit_length() - 1)
