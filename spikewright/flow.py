@@ -233,6 +233,7 @@ class Flow:
     def _run_hardware(self, overwrite: bool) -> FlowResults:
         from spikewright.sim.simulators.icarus import require_icarus
         from spikewright.sim.simulators.verilator import require_verilator
+        from spikewright.steps.verify import verify
 
         hardware = self.hardware
         energy = self.design.energy
@@ -252,7 +253,9 @@ class Flow:
             with show_progress("Waiting for Yosys (slow the first time)"):
                 warming.result()
             write_verilog(hardware, self.scenario, self.folder, overwrite=overwrite)
-            results["sim"] = self.sim()
+            results["sim"] = verify(
+                hardware, self.scenario, self.folder, None, None, None, "compiled", reuse=True
+            )
             pool.shutdown()
         finally:
             pool.shutdown(wait=False, cancel_futures=True)

@@ -57,8 +57,13 @@ def verify(
     rtl: Path | None,
     samples: int | None,
     simulator: str,
+    *,
+    reuse: bool = False,
 ) -> SimResult:
-    """Check the Verilog in `rtl`; else the folder's, edits included; else a generated copy."""
+    """Check the Verilog in `rtl`; else the folder's, edits included; else a generated copy.
+
+    With `reuse`, an unedited block that has passed the same vectors before is not simulated.
+    """
     design = hardware.network.design
     given = read_verilog(rtl) if rtl else ""
     names = _blocks_in(hardware, given, rtl, blocks) if rtl else hardware.choose_blocks(blocks)
@@ -98,7 +103,12 @@ def verify(
             totals["cycles_per_sample"] = found.pop("cycles_per_sample")
         else:
             rows = recorded.get(name)
-            found = asdict(check_block(design, built[name], text, top, rows, Path(scratch)))
+            # An edited text may include other files.
+            may_reuse = reuse and text == hardware.verilog(name)
+            block = built[name]
+            found = asdict(
+                check_block(design, block, text, top, rows, Path(scratch), reuse=may_reuse)
+            )
         return cast(CheckRecord, found)
 
     with tempfile.TemporaryDirectory() as scratch:

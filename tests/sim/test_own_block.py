@@ -7,6 +7,7 @@ from amaranth import signed
 
 from spikewright import InputError, load_design
 from spikewright.hw.blocks.block import Block
+from spikewright.hw.blocks.filter_bank import Compressor
 from spikewright.hw.export.verilog import to_verilog
 from spikewright.sim.blocks.check import check_block
 from spikewright.sim.formal import proofs
@@ -87,3 +88,14 @@ def test_each_block_explains_itself_in_ascii(tiny_flow, preset):
     for name in hardware.schedule.copies:
         text = type(hardware.build(name)).__doc__
         assert text.isascii() and "Ports:" in text and "Latency:" in text, name
+
+
+def test_a_kept_pass_stands_only_for_the_same_text(tmp_path):
+    block = Compressor(total_bits=9)
+    good = to_verilog(block, "top")
+    checks = [
+        check_block(load_design(), block, text, "top", None, tmp_path, reuse=True)
+        for text in (good, good, good.replace("4'h8", "4'h9"))
+    ]
+    assert checks[0] == checks[1]
+    assert [check.passed for check in checks] == [True, True, False]
