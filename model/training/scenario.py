@@ -13,10 +13,10 @@ from spikewright.model.data import streams
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.coding.front_end import calibrate, frame_grid
 from spikewright.model.data.coding.levels import sample_peaks
-from spikewright.model.data.dataset import CLASSES_LIMIT, Dataset, Split
+from spikewright.model.data.dataset import Dataset, Split
 from spikewright.model.data.events.reader import EventSensor
 from spikewright.model.data.sources import load_dataset
-from spikewright.model.data.windows import overlaps
+from spikewright.model.data.splits import choose_splits
 from spikewright.model.design.keys import TABLE_KEYS, Data, Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import Network
@@ -25,11 +25,10 @@ from spikewright.model.stages.shapes import Shape
 from spikewright.model.training import frozen_layers
 from spikewright.model.training.front_end_choice import choose_front_end, takes_event_words
 
-_HELD_OUT_SHARE = 6
 _CALIBRATION_SAMPLES = 100_000
 _CALIBRATION_VALUES = 1 << 25
 # Each use has its own generator, so that the test set cannot move what training draws.
-_TEST_SPLIT, _VALIDATION_SPLIT, _CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(6)
+_CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(2, 6)
 
 
 @dataclass(frozen=True)
@@ -125,53 +124,6 @@ class Scenario:
         """Up to `count` test samples, evenly spaced."""
         total = len(self.test_samples)
         return self.test_samples[np.arange(min(count, total)) * total // min(count, total)]
-
-
-def _hold_out(split: Split, purpose: int) -> tuple[Split, Split]:
-    """A sixth of each class. The design's seed plays no part, so all runs are scored alike.
-
-    Of windows, it is the last sixth, and those that overlap it are dropped.
-    """
-    generator = np.random.default_rng(purpose)
-    held = np.zeros(len(split), bool)
-    for label in np.unique(split.labels):
-        rows = np.flatnonzero(split.labels == label)
-        rows = generator.permutation(rows) if split.starts is None else rows[::-1]
-        held[rows[: min(-(-len(rows) // _HELD_OUT_SHARE), len(rows) - 1)]] = True
-    rest = split.take(~(held if split.starts is None else overlaps(split, held)))
-    if lost := np.setdiff1d(split.labels, rest.labels).tolist():
-        raise InputError(
-            f"All windows of {lost} overlap, so none can be held out to test on. Record more, or "
-            "use a shorter data.window."
-        )
-    return rest, split.take(held)
-
-
-def _choose_splits(dataset: Dataset, settings: Data) -> tuple[Split, Split]:
-    train = dataset.train
-    test = dataset.test
-    count = len(np.unique(train.labels))
-    if not 2 <= count <= CLASSES_LIMIT:
-        raise InputError(
-            f"{settings.source} has {count} different labels, and 2 to {CLASSES_LIMIT:,} classes "
-            "are supported. Check that the labels name classes."
-        )
-    if test is None:
-        train, test = _hold_out(train, _TEST_SPLIT)
-    if settings.evaluate_on == "validation":
-        return _hold_out(train, _VALIDATION_SPLIT)
-    if test.features.shape[1:] != train.features.shape[1:]:
-        raise InputError(
-            f"Training samples have shape {train.features.shape[1:]}, and test samples "
-            f"{test.features.shape[1:]}. Save both alike."
-        )
-    unknown = set(np.unique(test.labels).tolist()) - set(np.unique(train.labels).tolist())
-    if unknown:
-        raise InputError(
-            f"The test label {min(unknown)!r} is not among the training labels. Spell both sets "
-            "alike, or remove those test samples."
-        )
-    return train, test
 
 
 def _order_classes(labels: Array, design: Design) -> Array:
@@ -282,7 +234,7 @@ def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
     if not dataset or (dataset.is_raster if as_words else "duration" in dataset.choices):
         dataset = load_dataset(settings, as_words=as_words)
     _refuse_unused_keys(settings, dataset)
-    train, test = _choose_splits(dataset, settings)
+    train, test = choose_splits(dataset, settings)
     design, notes = _resolve(design, dataset, train)
     groups = _group_classes(_order_classes(train.labels, design), settings)
     train_rows = _draw_tasks(train, groups, settings.train_per_task, [design.seed, _TRAIN_DRAW])

@@ -78,6 +78,8 @@ def test_a_list_a_folder_and_an_archive_give_one_result(fields, tick, tmp_path):
         assert flow.predict(tmp_path / "events").tolist() == sorted(LABELS)
     for labelled in (tmp_path / "events", from_list.design.data.source):
         assert spikewright.evaluate(tmp_path / "b", labelled)["accuracy"] == 1
+    with pytest.raises(InputError, match="in one unit"):
+        from_list.predict(sweeps(fields, tick * 1000))
     with pytest.raises(InputError, match="trained on events"):
         from_list.predict(np.ones((2, 5)))
 

@@ -1,7 +1,7 @@
 """How features become the bytes that each front end takes."""
 
 import math
-from typing import Any
+from typing import Any, cast
 
 from spikewright.model.data.coding.addresses import EventCoding
 from spikewright.model.data.coding.integers import IntegerCoding
@@ -11,15 +11,14 @@ from spikewright.model.design.keys import FrontEnd
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
-InputCoding = ScaledCoding | IntegerCoding | WaveCoding | EventCoding
+type InputCoding = ScaledCoding | IntegerCoding | WaveCoding | EventCoding
 _BY_OWN_FIELD = {"full_scale": ScaledCoding, "decimals": IntegerCoding, "amplitude": WaveCoding}
 
 
 def restore_coding(fields: dict[str, Any]) -> InputCoding:
     """The coding that has these fields."""
-    coding: type[InputCoding]
-    coding = next((own for name, own in _BY_OWN_FIELD.items() if name in fields), EventCoding)
-    return coding(**fields)
+    coding: Any = next((own for name, own in _BY_OWN_FIELD.items() if name in fields), EventCoding)
+    return cast(InputCoding, coding(**fields))
 
 
 def calibrate(front_end: FrontEnd, features: Array, *, raster: bool) -> InputCoding:

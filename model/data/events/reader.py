@@ -1,6 +1,6 @@
 """Recordings of address events as samples: lists of words, or frames of counts."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +17,14 @@ from spikewright.model.data.events.recordings import (
 from spikewright.model.data.events.words import pack_events
 from spikewright.model.data.folders import class_files, folder_labels
 from spikewright.model.design.keys import Data
+from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
 _USUAL_EVENTS_LIMIT = 1 << 16
 _USUAL_WORDS_LIMIT = 1 << 29  # in all recordings together
 _WHOLE_SHARE = 0.95  # of the recordings, which the default duration holds whole
-Labelled = tuple[Sequence[Source], Array]
+_OTHER_UNIT = 100  # times too short or too long
+type Labelled = tuple[Sequence[Source], Array]
 
 
 class EventSensor(NamedTuple):
@@ -48,13 +50,29 @@ class EventSensor(NamedTuple):
         counts = np.bincount(pixels[is_inside], minlength=2 * frames * self.height * self.width)
         return counts.clip(max=255).astype(np.uint8).reshape(frames, -1)
 
+    def _pack(
+        self, recordings: Iterable[Recording], shape: tuple[int, int], where: object
+    ) -> Array:
+        words = np.empty(shape, np.uint32)
+        spans = []
+        for row, events in zip(words, recordings, strict=True):
+            row[:] = pack_events(events, self.duration, len(row))
+            spans.append(np.ptp(events["t"]))
+        if (
+            usual := np.median(spans)
+        ) and not 1 / _OTHER_UNIT < usual / self.duration < _OTHER_UNIT:
+            raise InputError(
+                f"{where}: a recording spans about {usual:.3g} units of time, and data.duration is "
+                f"{self.duration:.3g}. Give both in one unit, and one sample in each recording."
+            )
+        return words
+
     def samples(self, sources: Sequence[Source], length: int, where: object) -> Array:
         """A sample for each recording, of `length` words or frames."""
         recordings = map(read_recording, sources)
         if self.duration:
             check_size(len(sources) * length, f"{where}, at data.window = {length},")
-            words = (pack_events(each, self.duration, length) for each in recordings)
-            return np.fromiter(words, np.dtype((np.uint32, (length,))), len(sources))
+            return self._pack(recordings, (len(sources), length), where)
         inputs = 2 * self.height * self.width
         check_size(len(sources) * length * inputs, f"{where}, at data.frames = {length},")
         counts = (self._count(each, length) for each in recordings)

@@ -18,8 +18,8 @@ SAMPLE_FIELD = "sample"  # in an array of several recordings, the number of each
 _OVERFLOW_Y = 240  # an event with this y is no spike: it makes all later events later
 _OVERFLOW_MICROSECONDS = 1 << 13
 
-Recording = dict[str, Array]  # x, y, t and p, with one value for each event
-Source = Path | Array
+type Recording = dict[str, Array]  # x, y, t and p, with one value for each event
+type Source = Path | Array
 
 
 def _read_n_mnist(path: Path) -> Recording:

@@ -248,7 +248,7 @@ class Selective(ArrayLearner):
             own = layer
             if rows.start:  # a further thread counts apart
                 counts = {name: np.zeros_like(getattr(layer, name)) for name in _COUNTS}
-                own = layer._replace(**counts)  # type: ignore[arg-type]
+                own = layer._replace(**counts)
             predict_samples(own, self.readout, vectors[rows], outputs[rows], confidences[rows])
             return own
 
