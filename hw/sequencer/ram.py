@@ -42,15 +42,19 @@ _VERILOG = """\
 // {depth} words of {values} x {bits} bits. `spikewright asic` builds it of SRAM macros. A read's
 // data is needed from the next cycle until the next access. The contents need no reset.
 {ports}
-  reg [{values}*{bits}-1:0] words[0:{depth}-1];
+{arrays}
   always @(posedge clk)
     if (enable) begin
       if (write) begin
 {writes}
-      end else read_data <= words[address];
+      end else {reads}
     end
 endmodule
 """
+# Yosys makes a port of each lane's write, and compares all pairs of an array's ports. With 200 in
+# one array, synthesis for an FPGA does not end.
+_ONE_ARRAY_LANES = 32
+_BANK_LANES = 8
 
 
 def ram_name(memory: Memory) -> str:
@@ -76,16 +80,29 @@ def ram_verilog(memory: Memory, lanes: int, module: str) -> str:
     """
     values = values_per_word(memory, lanes)
     depth = depth_of(memory, lanes)
-    parts = (f"[{lane * memory.bits}+:{memory.bits}]" for lane in range(values))
+    bits = memory.bits
+    is_banked = values > _ONE_ARRAY_LANES
+    step = _BANK_LANES if is_banked else values
+    banks = {
+        f"words{first // step}" if is_banked else "words": range(first, min(first + step, values))
+        for first in range(0, values, step)
+    }
+    reads = ", ".join(f"{name}[address]" for name in reversed(banks))
     return _VERILOG.format(
         ports=ram_ports(memory, lanes, module, "reg"),
         depth=depth,
         values=values,
-        bits=memory.bits,
-        writes="\n".join(
-            f"        if (mask[{lane}]) words[address]{part} <= write_data{part};"
-            for lane, part in enumerate(parts)
+        bits=bits,
+        arrays="\n".join(
+            f"  reg [{len(own)}*{bits}-1:0] {name}[0:{depth}-1];" for name, own in banks.items()
         ),
+        writes="\n".join(
+            f"        if (mask[{lane}]) {name}[address][{place * bits}+:{bits}] <= "
+            f"write_data[{lane * bits}+:{bits}];"
+            for name, own in banks.items()
+            for place, lane in enumerate(own)
+        ),
+        reads=f"read_data <= {{{reads}}};" if is_banked else f"read_data <= {reads};",
     )
 
 

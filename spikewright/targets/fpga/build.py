@@ -96,7 +96,7 @@ def synthesis_script(board: Board, hardware: Hardware) -> str:
         style = "logic" if depth_of(memory, schedule.lanes) == 1 else style
         style = "huge" if memory == large_memory(board, schedule) else style
         script += (
-            f'setattr -set ram_style "{style}" {hardware.module(CORE)}_{ram_name(memory)}/words; '
+            f'setattr -set ram_style "{style}" {hardware.module(CORE)}_{ram_name(memory)}/words*; '
         )
     script += _BEFORE_SYNTHESIS[board.family]
     options = _FAMILIES[board.family][0]
