@@ -49,6 +49,8 @@ class Lanes:
     enabled : Signal
         A bit for each lane. One that is not enabled loads no register, so none of its logic
         switches, and its total is stale.
+    total_bits : int
+        The width of a lane's total, with its sign.
     word, base : Signal
         The present word's place in a row, and its address in row 0.
     first, width : Value
@@ -71,6 +73,7 @@ class Lanes:
         self._sums = [parts.unit(kind) for _ in range(size)]
         inputs = self._sums[0].inputs
         self._dropped = self._sums[0].block.dropped_bits
+        self.total_bits = len(self._sums[0].output.total)
         self.enabled = register("lanes_enabled", size)
         self._empty = register("lanes_empty")
         # The present word of a row: its address in row 0, its first neuron, and its neurons.

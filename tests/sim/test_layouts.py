@@ -26,6 +26,12 @@ def test_a_core_with_words_of_one_neuron_equals_the_model(tiny_flow, keys, input
     assert [check["failure"] for check in result["blocks"].values()] == [None, None]
 
 
+def test_a_core_of_one_lane_has_no_block_to_match(tiny_flow):
+    flow = tiny_flow("selective", "front_end.kind=none network.hidden=9 hardware.lanes=1", 35)
+    assert "match" not in flow.hardware.schedule.copies
+    assert flow.sim(["core"], samples=100)["blocks"]["core"]["failure"] is None
+
+
 def test_a_checkpoint_moves_to_a_core_of_another_layout(tiny_flow):
     flow = tiny_flow("selective", WIDE, 40)
     built = flow.hardware.network

@@ -14,6 +14,7 @@ from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.masks import GLANCED, GLANCES, QueueMask, SearchMask
 from spikewright.hw.stages.selective.search import RANKS, Search
+from spikewright.hw.stages.selective.serial_match import SerialMatch
 from spikewright.model.stages.activity import bits_for
 from spikewright.model.stages.selective.learner import Selective
 from spikewright.model.stages.selective.prediction import LEAST_SEEN
@@ -187,6 +188,31 @@ class ByInput(Search):
             item.write(sums, item["neuron"], item["total"])
         item["total"] = (item["total"] + Mux(self._masked, sums.value, 0))[: sums.memory.bits]
 
+    def _match_one_neuron(self) -> None:
+        lanes = self.lanes
+        serial = SerialMatch(self, lanes.total_bits - 1)  # no total is negative
+        serial.start(lanes.first)
+        with lanes.drain("total", RANKS) as item:
+            item.set(serial.factor.eq(item["total"]))
+        distance = named(self.p.m, "distance", serial.finish())
+        with self.p.each("match", 1) as item:
+            item["neuron"] = lambda: lanes.first
+            item["distance"] = lambda: distance
+            self._keep_best(item)
+
+    def _match_word(self, visited: Count) -> None:
+        lanes = self.lanes
+        with lanes.drain("match", visited * len(lanes.enabled)) as item:
+            with item.when(lanes.enabled.bit_select(item["lane"], 1), GLANCED + RANKS):
+                if self._masks:
+                    self._add_glance(item)
+                self._match(item)
+                if self._masks:
+                    with item.when(self._glancing, GLANCED):
+                        self._mask.offer(item, item["distance"])
+                with item.when(~self._glancing if self._masks else 1, RANKS):
+                    self._keep_best(item)
+
     def _match_neurons(self) -> None:
         lanes = self.lanes
         visited = event("words_visited")
@@ -194,13 +220,7 @@ class ByInput(Search):
             self._enable_neurons()
             with self.p.when(lanes.enabled, visited):
                 self._sum_levels()
-                with lanes.drain("match", visited * len(lanes.enabled)) as item:
-                    with item.when(lanes.enabled.bit_select(item["lane"], 1), GLANCED + RANKS):
-                        if self._masks:
-                            self._add_glance(item)
-                        self._match(item)
-                        if self._masks:
-                            with item.when(self._glancing, GLANCED):
-                                self._mask.offer(item, item["distance"])
-                        with item.when(~self._glancing if self._masks else 1, RANKS):
-                            self._keep_best(item)
+                if len(lanes.enabled) == 1 and not self._masks:
+                    self._match_one_neuron()
+                else:
+                    self._match_word(visited)
