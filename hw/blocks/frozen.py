@@ -37,19 +37,20 @@ class SignedSum(WeightedSum):
 class Gain(Block):
     """Multiplies a sum by a gain, which is a small floating-point number. Rounds and saturates.
 
-    Parameters: `total_bits` is the width of the sum.
+    Parameters: `total_bits` is the width of the sum. Without `rounds`, it rounds down.
     Ports: `i` takes `total`, and `gain` with its exponent above its mantissa. `o` gives `drive`.
     Latency: 4 cycles.
     """
 
     latency = 4
 
-    def __init__(self, *, total_bits: int) -> None:
+    def __init__(self, *, total_bits: int, rounds: bool = True) -> None:
+        self.rounds = rounds
         inputs = {"total": signed(total_bits), "gain": GAIN_BITS}
         super().__init__(inputs, {"drive": signed(DRIVE_BITS)})
 
     def model(self, total: int, gain: int) -> Fields:
-        return {"drive": apply_gain(total, gain)}
+        return {"drive": apply_gain(total, gain, self.rounds)}
 
     def compute(self, m: Module, item: data.View) -> dict[str, Value]:
         given = self.cut(m, total=item.total, gain=item.gain)
@@ -57,7 +58,9 @@ class Gain(Block):
         held = self.cut(m, product=product, exponent=given.gain[MANTISSA_BITS:])
         shifted = held.product.shift_left(GAIN_HEADROOM + 1) >> held.exponent
         doubled = self.cut(m, doubled=saturate(m, "doubled", shifted, DRIVE_BITS + 1)).doubled
-        return {"drive": saturate(m, "rounded", (doubled + 1).shift_right(1), DRIVE_BITS)}
+        return {
+            "drive": saturate(m, "rounded", (doubled + int(self.rounds)).shift_right(1), DRIVE_BITS)
+        }
 
 
 def output_shape(neurons: Neurons) -> Any:

@@ -14,7 +14,6 @@ from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.frozen.convolution import Convolution
 from spikewright.model.stages.frozen.lowering import FloatLayer, per_neuron
 from spikewright.model.stages.frozen.plan import firing_of
-from spikewright.model.stages.frozen.quantise import restore_layer
 from spikewright.model.stages.frozen.rule import Frozen
 from spikewright.model.stages.frozen.two_layer import gain_of, leaks_of
 from spikewright.model.stages.frozen.writing import LOADERS, without_negative_inputs, write_layers
@@ -83,10 +82,10 @@ def _describe_rule(learner: Learner, left_out: list[str]) -> _Described:
     return layers, firings, {}
 
 
-def _describe_frozen(rule: Frozen) -> _Described:
+def _describe_frozen(rule: Frozen, left_out: list[str]) -> _Described:
     chain = rule.chain
     keys = chain.keys
-    layers = [restore_layer(plan, chain.arrays) for plan in chain.plans]
+    layers = chain.restore_layers()
     first = without_negative_inputs(layers[0]) if keys.feed.signed else layers[0]
     grid = first.synapses.input
     # An `input_low` is in the biases already.
@@ -99,6 +98,8 @@ def _describe_frozen(rule: Frozen) -> _Described:
         for number, plan in enumerate(chain.plans, 1)
         if plan.neurons.most_spikes
     }
+    if any(plan.block and plan.block.refractory for plan in chain.plans):
+        left_out.append("neuron.refractory")
     notes = {"rule.readout": keys.readout}
     return (
         layers,
@@ -117,7 +118,9 @@ def export_network(network: Network, framework: str) -> tuple[bytes, list[str]]:
     left_out: list[str] = []
     is_frozen = isinstance(rule, Frozen)
     layers, firings, notes = (
-        _describe_frozen(rule) if isinstance(rule, Frozen) else _describe_rule(rule, left_out)
+        _describe_frozen(rule, left_out)
+        if isinstance(rule, Frozen)
+        else _describe_rule(rule, left_out)
     )
     if fixed := [name for name in network.stages if name != RULE]:
         raise InputError(

@@ -16,7 +16,7 @@ from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.formats import parse_format
 from spikewright.model.stages.frozen.convolution import Convolution, Grid
 from spikewright.model.stages.frozen.lowering import FloatLayer, per_neuron
-from spikewright.model.stages.frozen.plan import decode_codes, feed_places
+from spikewright.model.stages.frozen.plan import decode_codes, decoded_format, feed_places
 from spikewright.model.stages.frozen.quantise import usual_scale
 from spikewright.model.stages.frozen.writing import write_layers
 from spikewright.model.stages.shapes import SampleShape
@@ -30,6 +30,7 @@ _TIMES = 4  # the points in a sample's steps at which training follows the neuro
 _LEAST_SIDE = 4
 _LEAST_PLAIN_SIDE = 12  # of an image with no axis of channels; less is time × channels
 _COLOURS = 4
+_POLARITIES = 2
 _CHUNK_VALUES = 1 << 22
 
 
@@ -55,8 +56,9 @@ def _choose_grid(axes: tuple[int, ...], frames: int, *, is_log: bool) -> Grid:
 def _levels(weight: str) -> torch.Tensor:
     """The values that a weight of this format can have, if a neuron's largest is 1."""
     stored: Any = parse_format(weight)
-    values = np.unique(decode_codes(stored, stored.all_codes()))
-    largest = decode_codes(stored, stored.encode(np.array([usual_scale(stored)])))
+    decoded = decoded_format(stored)
+    values = np.unique(decode_codes(stored.all_codes(), stored, decoded))
+    largest = decode_codes(stored.encode(np.array([usual_scale(stored)])), stored, decoded)
     return torch.from_numpy(values[np.abs(values) <= largest] / largest).float()
 
 
@@ -94,7 +96,10 @@ class Pretraining:
         samples, shape = _pass_front_end(scenario, task.samples)
         codebook = None if "front_end" in design.stage_kinds else scenario.codebook
         axes, _ = frame_layout(shape, codebook)
-        grid = _choose_grid(axes, shape.time, is_log="hop" in scenario.dataset.choices)
+        choices = scenario.dataset.choices
+        grid = _choose_grid(axes, shape.time, is_log="hop" in choices)
+        if codebook and "sensor_size" in choices:  # frames of events come flat
+            grid = (choices["sensor_size"][1], choices["sensor_size"][0], _POLARITIES)
         is_scaled = codebook is not None and isinstance(codebook.coding, ScaledCoding)
         # A sensor's backbone takes its units, so that it suits other recordings of that sensor.
         self._input_high: Any = "data" if is_scaled and (grid[0] == 1 or shape.time > 1) else 1.0

@@ -145,9 +145,12 @@ def test_a_released_two_layer_run_opens_and_trains_again(tmp_path):
     released = np.load(run / "predictions.npy")
     files = {"data.source": run / "data.npz", "rule.file": run / "network.nir"}
     flow = Flow(load_design(run / "design.toml", files), tmp_path / "again")
-    assert np.mean(predict(run, flow.scenario.test_features) == released) >= 0.95
+    assert np.array_equal(predict(run, flow.scenario.test_features), released)
     assert "85.0%" in write_report(run).read_text()
     assert estimate_energy(run, "positcl-65nm")["inference_pj_per_sample"] > 0
     export_nir(run, tmp_path / "out.nir")
+    back = Flow(import_nir(tmp_path / "out.nir", {"data.source": run / "data.npz"}), tmp_path / "b")
+    assert back.train()["accuracy"] > 0.77
     flow.train()
-    assert np.mean(np.load(tmp_path / "again/predictions.npy") == released) >= 0.95
+    assert np.array_equal(np.load(tmp_path / "again/predictions.npy"), released)
+    assert flow.sim(["core", "lif", "output_lif"], samples=20)["passed"]

@@ -7,6 +7,7 @@ from typing import Any
 
 from amaranth import Const, Mux, Value, signed
 
+from spikewright.hw.blocks.logic import saturate
 from spikewright.hw.sequencer.lanes import Lanes
 from spikewright.hw.sequencer.pipeline import Item
 from spikewright.hw.sequencer.ram import Ram, zero_if
@@ -80,7 +81,8 @@ class Layer:
         parts = shared.stage.parts
         self._unit = parts.unit(f"{plan.name}_neuron")
         self._walk = None if plan.is_dense else Walk(shared.stage, plan)
-        self._state = {n: f.shape for n, f in self._unit.output.shape() if n != "output"}
+        self._output = "spike" if plan.block else "output"
+        self._state = {n: f.shape for n, f in self._unit.output.shape() if n != self._output}
         optional: dict[str, tuple[bool, Any]] = {
             "neurons": (shared.steps.steps > 1 and plan.neurons.has_memory, self._state),
             "drives": (plan.holds_drive, {"drive": signed(DRIVE_BITS)}),
@@ -188,11 +190,14 @@ class Layer:
             fields |= {name: before[name] for name in self._state}
         item.tick()
         fields["drive"] = item["drive"] + more
+        if plan.block:
+            fields["drive"] = saturate(self._program.m, "drive", fields["drive"], plan.voltage_bits)
         for name, value in fields.items():
             item[name] = value
         item.tick()
         after = item.call(self._unit, **{name: item[name] for name in fields})
-        for name, _ in after.shape():
+        item["output"] = after[self._output]
+        for name in self._state:
             item[name] = after[name]
         if self._sink:
             first = self._walk.first_row if self._walk else 0

@@ -11,6 +11,7 @@ from amaranth import Mux, Shape, signed
 
 from spikewright.hw.blocks.fixed_codec import FixedDecoder
 from spikewright.hw.blocks.frozen import FrozenNeuron, Gain, SignedSum, output_shape
+from spikewright.hw.blocks.neuron import Lif
 from spikewright.hw.blocks.posit_decoder import PositDecoder
 from spikewright.hw.blocks.unit_length import WeightedSum, weighted_sum_for
 from spikewright.hw.sequencer.lanes import Lanes
@@ -70,7 +71,7 @@ def _weighted_sum(chain: Chain, plan: LayerPlan) -> WeightedSum:
 def _gain(chain: Chain, *, takes_votes: bool) -> Gain:
     adders = [_weighted_sum(chain, plan) for plan in chain.plans]
     bits = [len(adder.o.payload.total) + adder.dropped_bits for adder in adders]
-    return Gain(total_bits=max(*bits, _vote_shape(chain).width * takes_votes))
+    return Gain(total_bits=max(*bits, _vote_shape(chain).width * takes_votes), rounds=chain.rounds)
 
 
 def _chain_blocks(chain: Chain, *, scales_votes: bool) -> Builders:
@@ -87,6 +88,9 @@ def _chain_blocks(chain: Chain, *, scales_votes: bool) -> Builders:
             f"{prefix}weighted_sum": partial(_weighted_sum, chain, plan),
             f"{plan.name}_neuron": partial(FrozenNeuron, neurons=plan.neurons, has_reset=has_reset),
         }
+        if plan.block:
+            own = "lif" if plan is chain.plans[0] else "output_lif"
+            builders |= {f"{plan.name}_neuron": own, own: partial(Lif, neuron=plan.block)}
     return builders
 
 

@@ -16,7 +16,7 @@ from spikewright.model.stages.frozen.floats import FloatRun, run_floats
 from spikewright.model.stages.frozen.inference import SpikeLists
 from spikewright.model.stages.frozen.lowering import FloatLayer
 from spikewright.model.stages.frozen.plan import LayerPlan, feed_places, plan_layers
-from spikewright.model.stages.frozen.quantise import quantise_layer
+from spikewright.model.stages.frozen.quantise import quantise_layer, restore_layer
 from spikewright.model.stages.frozen.source import Source
 from spikewright.model.stages.shapes import SampleShape
 
@@ -42,7 +42,10 @@ class Chain:
         plans: The layers.
         arrays: The contents of `memories`, and `RATES`.
         events: The names of what `run` counts.
+        rounds: A gain's product is rounded to the nearest, and not down.
     """
+
+    rounds = True
 
     def __init__(self, keys: ChainKeys, input: SampleShape, steps: int, weight: str) -> None:
         self.keys = keys
@@ -55,7 +58,7 @@ class Chain:
                 f"{section}.steps = {steps} would skip some of the data's {self.frames} frames. "
                 f"The nearest valid value is {self.frames}."
             )
-        self.plans = plan_layers(keys, weight, holds_drive=steps > self.frames)
+        self.plans = self._plan()
         grid = self.plans[0].structure.input
         self._places = feed_places(keys, grid)
         if not len(self._places) == math.prod(grid) == input.inputs * input.time // self.frames:
@@ -71,6 +74,9 @@ class Chain:
         self.arrays[RATES] = np.zeros((len(self.plans), 2))
         own = [f"{plan.name}.{event}" for plan in self.plans for event in inference.EVENTS]
         self.events = (LISTED_INPUTS, *own)
+
+    def _plan(self) -> list[LayerPlan]:
+        return plan_layers(self.keys, self.weight, holds_drive=self.steps > self.frames)
 
     def memories(self) -> list[Memory]:
         """Those of all layers."""
@@ -111,6 +117,10 @@ class Chain:
             room = min(_PEAK_LEVEL, (plan.neurons.high >> plan.neurons.fraction) / 2)
             unit = 1.0 if plan.neurons.most_spikes else (peak or 1) / room
             self.fill(plan, quantise_layer(layer, plan, input_unit, unit))
+
+    def restore_layers(self) -> list[FloatLayer]:
+        """The float layers that the memories hold: the inverse of `quantise`."""
+        return [restore_layer(plan, self.arrays) for plan in self.plans]
 
     def fill(self, plan: LayerPlan, arrays: dict[str, Array]) -> None:
         """Set those of a layer's memories that it has, by their names within the layer."""
@@ -160,6 +170,8 @@ class Chain:
             feedback=plan.decode(stored("feedback", 0, 0)),
             feedback_gains=stored("feedback_gains", 0).ravel(),
             neurons=plan.neurons,
+            block=plan.block,
+            rounds=self.rounds,
             sleeps=plan.sleeps,
             readout=inference.READOUTS.index(self.readout),
         )

@@ -1,10 +1,11 @@
 """The integer model of one frozen layer. It works from a list of spikes to a list of spikes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from spikewright.model.numeric.arithmetic import Array, widen
+from spikewright.model.blocks import neurons as shared
+from spikewright.model.numeric.arithmetic import Array, clamp, widen
 from spikewright.model.numeric.jit import inline, kernel
 from spikewright.model.stages.frozen.units import Neurons, apply_gain, step_neuron
 
@@ -53,7 +54,8 @@ class Layer(NamedTuple):
         weights: A window's inputs × channels, decoded.
         gains, biases, synapse_leaks, membrane_leaks, resets: One for each slot.
         feedback, feedback_gains: As `weights` and `gains`, of its own spikes. Empty if it has none.
-        neurons: Its neurons' constants.
+        neurons, block: As in its plan.
+        rounds: A gain's product is rounded to the nearest, and not down.
         sleeps: After the first step, a position with no input is passed over.
         readout: How its outputs become votes: one of `READOUTS`.
     """
@@ -71,6 +73,8 @@ class Layer(NamedTuple):
     feedback: Array
     feedback_gains: Array
     neurons: Neurons
+    block: shared.Neuron | None
+    rounds: bool
     sleeps: bool
     readout: int
 
@@ -129,6 +133,32 @@ def _sum_window(
     return runs > 0
 
 
+@inline
+def _step(
+    layer: Layer, block: shared.Neuron | None, state: tuple[Array, ...], slot: Any, drive: int
+) -> int:
+    """Step one neuron, and return its output. Only one branch is compiled for a layer."""
+    currents, voltages, holds = state
+    current = widen(currents[slot])
+    voltage = widen(voltages[slot])
+    if block is None:
+        currents[slot], voltages[slot], output = step_neuron(
+            layer.neurons,
+            drive,
+            current,
+            voltage,
+            widen(layer.synapse_leaks[slot]),
+            widen(layer.membrane_leaks[slot]),
+            widen(layer.resets[slot]),
+        )
+        return output
+    drive = clamp(drive, block.low, block.high)
+    currents[slot], voltages[slot], holds[slot], spike, _ = shared.step_neuron(
+        block, drive, current, voltage, widen(holds[slot]), block.threshold
+    )
+    return int(spike)
+
+
 @kernel
 def run_layer(
     layer: Layer, steps: int, source: SpikeLists, sink: SpikeLists, votes: Array, events: Array
@@ -146,12 +176,12 @@ def run_layer(
     outputs = np.zeros(channels, np.int64)
     drives = np.zeros(slots, np.int32)
     returned = np.zeros(slots, np.int64)
-    currents = np.zeros(slots, np.int32)
-    voltages = np.zeros(slots, np.int32)
+    state = (np.zeros(slots, np.int32), np.zeros(slots, np.int32), np.zeros(slots, np.int32))
+    voltages = state[1]
     end = 0
     for sample in range(len(votes)):
-        currents[:] = 0
-        voltages[:] = 0
+        for values in state:
+            values[:] = 0
         frame = -1
         begun = end
         for step in range(steps):
@@ -184,19 +214,12 @@ def run_layer(
                         events[SUMMED] += 1
                         for channel in range(np.uint64(channels)):
                             gain = widen(layer.gains[base + channel])
-                            drives[base + channel] = apply_gain(sums[channel], gain)
+                            drives[base + channel] = apply_gain(sums[channel], gain, layer.rounds)
                             sums[channel] = 0
                     for channel in range(np.uint64(channels)):
                         own = base + channel
-                        currents[own], voltages[own], outputs[channel] = step_neuron(
-                            neurons,
-                            widen(drives[own]) + widen(layer.biases[own]) + returned[own],
-                            widen(currents[own]),
-                            widen(voltages[own]),
-                            widen(layer.synapse_leaks[own]),
-                            widen(layer.membrane_leaks[own]),
-                            widen(layer.resets[own]),
-                        )
+                        drive = widen(drives[own]) + widen(layer.biases[own]) + returned[own]
+                        outputs[channel] = _step(layer, layer.block, state, own, drive)
                     spikes = 0
                     for channel in range(np.uint64(channels)):
                         sink.rows[np.uint64(end)] = pool * channels + np.int64(channel)

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from spikewright.model.blocks.codec import build_codec
+from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.design.keys import Formats
 from spikewright.model.design.layer_keys import (
     AUTO,
@@ -27,15 +28,22 @@ from spikewright.model.stages.activity import Memory
 from spikewright.model.stages.frozen.frameworks import FRAMEWORKS
 from spikewright.model.stages.frozen.units import GAIN_BITS, LEAK_FRACTION, Neurons
 
-DECODED = Fixed(16, 10)  # what a posit weight becomes
+_DECODED_POSIT = Fixed(16, 10)
 WIDE_VOLTAGE = Fixed(20, 10)  # where no calibration has chosen one
 
 
-def decode_codes(weight: Fixed | Posit, codes: Array) -> Array:
-    """The whole number that each code of the format `weight` adds to a sum."""
+def decoded_format(weight: Fixed | Posit) -> Fixed:
+    """The format in which such weights are usually added up."""
     if isinstance(weight, Fixed):
+        return Fixed(max(weight.bits, COMPUTE_BITS[0]), weight.fraction)
+    return _DECODED_POSIT
+
+
+def decode_codes(codes: Array, weight: Fixed | Posit, decoded: Fixed) -> Array:
+    """The whole number, in the format `decoded`, that each code of `weight` adds to a sum."""
+    if isinstance(weight, Fixed) and decoded == decoded_format(weight):
         return codes
-    return np.asarray(build_codec(Formats(weight=weight, compute=DECODED)).values[codes])
+    return np.asarray(build_codec(Formats(weight=weight, compute=decoded)).values[codes])
 
 
 def firing_of(keys: ChainKeys, own: Firing) -> Firing:
@@ -89,17 +97,21 @@ class LayerPlan:
         name: Starts the names of its memories and events, such as `layer2`.
         structure: What the file fixes.
         weight: The format of its weights.
+        decoded: The format in which they are added up.
         scale: What each neuron's largest weight is stored as, or None to choose.
         neurons: Its neurons' constants.
         holds_drive: Its input stays the same for several steps, and is summed once for them.
+        block: The constants of the rules' own neuron block, if that steps its neurons instead.
     """
 
     name: str
     structure: Structure
     weight: Fixed | Posit
+    decoded: Fixed
     scale: float | None
     neurons: Neurons
     holds_drive: bool
+    block: Neuron | None = None
 
     @property
     def channels(self) -> int:
@@ -150,17 +162,9 @@ class LayerPlan:
         settles = neurons.zeroes or (neurons.subtracts and neurons.most_spikes == LEVEL_LIMIT)
         return structure.neuron == "if" and settles and not (is_driven or neurons.is_delayed)
 
-    @property
-    def decoded(self) -> Fixed:
-        """The format in which its weights are added up."""
-        weight = self.weight
-        if isinstance(weight, Fixed):
-            return Fixed(max(weight.bits, COMPUTE_BITS[0]), weight.fraction)
-        return DECODED
-
     def decode(self, codes: Array) -> Array:
         """The whole number that each weight's code adds to a sum."""
-        return decode_codes(self.weight, codes)
+        return decode_codes(codes, self.weight, self.decoded)
 
     def by_row(self, values: Array) -> Array:
         """Values for each neuron of the grid, as the rows of a memory of parameters."""
@@ -177,8 +181,8 @@ class LayerPlan:
         voltage: dict[str, Any] = {"bits": self.voltage_bits, "signed": True}
         optional = (
             (structure.biased, Memory("biases", rows, 1, **voltage)),
-            (neurons.has_synapse, Memory("synapse_leaks", rows, 1, **leak)),
-            (neurons.has_leak, Memory("membrane_leaks", rows, 1, **leak)),
+            (neurons.has_synapse and not self.block, Memory("synapse_leaks", rows, 1, **leak)),
+            (neurons.has_leak and not self.block, Memory("membrane_leaks", rows, 1, **leak)),
             (neurons.zeroes and not structure.resets_to_rest, Memory("resets", rows, 1, **voltage)),
             (structure.recurrent, Memory("feedback", self.slots, self.slots, bits, signed=True)),
             (structure.recurrent, Memory("feedback_gains", self.slots, 1, GAIN_BITS)),
@@ -204,6 +208,7 @@ def _plan_layer(keys: ChainKeys, number: int, weight: str, holds_drive: bool) ->
         name=f"layer{number}",
         structure=own.structure,
         weight=stored,
+        decoded=decoded_format(stored),
         scale=None if isinstance(own.scale, str) else own.scale,
         neurons=build_neurons(keys, own, own.structure, voltage),
         holds_drive=holds_drive and number == 1,

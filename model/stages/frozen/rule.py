@@ -44,8 +44,7 @@ class Frozen(ArrayLearner):
 
     def __init__(self, design: Design, shape: Shape) -> None:
         super().__init__(design, shape)
-        weight = check_weight(str(design.formats.weight))
-        self.chain = Chain(self.chain_keys(), shape.sample, design.network.steps, weight)
+        self.chain = self._build_chain(check_weight(str(design.formats.weight)))
         if (outputs := self.chain.plans[-1].slots) != shape.outputs:
             raise OtherDataError(
                 f"{self.chain.keys.file} has {outputs} outputs, but the data has {shape.outputs} "
@@ -55,10 +54,9 @@ class Frozen(ArrayLearner):
         self.events = (*self.chain.events, _SILENT_SAMPLES)  # type: ignore[misc]
         self._counted: Counter[str] = Counter()
 
-    def chain_keys(self) -> ChainKeys:
-        """The keys of its layers."""
+    def _build_chain(self, weight: str) -> Chain:
         assert isinstance(self.design.rule, FrozenRule)
-        return self.design.rule
+        return Chain(self.design.rule, self.shape.sample, self.design.network.steps, weight)
 
     def calibrate(self, samples: Array) -> None:
         """Take the file's weights, with any scales from these samples."""

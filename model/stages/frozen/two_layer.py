@@ -1,26 +1,32 @@
 """The rule `two-layer`: two dense frozen layers, whose neurons and scales the design spells out."""
 
 import math
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
 
 from spikewright.model.blocks.codec import quantise_weights
+from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.design.keys import Design, NeuronSettings, Rule
 from spikewright.model.design.layer_keys import ChainKeys, Feed, LayerKeys, Structure
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array, Leak
-from spikewright.model.numeric.formats import COMPUTE_BITS, Fixed
+from spikewright.model.numeric.unit_length import FULL_SCALE_SQUARED, ROOT_FRACTION, inverse_root
 from spikewright.model.stages.activity import Events
 from spikewright.model.stages.frozen import inference
-from spikewright.model.stages.frozen.chain import LISTED_INPUTS
+from spikewright.model.stages.frozen.chain import LISTED_INPUTS, Chain
+from spikewright.model.stages.frozen.lowering import FloatLayer
+from spikewright.model.stages.frozen.plan import LayerPlan, build_neurons
 from spikewright.model.stages.frozen.rule import Frozen
 from spikewright.model.stages.frozen.source import Source
-from spikewright.model.stages.frozen.units import LEAK_FRACTION, encode_gains
+from spikewright.model.stages.frozen.units import encode_gains
 from spikewright.model.stages.learner import RISING_THRESHOLD_KEYS
+from spikewright.model.stages.shapes import Shape
 
 _LAYERS = ("hidden", "output")  # their names in a checkpoint of format 1
+_SECTIONS = ("neuron", "rule.output_neuron")
 _INPUT_UNITS = (1 / 255, 1)  # a level, and a spike
 
 
@@ -56,7 +62,7 @@ def gain_of(neuron: NeuronSettings | None) -> float:
     return (cuba if neuron.kind == "cuba" else 1) / neuron.threshold
 
 
-def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None, one: int) -> LayerKeys:
+def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None) -> LayerKeys:
     structure = Structure(
         input=(1, 1, inputs),
         output=(1, 1, size),
@@ -70,9 +76,7 @@ def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None, one: int)
         resets_to_rest=True,
         shared=True,
     )
-    bits = COMPUTE_BITS[-1]
-    fraction = math.ceil(math.log2(one * (neuron.threshold if neuron else 1)))
-    keys: dict[str, Any] = {"voltage": str(Fixed(bits, min(max(fraction, 0), bits - 3)))}
+    keys: dict[str, Any] = {}
     if neuron:
         keys |= {"reset": neuron.reset, "reset_timing": neuron.reset_timing}
         keys["floor"] = "none" if neuron.floor == "none" else neuron.floor / neuron.threshold
@@ -93,6 +97,64 @@ def upgrade_events(design: Design, frames: int, events: Events) -> Events:
     return events | later | {LISTED_INPUTS: listed}
 
 
+def _neurons_of(design: Design) -> tuple[NeuronSettings, NeuronSettings | None]:
+    rule: Any = design.rule
+    return design.neuron, rule.output_neuron if rule.readout == "spikes" else None
+
+
+class _TwoLayerChain(Chain):
+    """Its voltages are in `formats.compute`, and its neurons are the block that rules use."""
+
+    rounds = False
+
+    def __init__(self, design: Design, shape: Shape, weight: str) -> None:
+        rule: Any = design.rule
+        self._design = design
+        self._neurons = _neurons_of(design)
+        if any(each.bias for each in self._neurons if each):
+            raise InputError("An imported network brings its own biases. Use bias = 0.")
+        sizes = (shape.inputs, design.network.hidden, shape.outputs)
+        keys = ChainKeys(
+            file=rule.file,
+            framework="nir",
+            dt=rule.dt,
+            input_low=rule.input_low,
+            input_high=rule.input_high,
+            feed=Feed(peaks=(rule.input_high,)),
+            layers={
+                str(n + 1): _layer_keys(sizes[n], sizes[n + 1], neuron)
+                for n, neuron in enumerate(self._neurons)
+            },
+        )
+        super().__init__(keys, shape.sample, design.network.steps, weight)
+
+    def _plan(self) -> list[LayerPlan]:
+        formats = self._design.formats
+        compute: Any = formats.compute
+        return [
+            replace(
+                plan,
+                decoded=compute,
+                neurons=build_neurons(self.keys, own, plan.structure, compute),
+                block=Neuron.build(neuron, formats, section) if neuron else None,
+            )
+            for plan, own, neuron, section in zip(
+                super()._plan(), self.keys.layers.values(), self._neurons, _SECTIONS, strict=True
+            )
+        ]
+
+    def restore_layers(self) -> list[FloatLayer]:
+        layers = []
+        for layer, neuron in zip(super().restore_layers(), self._neurons, strict=True):
+            leaks = leaks_of(neuron) if neuron else (1, 1)
+            membrane, synapse = (np.full(layer.synapses.output, leak) for leak in leaks)
+            synapses = layer.synapses.scaled(np.array(gain_of(neuron)))
+            layers.append(
+                replace(layer, synapses=synapses, membrane_leak=membrane, synapse_leak=synapse)
+            )
+        return layers
+
+
 class TwoLayer(Frozen):
     """A frozen network of two dense layers, in which all weights of a layer share one scale."""
 
@@ -103,32 +165,8 @@ class TwoLayer(Frozen):
         *("network.top_k", "network.trace_tau", "formats.rounding", "hardware.top_k"),
     )
 
-    @property
-    def _neurons(self) -> tuple[NeuronSettings, NeuronSettings | None]:
-        rule: Any = self.design.rule
-        return self.design.neuron, rule.output_neuron if rule.readout == "spikes" else None
-
-    def chain_keys(self) -> ChainKeys:
-        design = self.design
-        rule: Any = design.rule
-        if any(each.bias or each.refractory for each in self._neurons if each):
-            raise InputError(
-                "An imported network brings its own biases, and NIR has no refractory time. Use "
-                "bias = 0 and refractory = 0."
-            )
-        sizes = (self.shape.inputs, design.network.hidden, self.shape.outputs)
-        return ChainKeys(
-            file=rule.file,
-            framework="nir",
-            dt=rule.dt,
-            input_low=rule.input_low,
-            input_high=rule.input_high,
-            feed=Feed(peaks=(rule.input_high,)),
-            layers={
-                str(n + 1): _layer_keys(sizes[n], sizes[n + 1], neuron, design.formats.one)
-                for n, neuron in enumerate(self._neurons)
-            },
-        )
+    def _build_chain(self, weight: str) -> Chain:
+        return _TwoLayerChain(self.design, self.shape, weight)
 
     def calibrate(self, samples: Array) -> None:
         """Take the file's weights, times the design's thresholds and `weight_scale`."""
@@ -146,12 +184,13 @@ class TwoLayer(Frozen):
             )
         state = {}
         for name, layer, neuron, unit in zip(
-            _LAYERS, layers, self._neurons, _INPUT_UNITS, strict=True
+            _LAYERS, layers, _neurons_of(self.design), _INPUT_UNITS, strict=True
         ):
             own = layer.synapses.scaled(np.array(1 / gain_of(neuron)))
             weights = (own.kernel * own.gain).transpose(2, 0, 1, 3).reshape(-1, layer.size)
             state[f"{name}.weights"] = quantise_weights(weights / unit, formats)
-            state[f"{name}.biases"] = own.bias.reshape(-1, 1) * formats.one
+            biases = np.rint(own.bias * formats.one).clip(formats.low, formats.high)
+            state[f"{name}.biases"] = biases.reshape(-1, 1)
         self.load_state(state)
         if layers[0].synapses.input[:2] == (1, 1):
             samples = chain.affordable(samples)
@@ -163,18 +202,9 @@ class TwoLayer(Frozen):
             super().load_state(state)
             return
         formats = self.design.formats
-        for name, plan, neuron, unit in zip(
-            _LAYERS, self.chain.plans, self._neurons, _INPUT_UNITS, strict=True
-        ):
-            one = gain_of(neuron) * (1 << plan.neurons.fraction)
-            gain = one * unit / (formats.weight_scale << plan.decoded.fraction)
-            biases = np.rint(state[f"{name}.biases"] * (one / formats.one))
-            leaks = np.rint(np.array(leaks_of(neuron) if neuron else (1, 1)) * (1 << LEAK_FRACTION))
-            arrays = {
-                "weights": state[f"{name}.weights"],
-                "gains": encode_gains(np.array(gain)),
-                "biases": biases.clip(-plan.neurons.high - 1, plan.neurons.high),
-                "membrane_leaks": leaks[0],
-                "synapse_leaks": leaks[1],
-            }
-            self.chain.fill(plan, arrays)
+        mantissa, exponent = inverse_root(FULL_SCALE_SQUARED)
+        units = (mantissa / 2 ** (ROOT_FRACTION + exponent), 1)
+        for name, plan, unit in zip(_LAYERS, self.chain.plans, units, strict=True):
+            arrays = {key: state[f"{name}.{key}"] for key in ("weights", "biases")}
+            gains = encode_gains(np.array(unit / formats.weight_scale))
+            self.chain.fill(plan, arrays | {"gains": gains})

@@ -74,11 +74,11 @@ def decode_gains(words: Array) -> Array:
 
 
 @inline
-def apply_gain(total: int, gain: int) -> int:
-    """A sum times the word `gain`, rounded half up and saturated to `DRIVE_BITS`."""
+def apply_gain(total: int, gain: int, rounds: bool = True) -> int:
+    """A sum times the word `gain`, rounded half up or else down, and saturated to `DRIVE_BITS`."""
     product = total * (gain & ((1 << MANTISSA_BITS) - 1))
     doubled = (product << (GAIN_HEADROOM + 1)) >> (gain >> MANTISSA_BITS)
-    return min(max((doubled + 1) >> 1, -DRIVE_LIMIT), DRIVE_LIMIT - 1)
+    return min(max((doubled + rounds) >> 1, -DRIVE_LIMIT), DRIVE_LIMIT - 1)
 
 
 @inline

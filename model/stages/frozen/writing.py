@@ -75,12 +75,14 @@ class Loader:
         nodes: The classes of node that it loads.
         firing: How the neurons that it makes fire.
         recurs: It loads a recurrent layer.
+        nests: Only if that is a graph of its own.
     """
 
     neurons: Callable[[str, Array, Array, float], tuple[str, Keys]]
     nodes: str
     firing: Firing = FRAMEWORKS["nir"].firing
     recurs: bool = True
+    nests: bool = False
 
 
 LOADERS = {
@@ -92,7 +94,7 @@ LOADERS = {
         Firing(reset="subtract", reset_timing="immediate", spikes=LEVEL_LIMIT, floor=-1),
         recurs=False,
     ),
-    "rockpool": Loader(_for_rockpool, "Affine CubaLIF", FRAMEWORKS["rockpool"].firing),
+    "rockpool": Loader(_for_rockpool, "Affine CubaLIF", FRAMEWORKS["rockpool"].firing, nests=True),
     "spikingjelly": Loader(_euler, "Affine Conv1d Conv2d AvgPool2d Flatten IF LIF CubaLIF"),
     "nir": Loader(_euler, "Affine Conv1d Conv2d SumPool2d Flatten IF LIF CubaLIF LI CubaLI"),
 }
@@ -128,6 +130,13 @@ class _Writer:
         name = f"{type(node).__name__.lower()}_{len(self.nodes)}"
         self.nodes[name] = node
         return name
+
+    def nest(self, neurons: Any, back: Any) -> Any:
+        """A graph of these neurons, and the node through which their spikes return."""
+        size = neurons.input_type["input"]
+        ports = {"input": self.nir.Input(size), "output": self.nir.Output(size)}
+        edges = [*pairwise(("input", "neurons", "back", "neurons", "output"))]
+        return self.nir.NIRGraph(ports | {"neurons": neurons, "back": back}, edges)
 
     def _add_synapses(self, synapses: Convolution) -> None:
         if not (is_uniform(synapses.gain) and is_uniform(synapses.bias)):
@@ -215,8 +224,11 @@ def write_layers(layers: list[FloatLayer], framework: str, notes: dict[str, Any]
     nodes = writer.nodes | {"output": writer.nir.Output(np.array(writer.shape))}
     edges = list(pairwise(nodes))
     for name, node in writer.loops.items():
-        nodes[f"{name}_back"] = node
-        edges += [(name, f"{name}_back"), (f"{name}_back", name)]
+        if writer.loader.nests:
+            nodes[name] = writer.nest(nodes[name], node)
+        else:
+            nodes[f"{name}_back"] = node
+            edges += [(name, f"{name}_back"), (f"{name}_back", name)]
     notes = notes | {"rule.framework": framework, "rule.dt": writer.framework.dt}
     graph = writer.nir.NIRGraph(nodes, edges, metadata={NOTES: json.dumps(notes)})
     content = io.BytesIO()
