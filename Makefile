@@ -75,6 +75,7 @@ reproduce: $(VENV)/.torch ## Regenerate the papers' results (PAPER=name for one,
 
 test: $(VENV)/.base ## Lint, check types, and run the tests
 	@$(MAKE) --no-print-directory --jobs 3 lint yosys riscv
+	@$(MAKE) --no-print-directory --silent $(VENV)/.frameworks
 	$(VENV)/bin/pytest --numprocesses auto --dist worksteal
 
 check: $(VENV)/.base ## The same with only the quick tests, in a few minutes
@@ -92,8 +93,7 @@ lint: $(VENV)/.test ## Only lint and check types
 	cd $(JOINED) && ../bin/mypy
 	cd $(JOINED) && ../bin/lint-imports
 
-bench: $(VENV)/.bench $(VENV)/brian2 simulators opensta ## Measure speed, size and energy beside the peers (LIBERTY=files, ALL=1)
-	@$(PIP) --no-deps spikingjelly # its full set-up would replace torch with a CUDA build
+bench: $(VENV)/.bench $(VENV)/.frameworks $(VENV)/brian2 simulators opensta ## Measure speed, size and energy beside the peers (LIBERTY=files, ALL=1)
 	@export OMP_NUM_THREADS=1; for script in bench/[a-z]*.py; do $(VENV)/bin/python $$script || exit; done
 
 doctor: $(VENV)/.base ## Say which tools were found
@@ -144,6 +144,11 @@ $(VENV)/.base: pyproject.toml constraints.txt .python-version
 	@command -v $(PYTHON) >/dev/null || { echo "Install $(PYTHON), or name it: make PYTHON=path"; exit 1; }
 	@$(PYTHON) -m venv $(VENV)
 	@$(PIP) --editable .
+	@touch $@
+
+# Tests and benchmarks run these. Their own requirements would downgrade nir, and replace torch.
+$(VENV)/.frameworks: $(VENV)/.base
+	@$(PIP) --no-deps pbr sinabs spikingjelly
 	@touch $@
 
 $(VENV)/.%: $(VENV)/.base

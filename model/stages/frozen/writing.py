@@ -76,6 +76,7 @@ class Loader:
         firing: How the neurons that it makes fire.
         recurs: It loads a recurrent layer.
         nests: Only if that is a graph of its own.
+        leaks_in_grids: It loads neurons with a leak after a convolution.
     """
 
     neurons: Callable[[str, Array, Array, float], tuple[str, Keys]]
@@ -83,6 +84,7 @@ class Loader:
     firing: Firing = FRAMEWORKS["nir"].firing
     recurs: bool = True
     nests: bool = False
+    leaks_in_grids: bool = True
 
 
 LOADERS = {
@@ -93,6 +95,7 @@ LOADERS = {
         "Affine Conv2d SumPool2d Flatten IF LIF LI",
         Firing(reset="subtract", reset_timing="immediate", spikes=LEVEL_LIMIT, floor=-1),
         recurs=False,
+        leaks_in_grids=False,
     ),
     "rockpool": Loader(_for_rockpool, "Affine CubaLIF", FRAMEWORKS["rockpool"].firing, nests=True),
     "spikingjelly": Loader(_euler, "Affine Conv1d Conv2d AvgPool2d Flatten IF LIF CubaLIF"),
@@ -189,6 +192,8 @@ class _Writer:
             if synapses.is_dense
             else (channels, *(rows, columns)[3 - len(self.shape) :])
         )
+        if layer.neuron != "if" and not (synapses.is_dense or self.loader.leaks_in_grids):
+            raise self.refuse("leaky neurons after a convolution")
         node, gain = self._neurons(layer, shape)
         self._add_synapses(synapses.scaled(1 / gain))
         name = self.add(node)
@@ -228,7 +233,8 @@ def write_layers(layers: list[FloatLayer], framework: str, notes: dict[str, Any]
             nodes[name] = writer.nest(nodes[name], node)
         else:
             nodes[f"{name}_back"] = node
-            edges += [(name, f"{name}_back"), (f"{name}_back", name)]
+            # nirtorch follows edges in their order, and answers with the last node that it reaches.
+            edges[:0] = [(name, f"{name}_back"), (f"{name}_back", name)]
     notes = notes | {"rule.framework": framework, "rule.dt": writer.framework.dt}
     graph = writer.nir.NIRGraph(nodes, edges, metadata={NOTES: json.dumps(notes)})
     content = io.BytesIO()
