@@ -18,7 +18,16 @@ from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
 
+_LENGTH_BYTES = 8  # of the header's length, which the arrays are also aligned to
 FORMAT_VERSION = "2"
+
+
+def _with_sorted_header(content: bytes) -> bytes:
+    """safetensors writes metadata in random order, and equal networks should be equal files."""
+    end = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
+    header = json.dumps(json.loads(content[_LENGTH_BYTES:end]), sort_keys=True).encode()
+    header += b" " * (-len(header) % _LENGTH_BYTES)
+    return len(header).to_bytes(_LENGTH_BYTES, "little") + header + content[end:]
 
 
 @dataclass(frozen=True)
@@ -49,7 +58,7 @@ class Checkpoint:
         }
         if self.codebook:
             metadata["codebook"] = json.dumps(self.codebook.as_keys())
-        return safetensors.numpy.save(self.state, metadata)
+        return _with_sorted_header(safetensors.numpy.save(self.state, metadata))
 
     def differing_section(self, design: Design, shape: Shape) -> str | None:
         """The first part of another network that keeps this state from serving it, if any."""
@@ -68,7 +77,7 @@ def _what_a_state_needs(design: Design, shape: Shape) -> dict[str, object]:
 
 
 def digest_state(state: dict[str, Array]) -> str:
-    """The SHA-256 of a state's arrays. That of a checkpoint's bytes varies with its metadata."""
+    """The SHA-256 of a state's arrays. A checkpoint's bytes also hold its design and labels."""
     return hashlib.sha256(safetensors.numpy.save(state)).hexdigest()
 
 

@@ -98,7 +98,7 @@ def test_the_simulator_does_the_same(tiny_flow, tmp_path):
         learn(flow.folder.path, later, new, on=on)
         forget(new, 2, new, on=on, overwrite=True)
         answers = predict(new, later["x"], on, confidence=True, threshold=0.7)
-        found[on] = [state_of(new), answers, evaluate(new, later, on=on)]
+        found[on] = [(new / CHECKPOINT).read_bytes(), answers, evaluate(new, later, on=on)]
     np.testing.assert_equal(found["simulator"], found["model"])
 
 
