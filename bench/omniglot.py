@@ -27,8 +27,9 @@ def design_of(backbone, seed):
     """250 evaluation characters, drawn by the seed, and learned one at a time."""
     source = DATA / "omniglot-evaluation.npz"
     labels = np.random.default_rng(seed).permutation(np.unique(np.load(source)["y_train"]))
-    data = {"source": source, "class_order": labels[:CLASSES].tolist(), "classes_per_task": 1}
-    keys = {"seed": seed, "data": data, "backbone.file": backbone, "network.hidden": CLASSES}
+    keys = {"seed": seed, "backbone.file": backbone, "network.hidden": CLASSES}
+    keys |= {"data.source": source, "data.class_order": labels[:CLASSES].tolist()}
+    keys["data.classes_per_task"] = 1
     return load_design("selective", keys)
 
 

@@ -262,11 +262,13 @@ def _commented(settings: Settings, section: str, unused: Iterable[str]) -> list[
     values = settings.model_dump(mode="json")
     for key, field in type(settings).model_fields.items():
         dotted = f"{section}.{key}".lstrip(".")
+        if key not in values:
+            continue
         if isinstance(inner := getattr(settings, key), Settings):
             tables += _commented(inner, dotted, unused)
         elif isinstance(inner, dict) and dotted not in unused:
             tables += [f"\n# {field.description}", tomli_w.dumps(_nest(dotted, values[key]))]
-        elif key in values and dotted not in unused:
+        elif dotted not in unused:
             line = tomli_w.dumps({key: values[key]}).strip()
             # `fpga` chooses the [hardware] keys that a design leaves out, so those stay out.
             unset = section == "hardware" and key not in settings.model_fields_set
