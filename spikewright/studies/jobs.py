@@ -6,13 +6,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from spikewright.hw.hardware import tally_events
 from spikewright.model.cache import read_json_entry, write_json_entry
 from spikewright.model.data.catalogue import locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.file import flatten_keys
 from spikewright.model.design.keys import KNOWN_NAMES, READING_KEYS, Data, Design
 from spikewright.model.numeric.jit import SOURCE_DIGEST
 from spikewright.model.training.loop import train
@@ -30,6 +31,7 @@ class JobResult(TypedDict):
     accuracy: float
     activity: Activity
     shape: dict[str, int]  # the fields of a `Shape`
+    settled: NotRequired[dict[str, Any]]  # the keys that the data and any NIR file decided
 
 
 @lru_cache(maxsize=1)
@@ -40,6 +42,11 @@ def _read(reading: Data, digest: str) -> Dataset:
 
 def _reading(design: Design) -> dict[str, Any]:
     return design.data.model_dump(include=set(READING_KEYS))
+
+
+def _changed_keys(before: Design, after: Design) -> dict[str, Any]:
+    old, new = (flatten_keys(design.model_dump(mode="json")) for design in (before, after))
+    return {key: value for key, value in new.items() if key not in old or old[key] != value}
 
 
 @dataclass(frozen=True)
@@ -55,6 +62,7 @@ class Job:
             "accuracy": outcome.accuracy,
             "activity": outcome.activity,
             "shape": asdict(scenario.shape),
+            "settled": _changed_keys(self.design, scenario.design),
         }
 
 

@@ -14,6 +14,7 @@ from spikewright import (
     import_nir,
     load_design,
     predict,
+    sweep,
     write_report,
 )
 from spikewright.model.training.scenario import build_scenario
@@ -154,3 +155,20 @@ def test_a_released_two_layer_run_opens_and_trains_again(tmp_path):
     flow.train()
     assert np.array_equal(np.load(tmp_path / "again/predictions.npy"), released)
     assert flow.sim(["core", "lif", "output_lif"], samples=20)["passed"]
+
+
+def test_a_layers_format_is_swept_and_reported(tiny_flow, tmp_path):
+    file = save(tmp_path / "net.nir", weights(12, 9), lif(9), weights(9, 4))
+    keys = {"data.source": tiny_flow("selective").design.data.source, "hardware.lanes": 2}
+    design = import_nir(file, keys | {"formats.weight": "fixed8f7"})
+    vary = {"rule.layers.1.weight": ["fixed4f3", "fixed8f7"]}
+    narrow, wide = sweep(design, vary, tmp_path / "sweep")["points"]
+    assert wide["memory_bytes"] - narrow["memory_bytes"] >= 12 * 9 // 2
+    flow = Flow(design, tmp_path / "run")
+    first, last = flow.train()["layers"]
+    assert first["spike_rate"] == pytest.approx(first["spike_rate_in_floats"], rel=0.02)
+    assert last["spike_rate"] is None
+    energy = flow.energy()
+    by_layer = energy["inference_pj_by_layer"]
+    assert 0.5 < sum(by_layer.values()) / energy["inference_pj_per_sample"] < 1
+    assert "Frozen layers" in flow.report().read_text()

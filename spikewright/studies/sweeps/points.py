@@ -63,13 +63,14 @@ def _mean(energies: list[float | None]) -> float | None:
 
 def _price(job: tuple[Design, list[JobResult], str | None]) -> _Price:
     design, runs, board = job
-    learner = Network(design, Shape(**runs[0]["shape"]))
+    settled = revise_design(design, runs[0].get("settled", {}))
+    learner = Network(settled, Shape(**runs[0]["shape"]))
     hardware = Hardware(learner)
     price = _Price(design, learner.state_bytes)
     if board:
         try:
-            hardware = fit_to(find_board(board), design, learner.shape)
-            price.design = hardware.network.design
+            hardware = fit_to(find_board(board), settled, learner.shape)
+            price.design = design.model_copy(update={"hardware": hardware.network.design.hardware})
         except InputError:
             price.fits_board = False
     if not hardware.can_be_priced:
