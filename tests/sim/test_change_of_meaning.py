@@ -3,6 +3,7 @@
 import numpy as np
 
 from spikewright import load_design
+from spikewright.model.stages.selective.change import UNREST_TO_TAKE
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 from spikewright.sim.core.lockstep import Lockstep
@@ -19,6 +20,12 @@ def test_a_core_follows_swapped_labels_as_the_model_does(tiny_flow):
         lockstep.learn(samples, targets)
         lockstep.learn(samples[order], 1 - targets[order])
         assert np.mean(chip.predict(samples[order]) == 1 - targets[order]) > 0.95
+
+
+def test_wrong_labels_do_not_ready_an_absent_class_to_take_neurons():
+    design = load_design(None, ["data.label_noise=0.2", "front_end.kind=none"])
+    network = train(design, build_scenario(design), score_each_task=False).network
+    assert network.state()["unrest"].max() < UNREST_TO_TAKE
 
 
 def test_classes_that_overlap_keep_their_neurons(shared_data):

@@ -73,7 +73,8 @@ class Judge:
             p.write(rams["claimants"], search.best, self._label)
             p.set(self.drops.eq(1))
             p.set_if(~self._is_restless, self._known_rival.eq(self._label))
-            raised = Mux(unrest < watch, watch, unrest) + change.UNREST_A_CLAIM
+            rise = Mux(strikes.any(), change.UNREST_A_CLAIM, 0)
+            raised = Mux(unrest < watch, watch, unrest) + rise
             p.set(unrest.eq(held_below(raised, UNREST_BITS)))
         p.tick()
 

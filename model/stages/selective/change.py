@@ -2,10 +2,10 @@
 
 Such a sample is compared with all neurons. If one of another class fits it much better, that neuron
 *claims* it: the label is wrong, or a meaning has changed. The sample is dropped, and the neuron
-gets a *strike*. Claims raise the class's *unrest*, and every sample lowers it. While that is high,
-a neuron with five strikes for the label, and no win since, is *taken* by the next: it goes over to
-that class. Until its unrest ends, the class then takes any neuron of the same *rival* class that
-beats its own. Classes that merely overlap have too few claims for this.
+gets a *strike*. Further strikes raise the class's *unrest*, and every sample lowers it. While that
+is high, a neuron with five strikes for the label, and no win since, is *taken* by the next: it goes
+over to that class. Until its unrest ends, the class then takes any neuron of the same *rival* class
+that beats its own. Classes that merely overlap have too few claims for this.
 
 A run of far samples that nothing claims, as a new speaker gives, raises the *alert*. While that is
 high, each sample beyond its class's mean is *novel*, and gets a neuron of its own.
@@ -93,7 +93,9 @@ def _cross_check(
     neurons.strikes[nearest] = min(strikes + 1, STRIKES_LIMIT)
     neurons.claimants[nearest] = label
     rivals[label] = rivals[label] if is_restless else label  # its own label stands for no rival
-    unrest[label] = min(max(unrest[label], watch) + UNREST_A_CLAIM, UNREST_LIMIT)
+    # A class that is absent gets only wrong labels. Those strike neurons that soon win again.
+    rise = UNREST_A_CLAIM if strikes else 0
+    unrest[label] = min(max(unrest[label], watch) + rise, UNREST_LIMIT)
     layer.events[names.DROPS] += 1
     layer.events[names.UNMOVED_INPUTS] += pattern.active
     return DROPPED, NONE
