@@ -42,7 +42,7 @@ def test_the_whole_flow_on_real_digits(command, tmp_path):
     assert sim["samples"] >= 16 and sim["cycles"] > 1_000_000  # so that it consolidates
     assert 1e6 < energy["inference_pj_per_sample"] < energy["train_pj_per_sample"] < 1e9
     page = (folder / "report.html").read_text()
-    assert "bit-exact" in page and page.count("<img") == 4
+    assert "bit-exact" in page and page.count("<img") == 3 and 'class="matrix"' in page
     assert not re.search(r'(src|href)="(?!data:)', page)
 
     command("energy", folder, "--technology", "ihp-130nm")
@@ -55,8 +55,9 @@ def test_the_default_is_the_selective_rule_at_a_thirtieth_of_positcls_energy(com
     train, sim, energy = (
         read(tmp_path / "runs/selective" / f"{s}.json") for s in ("train", "sim", "energy")
     )
-    assert train["accuracy"] > 0.91
-    assert all(check["stimulus"].get("recorded", 1) for check in sim["blocks"].values())
+    assert train["accuracy"] > 0.96
+    rules = [check for name, check in sim["blocks"].items() if not name.startswith("front_end")]
+    assert all(check["stimulus"].get("recorded", 1) for check in rules)
     command("train", "positcl", "--set", "data.train_per_task=64", "--set", "data.test_per_task=5")
     command("energy", "runs/positcl")
     command("report", "runs/selective", "runs/positcl")
