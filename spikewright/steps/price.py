@@ -205,9 +205,12 @@ def estimate_energy(
     run = RunFolder(folder)
     design, trained = run.read_training()
     if not run.holds_trained_state(trained):
+        advice = "Keep later checkpoints under another name, and train again."
+        if run.read_any("life"):
+            advice = "Price the run that it learned or forgot from, which has the same core."
         raise InputError(
             f"{run.path / CHECKPOINT} has changed since training, so the counted activity is not "
-            "its own. Keep later checkpoints under another name, and train again."
+            f"its own. {advice}"
         )
     run.check_replaceable("energy.json")
     usual_memory = "" if technology else design.energy.memory

@@ -15,6 +15,7 @@ from PIL import Image
 from spikewright import (
     Flow,
     InputError,
+    estimate_energy,
     evaluate,
     forget,
     learn,
@@ -134,6 +135,12 @@ def test_every_form_of_the_same_samples_teaches_the_same(run, tmp_path):
         life = learn(run, samples, tmp_path / str(number))
         assert life["labels"] == list(CENTRES)
         np.testing.assert_equal(state_of(tmp_path / str(number)), state_of(tmp_path / "arrays"))
+
+
+def test_a_later_run_says_which_to_price(run, tmp_path):
+    forget(run, "worn", tmp_path / "less")
+    with pytest.raises(InputError, match="Price the run that it"):
+        estimate_energy(tmp_path / "less")
 
 
 def test_one_row_is_enough(run, tmp_path):
