@@ -13,9 +13,11 @@ from spikewright.model.stages.activity import Memory, bits_for
 # In pulses of a flip-flop's clock.
 _PORT_BIT = {"read": 1.5, "write": 2.5}  # for each bit of a word of flip-flops
 _STORED_BIT = {"read": 0.1, "write": 0.2}
-_SRAM_PIN = 0.5  # for each bit of a word and of an address
+_SRAM_PIN = {"read": 0.5, "write": 1.0}  # for each bit of a word
 _CLOCK_BRANCH = 2.0
-_WIRE = 0.2  # the mm that toggle for each such bit, over the side of all memories together
+# The wire that toggles for each such bit, over the side of all memories together. A bit that is
+# written goes to every bank, and then back to zero.
+_WIRE = {"read": 0.2, "write": 0.95}
 
 
 @dataclass(frozen=True)
@@ -23,14 +25,16 @@ class MemoryCells:
     """The cells and wires of `memory`, at `lanes` values a word.
 
     Attributes:
-        srams: The macros that it has, or 0 if it is of flip-flops.
+        banks: Its rows of SRAMs, or 0 if it is of flip-flops.
+        across: The SRAMs in each row.
         all_um2: The area of all the core's memories, which sets how far away they lie.
         layout: The process's figures.
     """
 
     memory: Memory
     lanes: int
-    srams: int
+    banks: int
+    across: int
     all_um2: float
     layout: LayoutPrices
 
@@ -39,14 +43,16 @@ class MemoryCells:
         depth = depth_of(self.memory, self.lanes)
         width = width_of(self.memory, self.lanes)
         layout = self.layout
-        if not self.srams:
+        if not self.banks:
             return layout.pulse_pj * width * (_PORT_BIT[access] + _STORED_BIT[access] * depth)
-        wire_pj = _WIRE * math.sqrt(self.all_um2) / 1000 * layout.wire_pj_per_mm
-        return (width + bits_for(depth - 1)) * (_SRAM_PIN * layout.pulse_pj + wire_pj)
+        side_pj = math.sqrt(self.all_um2) / 1000 * layout.wire_pj_per_mm
+        bit_pj = {each: _SRAM_PIN[each] * layout.pulse_pj + _WIRE[each] * side_pj for each in _WIRE}
+        data_bits = width * self.banks if access == "write" else width
+        return data_bits * bit_pj[access] + bits_for(depth - 1) * bit_pj["read"]
 
     def cycle_pj(self) -> float:
         """The energy of its clock in any cycle. Flip-flops have a gate to read and one to write."""
-        branches = self.srams or 2
-        if not (self.srams or self.layout.gate_pj):
+        branches = self.banks * self.across or 2
+        if not (self.banks or self.layout.gate_pj):
             branches = (depth_of(self.memory, self.lanes) + 1) * width_of(self.memory, self.lanes)
         return branches * _CLOCK_BRANCH * self.layout.pulse_pj

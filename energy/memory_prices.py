@@ -78,8 +78,8 @@ class MemoryTable:
             return {memory: price for memory, (price, _) in built.items()}
         area_um2 = sum(price.area_um2 or 0 for price, _ in built.values())
         prices = {}
-        for memory, (price, macros) in built.items():
-            cells = MemoryCells(memory, lanes, macros, area_um2, self.layout)
+        for memory, (price, grid) in built.items():
+            cells = MemoryCells(memory, lanes, *grid, area_um2, self.layout)
             prices[memory] = replace(
                 price,
                 cells_pj={(phase, each): cells.pj(each) for phase in PHASES for each in ACCESSES},
@@ -87,21 +87,22 @@ class MemoryTable:
             )
         return prices
 
-    def _build(self, memory: Memory, lanes: int) -> tuple[MemoryPrice, int]:
-        """The price of its storage, and the number of its SRAMs."""
+    def _build(self, memory: Memory, lanes: int) -> tuple[MemoryPrice, tuple[int, int]]:
+        """The price of its storage, and the rows and columns of its SRAMs."""
         layout = self.layout
         size = size_in_flip_flops(memory, lanes)
         depth = depth_of(memory, lanes)
         if self.macros:
             if tiling := tile(memory, lanes, self.macros, layout.flip_flop_um2 if layout else None):
-                return self._price_tiling(tiling), tiling.banks * tiling.across
+                return self._price_tiling(tiling), (tiling.banks, tiling.across)
         elif not layout or (size > _SMALLEST_SRAM and depth > _SHALLOWEST_SRAM):
-            return self._interpolate(depth, width_of(memory, lanes)), 1
+            return self._interpolate(depth, width_of(memory, lanes)), (1, 1)
         assert layout
         pj = dict.fromkeys(ACCESSES, 0.0)
         source = f"estimated: {FLIP_FLOPS}, which are smaller than an SRAM"
         leakage_nw = size * layout.flip_flop_nw
-        return MemoryPrice(pj, True, source, FLIP_FLOPS, leakage_nw, size * layout.flip_flop_um2), 0
+        area_um2 = size * layout.flip_flop_um2
+        return MemoryPrice(pj, True, source, FLIP_FLOPS, leakage_nw, area_um2), (0, 0)
 
     def _price_values(self, bits: int) -> MemoryPrice:
         """Between two listed widths, on the line through them; outside, in proportion to width."""

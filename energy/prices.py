@@ -1,9 +1,11 @@
 """What an operation of a block, and a cycle of control, cost under a technology file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from statistics import median
 
 from spikewright.energy.cells import CellCounts
-from spikewright.energy.technology import CellPrice, Technology
+from spikewright.energy.clock_tree import running_pj
+from spikewright.energy.technology import CellPrice, LayoutPrices, Logic, Switching, Technology
 from spikewright.hw.hardware import CONTROL
 from spikewright.model.design.keys import Formats
 from spikewright.model.errors import InputError
@@ -53,6 +55,42 @@ def _price_cells(
     return priced
 
 
+def find_switching(logic: Logic, family: str, name: str) -> tuple[Switching | None, str]:
+    """The switching that best stands for a part, if any was measured, and how it was found.
+
+    That is its own in this `family`, or else in another, or else that of the same block in another
+    stage, or else the median of all blocks.
+    """
+    if own := logic.measured.get(family, {}).get(name):
+        return own, "measured"
+    known = [each for parts in logic.measured.values() for each in parts.items()]
+    # A stage's name comes before that of its block, so the longest ending fits best.
+    alike = [(other, rates) for other, rates in known if f"_{name}".endswith(f"_{other}")]
+    if alike:
+        other, rates = max(alike, key=lambda each: len(each[0]))
+        return rates.model_copy(update={"critical_path_ns": None}), f"measured for another {other}"
+    blocks = [rates for other, rates in known if other != CONTROL]
+    if name == CONTROL or not blocks:
+        return None, "assumed"
+    usual = Switching(
+        toggle_rate=median(rates.toggle_rate for rates in blocks),
+        clock_rate=median([rates.clock_rate for rates in blocks if rates.clock_rate] or [0]),
+        size=median(rates.size for rates in blocks),
+    )
+    return usual, "the median of the blocks measured"
+
+
+def main_clock_pj(
+    layout: LayoutPrices, cells: dict[str, CellCounts], copies: dict[str, int], area_um2: float
+) -> float:
+    """One pulse of the clock that no gate stops while the core works, in logic of this area."""
+    sinks = sum(
+        copies[name] * (own.clock_sinks if layout.gate_pj else own.flip_flops)
+        for name, own in cells.items()
+    )
+    return running_pj(sinks, area_um2, layout)
+
+
 def price_parts(
     technology: Technology,
     formats: Formats,
@@ -75,19 +113,18 @@ def price_parts(
     """
     logic = technology.logic
     prices = {}
-    measured = logic.measured.get(family, {})
+    is_gated = find_switching(logic, family, CONTROL)[0] is not None
     for name, own in cells.items():
         priced = _price_cells(technology, name, own)
         toggles = logic.control_toggle_rate if name == CONTROL else logic.toggle_rate
         pulses = float(own.flip_flops)
         size = float(copies[name])
-        basis = "assumed"
-        if name in measured:
-            toggles = measured[name].toggle_rate
-            basis = "measured"
-            pulses = pulses * measured[name].clock_rate
-            size = size * measured[name].size
-        elif CONTROL in cells and CONTROL not in measured:
+        measured, basis = find_switching(logic, family, name)
+        if measured:
+            toggles = measured.toggle_rate
+            pulses = pulses * measured.clock_rate
+            size = size * measured.size
+        if CONTROL in cells and not is_gated:
             pulses = (name == CONTROL) * sum(c.flip_flops * copies[n] for n, c in cells.items())
         units = [
             f"{unit.replace('{weight}', str(formats.weight))}_{formats.compute.bits}"
@@ -107,7 +144,12 @@ def price_parts(
             source,
             _total(priced, "leakage_nw", size),
             _total(priced, "area_um2", size),
-            measured[name].critical_path_ns if name in measured else None,
+            measured.critical_path_ns if measured else None,
             logic.layout.idle_pj if logic.layout and name == CONTROL else None,
         )
+    if logic.layout and is_gated and (control := prices.get(CONTROL)) and control.clock_pj:
+        area_um2 = sum(price.area_um2 or 0 for price in prices.values())
+        main_pj = main_clock_pj(logic.layout, cells, copies, area_um2)
+        clock_pj = {phase: pj + main_pj for phase, pj in control.clock_pj.items()}
+        prices[CONTROL] = replace(control, clock_pj=clock_pj)
     return prices

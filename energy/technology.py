@@ -56,6 +56,11 @@ class LayoutPrices(Settings):
     wire_pj_per_mm: Price
 
     @property
+    def side_um(self) -> float:
+        """The root of a flip-flop's area. Wires between near cells are in proportion to it."""
+        return float(self.flip_flop_um2**0.5)
+
+    @property
     def idle_pj(self) -> float | None:
         """A cycle of a resting core: one closed gate, and the short wire from the clock's port."""
         return self.gate_pj and self.gate_pj + _ROOT_WIRE * self.pulse_pj

@@ -3,12 +3,12 @@
 import hashlib
 import json
 import logging
-import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from spikewright.energy.liberty.cells import ClockGate, find_clock_gate, is_usable, mapping_cells
+from spikewright.energy.clock_gating import gating_script
+from spikewright.energy.liberty.cells import find_clock_gate, is_usable, mapping_cells
 from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.liberty.functions import as_sum_of_products, columns, evaluate, variables
 from spikewright.energy.liberty.library import Library
@@ -20,9 +20,9 @@ from spikewright.model.cache import cached_text, digest_sources
 from spikewright.model.errors import InputError, ToolError
 
 TOP = "core"
-_OWN_DIGEST = hashlib.sha256(Path(__file__).read_bytes()).hexdigest()[:16]
+_OWN_FILES = (Path(__file__), Path(__file__).parents[1] / "clock_gating.py")
+_OWN_DIGEST = hashlib.sha256(b"".join(map(Path.read_bytes, _OWN_FILES))).hexdigest()[:16]
 _SOURCES = digest_sources(Path(__file__).parents[1] / "liberty") + _OWN_DIGEST
-LEAST_GATED = 2  # a clock gate costs about as much as clocking one flip-flop
 _ABC = "strash; dc2; &get -n; &dch; &nf -R 100; &put; topo; buffer -p -N 12; topo; upsize; dnsize\n"
 _NOT_FOR_MAPPING = frozenset({"internal_power", "leakage_power", "pg_pin", "test_cell"})
 _NEEDED = {  # by ABC; each is a choice of (inputs, truth table)
@@ -91,23 +91,6 @@ def _mapping_library(library: Library) -> str:
     return replace(library.group, complex=units, groups=templates + cells).text(_NOT_FOR_MAPPING)
 
 
-def _gating(gate: ClockGate | None) -> str:
-    """The Yosys commands that turn flip-flops' enables into gated clocks, if there is a `gate`."""
-    if gate is None:
-        return ""
-    names = (gate.cell, gate.enable, gate.clock, gate.output, *gate.tied_low)
-    if not all(re.fullmatch(r"\w+", name) for name in names):  # they go into a script
-        raise InputError(f"the clock gate {gate.cell!r} or a pin of it has an odd name. Rename it.")
-    plain = "-cell $_DFF_P_ x -cell $_DFFE_PP_ x"
-    ties = "".join(f" -tie_lo {pin}" for pin in gate.tied_low)
-    return (
-        # The first pass lets a reset open the gate, and the second makes it part of the data.
-        f"dfflegalize {plain} -cell $_SDFFCE_PP?P_ x; dfflegalize {plain}; "
-        "opt_merge; opt_clean; clockgate -pos "
-        f"{gate.cell} {gate.enable}:{gate.clock}:{gate.output}{ties} -min_net_size {LEAST_GATED};"
-    )
-
-
 def mapping_files(library: Library) -> dict[str, str]:
     """The files that `mapping_script` reads, by name."""
     return {"cells.lib": _mapping_library(library), "map.abc": _ABC}
@@ -120,7 +103,7 @@ def mapping_script(top: str, library: Library, core: str, separator: str = "__")
     """
     return (
         f"{merge_stages(core, separator)}; setattr -unset init; "
-        f"synth -top {top} -nofsm -noabc; {_gating(find_clock_gate(library))} "
+        f"synth -top {top} -nofsm -noabc; {gating_script(find_clock_gate(library))} "
         "dfflibmap -liberty cells.lib; abc -liberty cells.lib -script map.abc"
     )
 

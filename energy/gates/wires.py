@@ -9,11 +9,17 @@ from statistics import fmean
 
 import numpy as np
 
+from spikewright.energy.clock_tree import branch_pj, root_pj
 from spikewright.energy.gates.netlist import Instance, Netlist
 from spikewright.energy.technology import LayoutPrices
+from spikewright.hw.hardware import CONTROL
 from spikewright.model.numeric.arithmetic import Array
 
 _PF_PER_UM = 1.7e-4  # it changes little from one process to the next
+# A net with n sinks is this many sides long, times a power of n. Control's nets join the blocks.
+_BLOCK_SIDES = 2.1
+_CONTROL_SIDES = 6.5
+_FANOUT_POWER = 1.2
 
 
 def _clock_pulse_pj(each: Instance, netlist: Netlist) -> float:
@@ -39,4 +45,17 @@ def layout_prices(netlist: Netlist) -> LayoutPrices:
 
 def estimate_wires(netlist: Netlist) -> Array:
     """The pF that layout adds to each net."""
-    return np.zeros(netlist.size)
+    layout = layout_prices(netlist)
+    sinks = np.bincount(
+        [net for each in netlist.instances for net in each.inputs()], minlength=netlist.size
+    )
+    in_control = [n for e in netlist.instances if e.part == CONTROL for n in e.nets.values()]
+    sides = np.full(netlist.size, _BLOCK_SIDES)
+    sides[in_control] = _CONTROL_SIDES
+    pf = _PF_PER_UM * layout.side_um * sides * sinks**_FANOUT_POWER
+    area_um2 = sum(each.cell.area_um2 for each in netlist.instances)
+    for net, clock in netlist.clocks.items():
+        own = int(sinks[net])
+        pj = branch_pj(own, layout) if clock else root_pj(own, area_um2, layout)
+        pf[net] = pj / netlist.volts**2
+    return np.asarray(pf)

@@ -224,6 +224,7 @@ class CellsRecord(TypedDict):
 
     by_type: dict[str, int]
     depth: int
+    clock_sinks: NotRequired[int]  # format version 1 had none
     cells: int
     copies: int
     area_um2: float | None

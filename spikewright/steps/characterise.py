@@ -12,7 +12,9 @@ import tomli_w
 
 from spikewright.energy.cells import FLIP_FLOP
 from spikewright.energy.gates.measure import GateLevel, Measured
+from spikewright.energy.gates.wires import layout_prices
 from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.prices import main_clock_pj
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.design.file import load_design
@@ -86,7 +88,11 @@ def _rates(
 ) -> dict[str, dict[str, float]]:
     """Over one sample of each phase."""
     rates = {}
-    for part, own in count_parts(gates.hardware).items():
+    counted = count_parts(gates.hardware)
+    area_um2 = sum(each.cell.area_um2 for each in gates.netlist.instances)
+    layout = layout_prices(gates.netlist)
+    main_pj = main_clock_pj(layout, counted, gates.hardware.copies(), area_um2)
+    for part, own in counted.items():
         count = sum(run.counts[part] / run.samples for run in runs)
         logic, clock = (
             sum(run.pj[kind].get(part, 0) / run.samples for run in runs)
@@ -97,6 +103,8 @@ def _rates(
             + own.flip_flops * cells[FLIP_FLOP][figure]
             for figure in ("toggle_pj", "area_um2")
         )
+        if part == CONTROL:  # a table prices the main clock by its sinks
+            clock = max(clock - count * main_pj, 0)
         if count and own.total:
             rates[part] = {
                 "toggle_rate": logic / count / every_cell,
@@ -147,6 +155,7 @@ def make_technology(
             "control_toggle_rate": fmean(own[CONTROL]["toggle_rate"] for own in measured.values()),
             "clock_pj_per_flip_flop": pulse_pj,
             "cells": cells,
+            "layout": layout_prices(simulated[0][0].netlist).model_dump(),
             "measured": measured,
         },
     } | {

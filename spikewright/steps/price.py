@@ -53,7 +53,7 @@ def count_parts(hardware: Hardware) -> dict[str, CellCounts]:
         cells = for_each("Counting cells", parts, lambda part, _: count_part(hardware, part))
         return json.dumps({part: asdict(own) for part, own in cells.items()})
 
-    text = hardware.cached("cells.json", count) if hardware.has_rtl else count()
+    text = hardware.cached("cells-and-sinks.json", count) if hardware.has_rtl else count()
     return {part: CellCounts(**own) for part, own in json.loads(text).items()}
 
 

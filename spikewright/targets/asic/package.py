@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from spikewright.energy.gates.mapping import LEAST_GATED
+from spikewright.energy.clock_gating import LEAST_GATED
 from spikewright.energy.tiling import Tiling, tile
 from spikewright.hw.export.constraints import timing_constraints
 from spikewright.hw.hardware import CORE, Hardware
