@@ -4,7 +4,7 @@ import importlib.util
 import logging
 from collections import Counter
 from pathlib import Path
-from statistics import fmean
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from spikewright.energy.gates.wires import layout_prices
 from spikewright.energy.liberty.files import LibraryFile, errors_naming
 from spikewright.energy.prices import main_clock_pj
 from spikewright.energy.sources import load_sources
+from spikewright.hw.export.yosys import workspace
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.design.file import load_design
 from spikewright.model.errors import InputError
@@ -26,14 +27,21 @@ from spikewright.runs.owned_files import check_output, write_output
 from spikewright.steps.price import count_parts
 from spikewright.steps.stimulus import excerpt
 
-REFERENCES = {  # one core of each family, on the shipped digits
-    "selective": {},
-    "positcl": {"network.hidden": 100, "data.train_per_task": 200},
-    "sa-snn": {"network.hidden": 200, "rule.batches_per_task": 50},
+_SOUND_RATE = 8000
+# Each one's preset and keys. A later core of a family adds only the blocks that the first lacks.
+REFERENCES = {
+    "selective": ("selective", ""),
+    "sound": (
+        "selective",
+        f"data.source=tones.npz data.rate={_SOUND_RATE} network.hidden=40 hardware.lanes=2 "
+        "formats.weight=fixed5f3 rule.glance=3 rule.vote=true rule.adapt=false",
+    ),
+    "positcl": ("positcl", "network.hidden=48 hardware.lanes=8 data.train_per_task=100"),
+    "sa-snn": ("sa-snn", "network.hidden=100 hardware.lanes=8 rule.batches_per_task=20"),
 }
 _HEADER = """\
 # Made by `spikewright technology` from {source}.
-# Each rate is from a gate-level simulation of a reference core on real digits, and scales with a
+# Each rate is from a gate-level simulation of a reference core with wires, and scales with a
 # design's Yosys cells. docs/energy.md explains the keys.
 """
 
@@ -46,11 +54,25 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.5g}") if isinstance(value, float) else value
 
 
-def _simulate(preset: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]]:
-    design = load_design(preset, REFERENCES[preset])
-    scenario = build_scenario(design)
-    with errors_naming(file.path), show_progress(f"Characterising the {preset} core") as advance:
-        learner = train(design, scenario, score_each_task=False).network
+def _save_tones(path: Path) -> None:
+    """Short sounds that fade in and out over faint noise, with a pitch for each of four classes."""
+    generator = np.random.default_rng(0)
+    labels = np.arange(120) % 4
+    seconds = np.arange(_SOUND_RATE // 10) / _SOUND_RATE
+    hertz = 120 * 1.5**labels * generator.uniform(0.95, 1.05, len(labels))
+    tones = sum(np.sin(2 * np.pi * n * np.outer(hertz, seconds)) / n for n in range(1, 9))
+    noise = generator.normal(0, 0.002, (len(labels), len(seconds)))
+    np.savez(path, x_train=0.1 * tones * np.hanning(len(seconds)) ** 4 + noise, y_train=labels)
+
+
+def _simulate(name: str, file: LibraryFile) -> tuple[GateLevel, list[Measured]]:
+    preset, keys = REFERENCES[name]
+    with workspace({}) as folder:
+        _save_tones(tones := folder / "tones.npz")
+        design = load_design(preset, [key.replace(tones.name, str(tones)) for key in keys.split()])
+        scenario = build_scenario(design)
+    with errors_naming(file.path), show_progress(f"Characterising the {name} core") as advance:
+        learner = train(scenario.design, scenario, score_each_task=False).network
         gates = GateLevel(Hardware(learner), file)
         return gates, list(gates.simulate(learner, excerpt(scenario).half(0), advance).values())
 
@@ -134,11 +156,12 @@ def make_technology(
         raise InputError("One reference core is trained by torch. Run `pip install '.[torch]'`.")
     for note in sources.notes:
         logging.getLogger(__name__).info("Note: %s", note)
-    simulated = [_simulate(preset, sources.logic) for preset in REFERENCES]
+    simulated = [_simulate(name, sources.logic) for name in REFERENCES]
     cells, pulse_pj = _mean_cells(simulated[0][0])
-    measured = {
-        gates.hardware.family: _rates(gates, runs, cells, pulse_pj) for gates, runs in simulated
-    }
+    measured: dict[str, dict[str, dict[str, float]]] = {}
+    for gates, runs in simulated:
+        family = gates.hardware.family
+        measured[family] = _rates(gates, runs, cells, pulse_pj) | measured.get(family, {})
     blocks = [
         rate["toggle_rate"]
         for own in measured.values()
@@ -151,7 +174,7 @@ def make_technology(
         "source": table.source,
         "logic_source": sources.name,
         "logic": {
-            "toggle_rate": min(fmean(blocks), 1.0),
+            "toggle_rate": min(median(blocks), 1.0),
             "control_toggle_rate": fmean(own[CONTROL]["toggle_rate"] for own in measured.values()),
             "clock_pj_per_flip_flop": pulse_pj,
             "cells": cells,
