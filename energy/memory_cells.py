@@ -11,13 +11,14 @@ from spikewright.hw.sequencer.words import depth_of, width_of
 from spikewright.model.stages.activity import Memory, bits_for
 
 # In pulses of a flip-flop's clock.
-_PORT_BIT = {"read": 1.5, "write": 2.5}  # for each bit of a word of flip-flops
-_STORED_BIT = {"read": 0.1, "write": 0.2}
+_PORT_BIT = {"read": 2.2, "write": 3.8}  # for each bit of a word of flip-flops
+_STORED_BIT = {"read": 0.15, "write": 0.3}
 _SRAM_PIN = {"read": 0.5, "write": 1.0}  # for each bit of a word
 _CLOCK_BRANCH = 2.0
 # The wire that toggles for each such bit, over the side of all memories together. A bit that is
 # written goes to every bank, and then back to zero.
-_WIRE = {"read": 0.2, "write": 0.95}
+_WIRE = {"read": 0.2, "write": 1.05}
+_FARTHEST_BITS = 40  # a memory with fewer data pins lies nearer to the logic, in proportion
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,8 @@ class MemoryCells:
         layout = self.layout
         if not self.banks:
             return layout.pulse_pj * width * (_PORT_BIT[access] + _STORED_BIT[access] * depth)
-        side_pj = math.sqrt(self.all_um2) / 1000 * layout.wire_pj_per_mm
+        reach = min(width * self.banks / _FARTHEST_BITS, 1)
+        side_pj = reach * math.sqrt(self.all_um2) / 1000 * layout.wire_pj_per_mm
         bit_pj = {each: _SRAM_PIN[each] * layout.pulse_pj + _WIRE[each] * side_pj for each in _WIRE}
         data_bits = width * self.banks if access == "write" else width
         return data_bits * bit_pj[access] + bits_for(depth - 1) * bit_pj["read"]

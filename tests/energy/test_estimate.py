@@ -1,9 +1,12 @@
+from dataclasses import replace
+from statistics import median
+
 import pytest
 
 from spikewright import Flow, InputError, load_design
 from spikewright.energy.cells import CellCounts, count_cells
 from spikewright.energy.estimate import KINDS, Estimate
-from spikewright.energy.prices import price_parts
+from spikewright.energy.prices import find_switching, price_parts
 from spikewright.energy.sources import load_sources
 from spikewright.energy.technology import SHIPPED
 from spikewright.hw.hardware import Hardware
@@ -34,7 +37,40 @@ def test_cells_are_counted_by_type():
     verilog = """module inner(input a, b, output c); assign c = a ^ b; endmodule
         module m(input clk, a, b, output reg q);
         wire c; inner i(a, b, c); always @(posedge clk) q <= c; endmodule"""
-    assert count_cells(verilog, "m") == CellCounts({"dff": 1, "xor": 1}, depth=1)
+    assert count_cells(verilog, "m") == CellCounts({"dff": 1, "xor": 1}, depth=1, clock_sinks=1)
+
+
+def test_a_register_with_an_enable_is_one_sink_of_the_clock():
+    verilog = """module m(input clk, e, input [7:0] a, output reg [7:0] q, output reg [2:0] r);
+        always @(posedge clk) begin if (e) q <= a; r <= a[2:0]; end endmodule"""
+    assert count_cells(verilog, "m").clock_sinks == 1 + 3
+
+
+def test_a_block_that_the_table_lacks_is_priced_like_its_nearest_kin():
+    logic = IHP.logic.logic
+    assert (
+        find_switching(logic, "selective", "accumulator")[0]
+        == (logic.measured["positcl"]["accumulator"])
+    )
+    assert (
+        find_switching(logic, "selective", "mine_square_sum")[0]
+        == (logic.measured["selective"]["square_sum"])
+    )
+    assert find_switching(logic, "mine", "control")[0].critical_path_ns is None
+    novel = price_block(IHP, Formats(), "novel")
+    known = [price_block(IHP, Formats(), name) for name in logic.measured["selective"]]
+    assert "median" in novel.source and novel.clock_pj["train"] > 0
+    assert 0.5 < novel.logic_pj["train"] / median(each.logic_pj["train"] for each in known) < 2
+
+
+def test_each_sink_of_the_main_clock_costs_control_more_than_its_pin():
+    def clock_pj(sinks):
+        cells = {"control": CELLS, "lif": replace(CELLS, clock_sinks=sinks)}
+        prices = price_parts(IHP.logic, Formats(), "positcl", cells, {"control": 1, "lif": 100})
+        return prices["control"].clock_pj["train"]
+
+    pins_pj = 100 * IHP.logic.logic.layout.pulse_pj
+    assert pins_pj < clock_pj(3) - clock_pj(2) < 3 * pins_pj
 
 
 def test_the_papers_prices_are_quoted_and_the_rest_estimated():

@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 
 from spikewright import InputError
 from spikewright.cli import app
+from spikewright.energy.clock_tree import root_pj
 from spikewright.energy.gates import measure
 from spikewright.energy.liberty import functions
 from spikewright.energy.liberty.cells import StandardCell, find_clock_gate
@@ -20,6 +21,7 @@ from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.macros import read_macros
 from spikewright.energy.liberty.syntax import parse
 from spikewright.energy.sources import load_sources
+from spikewright.energy.technology import LayoutPrices
 
 TOY = Path(__file__).with_name("toy.lib")
 TEXT = TOY.read_text()
@@ -175,7 +177,13 @@ def test_a_core_on_a_library_that_has_three_gates(tiny_flow, tmp_path):
         if (i["kind"], i["phase"]) == ("clock", "train") and i["name"] != "memories clock"
     )
     pulses = result["netlist"]["flip_flops"] * (0.00081 + 0.006)
-    assert clock / cycles == pytest.approx(pulses, rel=0.02)  # a cycle passes between samples
+    flip_flops = result["netlist"]["flip_flops"]
+    layout = LayoutPrices(
+        flip_flop_um2=9, flip_flop_nw=0, pulse_pj=pulses / flip_flops, wire_pj_per_mm=0.06885
+    )
+    tree_pj = root_pj(flip_flops, result["area_um2"]["logic"], layout)
+    # A cycle passes between samples.
+    assert clock / cycles == pytest.approx(pulses + tree_pj, rel=0.02)
     assert "Check on other samples" in flow.report().read_text()
 
 
