@@ -119,8 +119,8 @@ def load_sources(technology: str, memory: str = "") -> Sources:
         notes = []
         if logic.logic.measured and not logic.logic.layout:
             notes.append(
-                f"{logic.name} leaves out wires and the clock tree, which add about half to the "
-                "logic. Make it again with `spikewright technology`."
+                f"{logic.name} leaves out wires and the clock tree, which about double the "
+                "logic's energy. Make it again with `spikewright technology`."
             )
         table = replace(table, layout=logic.logic.layout)
         return Sources(logic.name, logic, table, digest, tuple(notes))
