@@ -7,6 +7,7 @@ from spikewright.model.network import Network
 from spikewright.model.stages.shapes import Shape
 
 NEAREST = "formats.rounding=nearest formats.weight=posit8e"
+SMALLEST = ["front_end.kind=none", "hardware.lanes=1", "hardware.layout=by-input"]
 # Preset, block, overrides, and the peer with its quoted cell count.
 ROWS = [
     ("positcl", "posit_decoder", NEAREST + "0", "a 256-entry table", 97),
@@ -27,12 +28,10 @@ if __name__ == "__main__":
             f"{block:14} {design.formats.weight!s:9}{cells.total:5} cells, depth {cells.depth:3}"
             f"   {cells.total / theirs:.2f} of {peer} ({theirs})"
         )
-    for keys in ("", "formats.weight=fixed5f3 hardware.lanes=1 hardware.top_k=search"):
-        design = load_design("selective", [*keys.split(), "hardware.counter_bits=0"])
-        hardware = Hardware(Network(design, Shape(784, 10)))
-        stubs = hardware.memory_modules("core")
-        logic = hardware.verilog("core", "core").replace(
-            stubs, stubs.replace("\nmodule ", "\n(* blackbox *) module ")
-        )
-        total = count_cells(logic, "core").total
-        print(f"core {keys}: {total} cells, {total / 6745:.1f} of tinyODIN, which cannot learn")
+    hardware = Hardware(Network(load_design("small", SMALLEST), Shape(784, 10)))
+    stubs = hardware.memory_modules("core")
+    logic = hardware.verilog("core", "core").replace(
+        stubs, stubs.replace("\nmodule ", "\n(* blackbox *) module ")
+    )
+    total = count_cells(logic, "core").total
+    print(f"The smallest core: {total} cells, {total / 6745:.2f} of tinyODIN, which cannot learn")

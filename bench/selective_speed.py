@@ -16,19 +16,21 @@ from spikewright.model.network import Network
 from spikewright.model.training.scenario import build_scenario
 
 ROUNDS = 3
+CLASSES = 10
+PIXELS = "front_end.kind=none"  # which is what the peer gets
 
 
 def load_stream(samples):
     """The shape of mnist-5k, and its tasks, each repeated so that they total about `samples`."""
-    scenario = build_scenario(load_design("selective"))
+    scenario = build_scenario(load_design("selective", [PIXELS]))
     repeats = samples // sum(len(task.targets) for task in scenario.tasks)
     return scenario.shape, [task for task in scenario.tasks for _ in range(repeats)]
 
 
-def time_ours(hidden, samples):
+def time_ours(hidden, samples, *keys):
     """The seconds and peak MB that the selective rule takes to learn, once it is compiled."""
     shape, stream = load_stream(samples)
-    design = load_design("selective", [f"network.hidden={hidden}"])
+    design = load_design("selective", [PIXELS, f"network.hidden={hidden}", *keys])
     Network(design, shape).learn(stream[0].samples[:2], stream[0].targets[:2])
     learner = Network(design, shape)
     start = time.perf_counter()
@@ -43,7 +45,7 @@ def time_torch(hidden, samples, class_only):
 
     torch.set_num_threads(1)
     shape, stream = load_stream(samples)
-    share = hidden // shape.outputs
+    share = hidden // CLASSES
     start = time.perf_counter()
     with torch.inference_mode():
         matrix = torch.zeros(hidden, shape.inputs)
@@ -77,6 +79,7 @@ def main():
     """Print the speed against the peer, and then our time and memory at larger sizes."""
     contenders = {"selective": [time_ours], "torch": [time_torch, False]}
     contenders["torch, own class only"] = [time_torch, True]
+    contenders["selective, plain"] = [time_ours, "rule.lateral=false", "rule.adapt=false"]
     rounds = [
         [alone(function, 1000, 60_000, *more)[0] for function, *more in contenders.values()]
         for _ in range(ROUNDS)
