@@ -192,6 +192,14 @@ def test_scaled_logic_names_its_source():
     assert "ihp-130nm" in price_block(CACTI, Formats(), "lif").source
 
 
+def test_the_preset_frugal_meets_its_energy_budget(shared_data, tmp_path):
+    flow = Flow(load_design("frugal", ["data.source=mnist"]), tmp_path)
+    result = flow.energy()
+    assert flow.train(reuse=True)["accuracy"] >= 0.98
+    for phase in PHASES:
+        assert 5e4 < result[f"{phase}_pj_per_sample"] < 2e5
+
+
 def test_the_selective_core_meets_its_energy_budget(shared_data, tmp_path):
     flow = Flow(load_design("selective", ["data.source=mnist", "front_end.kind=none"]), tmp_path)
     result = flow.energy("cacti-65nm")

@@ -11,13 +11,13 @@ from spikewright.model.stages.shapes import Shape
 from spikewright.sim.simulators.verilator import Simulator, compile_core
 
 BY_NEURON = "front_end.kind=none network.hidden=9 hardware.layout=by-neuron"
-WIDE = f"{BY_NEURON} hardware.lanes=16 hardware.slots=4 network.steps=4"
+WIDE = f"{BY_NEURON} hardware.lanes=36 hardware.slots=4 network.steps=4"
 
 
 @pytest.mark.parametrize(
     ("keys", "inputs"),
     [
-        (WIDE, 40),  # posits, and a last word that is half empty
+        (WIDE, 40),  # posits, a memory in banks, and a last word that is nearly empty
         (f"{BY_NEURON} hardware.lanes=3 rule.lateral=false formats.rounding=nearest", 35),
     ],
 )
