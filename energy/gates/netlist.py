@@ -237,12 +237,15 @@ class Netlist:
                     )
         return max(ends)
 
-    def toggle_prices(self, wires: Array, *, is_laid_out: bool) -> dict[str, Array]:
+    def toggle_prices(
+        self, wires: Array, *, is_laid_out: bool, inside_macros: bool = True
+    ) -> dict[str, Array]:
         """For each part, an array of the pJ that one edge of each net costs in that part.
 
         The cell that drives a net pays its internal energy, and ½CV² of the net's pF in `wires`.
         Each cell that the net drives pays ½CV² of its pin, and that pin's internal energy. Before
-        layout, `wires` also stand for buffers to come, so they slow no edge.
+        layout, `wires` also stand for buffers to come, so they slow no edge. Without
+        `inside_macros`, a macro's pins have no internal energy.
         """
         prices: dict[str, Array] = defaultdict(lambda: np.zeros(self.size))
         loads = self.loads(wires if is_laid_out else None)
@@ -251,15 +254,17 @@ class Netlist:
         for each in self.instances:
             cell = each.cell
             row = prices[each.part]
+            counts_inside = inside_macros or cell.name not in self.macro_kinds
             moving = {
                 pin: net for pin, net in each.nets.items() if pin in cell.inputs and net > HIGH
             }
             slews = {pin: sum(net_slews[net]) / 2 for pin, net in moving.items()}
             for pin, net in moving.items():
                 charge = fmean(cell.capacitance[pin]) * self.volts**2 / 2
-                row[net] += charge + cell.edge_pj(pin, {pin: slews[pin]}, 0)
+                row[net] += charge + counts_inside * cell.edge_pj(pin, {pin: slews[pin]}, 0)
             for pin, net in each.outputs():
-                row[net] += cell.edge_pj(pin, slews | {pin: 0}, sum(loads[net]) / 2) + wire_pj[net]
+                inside = cell.edge_pj(pin, slews | {pin: 0}, sum(loads[net]) / 2)
+                row[net] += counts_inside * inside + wire_pj[net]
                 wire_pj[net] = 0
         prices[CONTROL] += wire_pj  # of the nets that ports drive
         return dict(prices)

@@ -55,7 +55,10 @@ def _power(layout: Layout, step: str, gates: LaidOutGates, runs: list[Measured])
     toggles = reduce(Toggles.plus, (run.toggles for run in runs))
     activity = saif_text(gates.netlist, toggles, layout.package.top, clock_mhz)
     once, as_is = layout.power_mw(step, activity)
-    ours = sum(map(_cells_pj, runs)) / toggles.cycles * clock_mhz / 1000
+    # OpenROAD has one figure for all that is inside a macro, so neither side counts any of it.
+    prices = gates.netlist.toggle_prices(gates.wires, is_laid_out=True, inside_macros=False)
+    pj = sum(float(each @ toggles.edges) for each in prices.values())
+    ours = pj / toggles.cycles * clock_mhz / 1000
     return {"ours": ours, "openroad": once, "openroad_library_as_is": as_is}
 
 
