@@ -200,12 +200,13 @@ def test_the_preset_frugal_meets_its_energy_budget(shared_data, tmp_path):
         assert 5e4 < result[f"{phase}_pj_per_sample"] < 2e5
 
 
-def test_the_selective_core_meets_its_energy_budget(shared_data, tmp_path):
-    flow = Flow(load_design("selective", ["data.source=mnist", "front_end.kind=none"]), tmp_path)
+def test_the_selective_core_with_a_glance_meets_its_energy_budget(shared_data, tmp_path):
+    keys = "data.source=mnist front_end.kind=none rule.glance=3 rule.vote=true"
+    flow = Flow(load_design("selective", keys.split()), tmp_path)
     result = flow.energy("cacti-65nm")
     assert flow.train(reuse=True)["accuracy"] > 0.935
     for phase in PHASES:
-        assert 2e5 < result[f"{phase}_pj_per_sample"] < 3.2e5
+        assert 2e5 < result[f"{phase}_pj_per_sample"] < 2.7e5
         assert 50e6 / result[f"{phase}_cycles_per_sample"] > 13_000
     first, *_, last = (sum(each.values()) for each in result["train_pj_by_task"])
     assert first > result["train_pj_per_sample"] > last  # a class has fewer and fewer neurons
