@@ -62,6 +62,8 @@ def upgrade(step: str, result: dict[str, Any], filed: Design | None) -> dict[str
             activity = result["activity"]
             events = upgrade_events(filed, result["shape"]["frames"], activity["inference"])
             result = result | {"activity": activity | {"inference": events}}
+    if filed and "hardware" in result:  # the keys that came later have their defaults there
+        result = result | {"hardware": filed.hardware.model_dump() | result["hardware"]}
     if filed and result["design"] == stored_fingerprint(filed):
         result = result | {"design": filed.fingerprint}
     return later | result

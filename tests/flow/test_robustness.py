@@ -147,11 +147,9 @@ def test_two_runs_share_an_empty_cache(tmp_path, monkeypatch):
     ).read_bytes()
 
 
-@pytest.mark.parametrize(
-    "stored", sorted((ROOT / "tests/flow/stored").iterdir()), ids=lambda p: p.name
-)
+@pytest.mark.parametrize("stored", ["1-positcl", "1-selective"])
 def test_a_stored_run_opens_whole(stored, tmp_path):
-    folder = shutil.copytree(stored, tmp_path / "run")
+    folder = shutil.copytree(ROOT / "tests/flow/stored" / stored, tmp_path / "run")
     samples = read_arrays(folder / "samples.safetensors")[0]["test_samples"]
     labels = spikewright.predict(folder, samples[:, 0])
     assert sorted(labels) == sorted(np.load(folder / "predictions.npy"))
