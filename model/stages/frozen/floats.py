@@ -82,7 +82,7 @@ class FloatNeurons:
             voltage = np.where(fires, self._reset, voltage)
         self.voltage = np.maximum(voltage, self._floor)
         np.minimum(self._lowest, self.voltage, out=self._lowest)
-        return self.output
+        return np.asarray(self.output)
 
 
 def _pool(values: Array, plan: LayerPlan) -> Array:
