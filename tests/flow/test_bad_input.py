@@ -72,7 +72,7 @@ sim --block core --simulator vcs | Choose from compiled
 formal --set rule.kind=flymodel | has no RTL
 fpga --board ulx3s | Did you mean 'ulx3s-85f'
 fpga --set network.hidden=1000 | RAM blocks
-fpga --clock-mhz 400 | 50 or 25 MHz
+fpga --clock-mhz 400 | 50 or 40 or 25 MHz
 energy nowhere | holds no trained run
 energy damaged | train.json is damaged
 energy future | Upgrade Spikewright

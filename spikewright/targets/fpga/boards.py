@@ -66,7 +66,7 @@ BOARDS = {
             "ecp5",
             ("--85k", "--package", "CABGA381", "--speed", "6", "--lpf"),
             oscillator_mhz=25,
-            clocks_mhz=(50, 25),
+            clocks_mhz=(50, 40, 25),
             constraints="".join(
                 f'LOCATE COMP "{port}" SITE "{pin}";\n'
                 f'IOBUF PORT "{port}" IO_TYPE=LVCMOS33{options};\n'

@@ -1,5 +1,7 @@
 """A board's top level: its clock, a reset at power-on, and the bridge."""
 
+from fractions import Fraction
+
 from amaranth import ClockDomain, Const, Instance, Module, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
@@ -34,6 +36,7 @@ class Top(wiring.Component):
 
     def _multiply_clock(self, m: Module, clock: Signal) -> Signal:
         locked = Signal()
+        ratio = Fraction(self._clock_mhz, self._board.oscillator_mhz)
         divider = _VCO_MHZ // self._clock_mhz
         m.submodules.pll = Instance(
             "EHXPLLL",
@@ -41,8 +44,8 @@ class Top(wiring.Component):
             a_LPF_RESISTOR="8",
             a_MFG_ENABLE_FILTEROPAMP="1",
             a_MFG_GMCREF_SEL="2",
-            p_CLKI_DIV=1,
-            p_CLKFB_DIV=self._clock_mhz // self._board.oscillator_mhz,
+            p_CLKI_DIV=ratio.denominator,
+            p_CLKFB_DIV=ratio.numerator,
             p_CLKOP_DIV=divider,
             p_CLKOP_CPHASE=divider - 1,
             p_CLKOP_ENABLE="ENABLED",
