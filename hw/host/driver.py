@@ -102,7 +102,8 @@ class Chip(Learner):
         if self.get(registers.IDENTITY) != registers.identity_of(model):
             link.close()
             raise WrongDesignError(
-                "The core was built for another design. Build and load this one."
+                "The core was built for another design. Build and load this one, or use the "
+                "design.toml of the core's run."
             )
         layout = self.get(registers.LANES)
         self._lanes = registers.LANES.fields["count"].of(layout)

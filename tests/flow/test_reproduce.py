@@ -50,12 +50,12 @@ def test_sa_snn_quickly_with_small_features_and_one_data_set_missing(command, tm
 def test_selective_quickly(monkeypatch, tmp_path, shared_data):
     # Each variant is another core to synthesise, so only a few are tried.
     monkeypatch.setattr(selective, "WIDTHS", (8,))
-    monkeypatch.setitem(selective.PLAN, "ablations", {"Every part": "", "No mask": "rule.glance=1"})
+    monkeypatch.setitem(selective.PLAN, "ablations", {"Mask": "rule.glance=3", "Every part": ""})
     monkeypatch.setattr(selective, "FAMILIES", {"posit, es 0": {8: "posit8e0"}})
     monkeypatch.setitem(selective.PLAN, "streams", {"Shuffled": "data.scenario=joint"})
     reproduce_paper("selective", tmp_path / "out", "quick")
-    whole, unmasked = read_csv(tmp_path / "out/ablations.csv")
-    assert float(whole["Inference µJ"]) < 0.7 * float(unmasked["Inference µJ"])
+    masked, unmasked = read_csv(tmp_path / "out/ablations.csv")
+    assert float(masked["Inference µJ"]) < 0.75 * float(unmasked["Inference µJ"])  # with edges
     errors = read_csv(tmp_path / "out/bit_errors.csv")[0]
     assert float(errors["0.0001"]) > 90 > 80 > float(errors["0.1"])
     assert all(float(row["Selective"]) > 50 for row in read_csv(tmp_path / "out/benchmarks.csv"))

@@ -129,7 +129,7 @@ def edited(flow, pattern, replacement):
             r"after training sample \d+, weights\[1, 5\]: Verilog gives 93, the model 92",
         ),
         (
-            r"assign m_axis_tlast = 1'h1;",
+            r"reg m_axis_tlast;",
             r"\g<0> always @(posedge clk) if (seed[1]) $finish;",
             "compiled",
             "ended early",
@@ -159,7 +159,7 @@ def test_a_broken_core_fails_with_the_place(tiny_flow, pattern, replacement, sim
     ],
 )
 def test_the_verilog_passes_lint_and_the_header_compiles(tiny_flow, preset, keys):
-    verilog, header, page = tiny_flow(preset, keys).verilog(["core"])
+    verilog, header, page, *_ = tiny_flow(preset, keys).verilog(["core"])
     subprocess.run(["verilator", "--lint-only", "-Wall", verilog], check=True)
     assert not re.search(r"lint_off \w+ \*/(?! // \w)", verilog.read_text())
     prefix = header.stem.removesuffix("_core").upper()

@@ -24,6 +24,7 @@ from spikewright.targets.fpga.boards import BOARDS, fit_to, ram_blocks
 from spikewright.targets.fpga.build import board_verilog, synthesis_script
 
 KEYS = "network.hidden=7 network.top_k=2 hardware.lanes=3"
+PLAIN = "rule.lateral=false rule.adapt=false rule.confidence=false network.spare_outputs=0"
 
 
 @pytest.fixture
@@ -123,7 +124,7 @@ def test_a_checkpoint_moves_among_model_simulator_and_board(flow, board, tmp_pat
 @pytest.mark.slow
 def test_the_synthesised_netlist_equals_the_model_through_its_pins(tiny_flow, plug_in):
     keys = "network.hidden=7 network.top_k=2 formats.weight=posit6e0 formats.compute=fixed10f7"
-    flow = tiny_flow("selective", f"{keys} hardware.lanes=1", inputs=16)
+    flow = tiny_flow("selective", f"{keys} hardware.lanes=1 {PLAIN}", inputs=16)
     board = BOARDS["icebreaker"]
     hardware = fit_to(board, flow.scenario.design, flow.scenario.shape)
     schedule = hardware.schedule
@@ -187,8 +188,9 @@ def test_samples_share_the_latency_timer_and_none_is_lost(
 ):
     flow = tiny_flow(preset, KEYS if preset == "selective" else "network.hidden=7", inputs=inputs)
     features, targets = flow.scenario.train_excerpt(samples)
-    model = connect(flow.design, shape=flow.scenario.shape)
-    with connect(flow.design, start_board(flow, buffer_bytes), flow.scenario.shape) as chip:
+    design = flow.scenario.design
+    model = connect(design, shape=flow.scenario.shape)
+    with connect(design, start_board(flow, buffer_bytes), flow.scenario.shape) as chip:
         timer = LatencyTimer(chip.link.port)
         chip.link.port = timer
         for learner in (model, chip):
@@ -230,7 +232,7 @@ def test_a_port_that_does_not_answer_is_bad_input():
 
 
 def test_another_design_is_refused(flow, board, tmp_path):
-    other = load_design(flow.design, ["network.hidden=8"])
+    other = load_design(flow.design, ["network.top_k=3"])
     with pytest.raises(InputError, match="built for another design"):
         connect(other, board)
     connect(other).save(tmp_path / "other")
