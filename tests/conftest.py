@@ -119,7 +119,8 @@ def tiny_flow(tmp_path):
         lit = np.arange(inputs) % classes == labels[:, None, None]
         features = (noise + 165 * lit).astype(np.uint8)
         overrides = ["data.scenario=class", f"data.layout={'raster' if frames > 1 else 'vector'}"]
-        design = load_design(preset, [*overrides, *keys.split()])
+        source = Path(__file__).with_name("plain.toml") if preset == "plain" else preset
+        design = load_design(source, [*overrides, *keys.split()])
         return Flow(design, tmp_path / folder, {"x": features, "y": labels})
 
     return make

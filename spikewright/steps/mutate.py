@@ -50,9 +50,9 @@ class _Target:
     explain: Callable[[int], str]
 
 
-def plan_small_core() -> CorePlan:
+def plan_small_core(*overrides: str) -> CorePlan:
     """The test of the core that takes the faults: `SMALL_CORE` on shrunken digits."""
-    design = load_design("selective", SMALL_CORE)
+    design = load_design(load_design("selective", SMALL_CORE), overrides)
     digits = load_dataset(design.data).train
     pooled = digits.features.reshape(-1, *_POOLED).max(axis=(2, 4)).reshape(len(digits), -1)
     busiest = np.sort(np.argsort(-pooled.sum(axis=0, dtype=int), kind="stable")[:_INPUTS])

@@ -104,6 +104,8 @@ def test_a_bitstream_with_the_weights_in_spram(command, tmp_path):
     keys = [
         "front_end.kind=none",
         "rule.kind=nearest-prototype",
+        "rule.confidence=false",
+        "network.spare_outputs=0",
         "network.hidden=40",
         "formats.weight=fixed5f3",
         "formats.compute=fixed9f6",

@@ -191,6 +191,7 @@ def test_a_wheel_built_without_links_is_whole_and_runs(tmp_path):
     command = [sys.executable, "-S", "-m", "spikewright"]
     paths = os.pathsep.join([str(installed), *site.getsitepackages()])
     small = ["--set", "network.hidden=20", "--set", "data.train_per_task=50", "-o", "run"]
+    small += ["--set", "front_end.kind=none"]
     for step in (["train"], ["verilog", "--block", "posit_decoder"]):
         subprocess.run(
             [*command, *step, *small],

@@ -36,7 +36,7 @@ def table(tmp_path):
 def flow_of(tmp_path, table):
     def make(*keys, folder="run"):
         keys = [f"data.source={table}", "network.hidden=6", "hardware.lanes=2", *keys]
-        return Flow(load_design("selective", keys), tmp_path / folder)
+        return Flow(load_design(ROOT / "tests/plain.toml", keys), tmp_path / folder)
 
     return make
 

@@ -60,7 +60,7 @@ def test_the_results_of_a_small_core_that_equals_its_model(tiny_flow):
 
 @pytest.mark.slow
 def test_the_result_of_a_gate_level_check(tiny_flow):
-    flow = tiny_flow("selective", "network.hidden=7 hardware.lanes=2")
+    flow = tiny_flow("plain", "network.hidden=7 hardware.lanes=2 hardware.host_ports=false")
     flow.train()
     result = estimate_energy(flow.folder.path, TESTS / "energy/toy.lib", check=True)
     assert result.keys() >= schema.GateFigures.__optional_keys__

@@ -14,7 +14,12 @@ from spikewright.report.tables import Table
 from spikewright.studies.sweeps.space import parse_choices
 from spikewright.studies.workers import open_workers
 
-SMALL = {"data.train_per_task": 150, "energy.technology": "cacti-65nm", "network.top_k": 4}
+SMALL = {
+    "front_end.kind": "none",
+    "data.train_per_task": 150,
+    "energy.technology": "cacti-65nm",
+    "network.top_k": 4,
+}
 VARY = {"network.hidden": [5, 12, 40], "data.label_noise": [0.0, 0.5], "energy.clock_mhz": [1, 50]}
 
 
@@ -87,7 +92,9 @@ def test_optuna_tries_different_points_and_repeats_itself(tmp_path, blobs):
 
 
 def test_a_board_chooses_the_lanes_and_rules_out_what_does_not_fit(tmp_path):
-    design = load_design(None, {"rule.kind": "nearest-prototype", "data.train_per_task": 50})
+    design = load_design(
+        None, ["rule.kind=nearest-prototype", "front_end.kind=none", "data.train_per_task=50"]
+    )
     small, large = sweep(design, {"network.hidden": [20, 400]}, tmp_path, board="icebreaker")[
         "points"
     ]

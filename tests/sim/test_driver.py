@@ -24,7 +24,7 @@ from spikewright.targets.fpga.boards import BOARDS, fit_to, ram_blocks
 from spikewright.targets.fpga.build import board_verilog, synthesis_script
 
 KEYS = "network.hidden=7 network.top_k=2 hardware.lanes=3"
-PLAIN = "rule.lateral=false rule.adapt=false rule.confidence=false network.spare_outputs=0"
+PLAIN = Path(__file__).parents[1] / "plain.toml"
 
 
 @pytest.fixture
@@ -124,7 +124,7 @@ def test_a_checkpoint_moves_among_model_simulator_and_board(flow, board, tmp_pat
 @pytest.mark.slow
 def test_the_synthesised_netlist_equals_the_model_through_its_pins(tiny_flow, plug_in):
     keys = "network.hidden=7 network.top_k=2 formats.weight=posit6e0 formats.compute=fixed10f7"
-    flow = tiny_flow("selective", f"{keys} hardware.lanes=1 {PLAIN}", inputs=16)
+    flow = tiny_flow("plain", f"{keys} hardware.lanes=1 hardware.host_ports=false", inputs=16)
     board = BOARDS["icebreaker"]
     hardware = fit_to(board, flow.scenario.design, flow.scenario.shape)
     schedule = hardware.schedule
@@ -247,8 +247,8 @@ def test_queued_images_wait_for_a_front_end(start_board, tmp_path, slots):
     """Bytes leave the bridge's buffer faster than serial pooling takes them, or four a beat."""
     images = np.random.default_rng(0).integers(256, size=(40, 4, 12), dtype=np.uint8)
     keys = [*KEYS.split(), "front_end.kind=edges", "front_end.grid=2", f"hardware.slots={slots}"]
-    keys += ["rule.lateral=false", "rule.adapt=false", *["hardware.pooling=serial"] * (slots == 1)]
-    flow = Flow(load_design(None, keys), tmp_path, {"x": images, "y": np.arange(40) % 2})
+    keys += ["hardware.pooling=serial"] * (slots == 1)
+    flow = Flow(load_design(PLAIN, keys), tmp_path, {"x": images, "y": np.arange(40) % 2})
     model = flow.hardware.network.copy()
     samples, targets = flow.scenario.train_excerpt(10)
     with Chip(model.copy(), open_serial(start_board(flow, 256))) as board:

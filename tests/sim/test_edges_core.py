@@ -11,6 +11,7 @@ from spikewright.hw.stages.edges.stage import EdgesHardware
 from spikewright.hw.stages.stage import Place
 from spikewright.model.stages.edges.stage import Edges
 
+PLAIN = Path(__file__).parents[1] / "plain.toml"
 SMALL = ["front_end.kind=edges", "network.hidden=6", "network.top_k=2", "hardware.lanes=3"]
 WIDE = "hardware.slots=8 hardware.layout=by-neuron hardware.lanes=24 formats.weight=fixed5f3"
 SERIAL = "hardware.pooling=serial"
@@ -23,7 +24,7 @@ def stripes(folder, shape, grid, keys=""):
     rows, columns = np.indices(shape[:2])[..., None] // 2 % 2
     images = 180 * np.where(labels[:, None, None, None], rows, columns)
     images = (images + generator.integers(76, size=(60, *shape))).astype(np.uint8)
-    design = load_design(None, [*SMALL, f"front_end.grid={grid}", *keys.split()])
+    design = load_design(PLAIN, [*SMALL, f"front_end.grid={grid}", *keys.split()])
     return Flow(design, folder, {"x": images, "y": labels})
 
 
@@ -115,7 +116,7 @@ def test_no_memory_of_the_stage_grows_with_the_height(tmp_path):
 
 
 def test_its_gates_agree_with_the_model_and_the_estimate(tmp_path):
-    flow = stripes(tmp_path, (5, 6, 1), 2)
+    flow = stripes(tmp_path, (5, 6, 1), 2, "hardware.host_ports=false")
     flow.train()
     result = flow.energy(Path(__file__).parents[1] / "energy/toy.lib", check=True)
     assert result["logic_pj_estimated"] == pytest.approx(result["logic_pj_gate_level"], rel=0.1)

@@ -1,10 +1,13 @@
 """A core with the front end `filter-bank`, from the bytes of a sound through learning."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
 from spikewright import Flow, load_design
 
+PLAIN = Path(__file__).parents[1] / "plain.toml"
 SMALL = ["front_end.kind=filter-bank", "network.hidden=6", "network.top_k=2", "hardware.lanes=3"]
 
 
@@ -18,7 +21,7 @@ def beeps(folder, window, keys):
     volumes = np.geomspace(20, 30_000, 60)[:, None]
     sounds = (tones + generator.normal(0, 0.01, tones.shape)) * volumes
     sounds[::2] *= time < generator.integers(window, size=(30, 1))  # their packets end early
-    design = load_design(None, [*SMALL, *keys.split()])
+    design = load_design(PLAIN, [*SMALL, *keys.split()])
     return Flow(design, folder, {"x": sounds.astype(np.int16), "y": labels})
 
 

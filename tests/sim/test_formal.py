@@ -14,7 +14,7 @@ KEYS = "network.hidden=7 network.top_k=3 hardware.lanes=3"
 
 
 def test_every_claim_of_a_core_is_proved(tiny_flow):
-    result = tiny_flow("selective", KEYS).formal()
+    result = tiny_flow("selective", f"{KEYS} rule.glance=3").formal()
     assert result["passed"]
     assert {
         "core handshakes",

@@ -64,7 +64,8 @@ class FaultyCore:
 
 @pytest.fixture(scope="module")
 def failure_with():
-    plan = plan_small_core()
+    others = [f"rule.{part}=false" for part in ("lateral", "adapt", "confidence")]
+    plan = plan_small_core("rule.vote=true", "rule.glance=3", "network.spare_outputs=0", *others)
     core = FaultyCore(Hardware(plan.model))
     core.ignore_lowest_bit_of_votes()
     core.limit_stride_to_two()
