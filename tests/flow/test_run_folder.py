@@ -247,7 +247,7 @@ def test_a_task_with_no_test_sample_has_no_score(tmp_path, blobs):
 
 
 def test_gates_are_priced_without_the_data_and_it_says_so(flow_of, table):
-    flow = flow_of()
+    flow = flow_of("front_end.kind=none", "hardware.host_ports=false")
     library = ROOT / "tests/energy/toy.lib"
     real = flow.energy(library)
     table.unlink()
