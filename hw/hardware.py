@@ -27,7 +27,7 @@ from spikewright.hw.sequencer.workload import Workload
 from spikewright.hw.shell.core import Core
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.model.cache import cached_text, digest_sources
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import RULE, Network, prefix_of
 from spikewright.model.numeric.jit import SOURCE_DIGEST

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase

@@ -3,8 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import PRESETS, load_design
-from spikewright.model.design.keys import Design
 from spikewright.model.design.layer_keys import LayerKeys
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.design.settings import Settings, words_in

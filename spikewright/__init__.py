@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from spikewright.flow import Flow as Flow
     from spikewright.hw.sequencer.workload import Workload as Workload
+    from spikewright.model.design.design import Design as Design
     from spikewright.model.design.file import load_design as load_design
     from spikewright.model.design.file import save_design as save_design
-    from spikewright.model.design.keys import Design as Design
     from spikewright.model.design.keys import FrontEnd as FrontEnd
     from spikewright.model.design.keys import Rule as Rule
     from spikewright.model.design.registry import register_learner as register_learner
@@ -50,7 +50,8 @@ _MODULES = {
     "model.stages.activity": ["Memory"],
     "hw.sequencer.workload": ["Workload"],
     "model.network": ["Network", "load_checkpoint"],
-    "model.design.keys": ["Design", "FrontEnd", "Rule"],
+    "model.design.design": ["Design"],
+    "model.design.keys": ["FrontEnd", "Rule"],
     "model.design.file": ["load_design", "save_design"],
     "model.errors": ["CoreError", "InputError", "SpikewrightError", "ToolError"],
     "model.stages.learner": ["ArrayLearner", "Learner"],

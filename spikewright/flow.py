@@ -15,8 +15,8 @@ from spikewright.energy.cells import count_part
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.data.events.recordings import are_events, join_recordings
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import load_design
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array

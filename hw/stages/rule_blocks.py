@@ -14,7 +14,7 @@ from spikewright.hw.sequencer.parts import Builders
 from spikewright.model.blocks.codec import build_codec
 from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.blocks.top_k import RisingThreshold, Trace, mask_size
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.formats import Fixed, Posit
 from spikewright.model.stages.learner import Learner

@@ -6,7 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from spikewright.model.chunks import chunks, ignore_progress
-from spikewright.model.design.keys import Design, Rule
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import Rule
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.sparse_product import sparse_product
 from spikewright.model.stages.activity import Memory

@@ -6,7 +6,7 @@ import numpy as np
 
 from spikewright.model.baselines.plain_snn import PlainSnn
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
 

@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from spikewright.model.baselines.class_means import ClassMeans
-from spikewright.model.design.keys import Design, Rule
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import Rule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape

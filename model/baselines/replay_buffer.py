@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from spikewright.model.chunks import chunks, ignore_progress
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.random_source import scramble
 from spikewright.model.stages.activity import Memory

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array, Leak, Value, leaked, shift_down, widen
 from spikewright.model.numeric.jit import inline, routine

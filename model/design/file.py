@@ -9,7 +9,8 @@ from typing import Any
 import tomli_w
 
 from spikewright.model.design import format_1
-from spikewright.model.design.keys import KNOWN_NAMES, PATH_KEYS, Design
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import KNOWN_NAMES, PATH_KEYS
 from spikewright.model.design.layer_keys import RENAMED
 from spikewright.model.design.registry import find_kind, known_kinds
 from spikewright.model.design.settings import (

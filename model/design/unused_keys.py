@@ -1,6 +1,7 @@
 """Which keys of a design have no effect on it."""
 
-from spikewright.model.design.keys import Design, NeuronSettings
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import NeuronSettings
 from spikewright.model.design.registry import find_kind
 
 _IDLE_NEURON_KEYS = {

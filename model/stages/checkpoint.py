@@ -11,8 +11,8 @@ import tomli_w
 
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.design import format_1
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
-from spikewright.model.design.keys import Design
 from spikewright.model.design.settings import parse_toml, validate
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array

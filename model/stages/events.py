@@ -4,7 +4,8 @@ import numpy as np
 from pydantic import Field
 
 from spikewright.model.data.events.words import FIELDS, TICK_BITS, WORD_BYTES
-from spikewright.model.design.keys import Design, FrontEnd, PowerOfTwo
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import FrontEnd, PowerOfTwo
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import SampleShape

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.numeric.arithmetic import Array

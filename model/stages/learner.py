@@ -10,7 +10,7 @@ import numpy as np
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.design import keys as sections
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.arithmetic import Array

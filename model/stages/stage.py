@@ -8,7 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from spikewright.model.chunks import chunks
-from spikewright.model.design.keys import Design, FrontEnd
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import FrontEnd
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase

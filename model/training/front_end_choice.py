@@ -7,7 +7,8 @@ import numpy as np
 
 from spikewright.model.data.coding.front_end import calibrate, frame_grid
 from spikewright.model.data.dataset import Dataset, Split
-from spikewright.model.design.keys import SOUND_RATE, Design
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import SOUND_RATE
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.edges.stage import CHANNELS_LIMIT
 from spikewright.model.stages.filter_bank.sensor import WINDOWS

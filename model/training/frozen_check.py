@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.design.layer_keys import AUTO, ChainKeys
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array

@@ -9,8 +9,8 @@ import numpy as np
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.coding.levels import ScaledCoding
 from spikewright.model.data.dataset import CLASSES_LIMIT
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.design.layer_keys import AUTO, LAST, USUAL_WEIGHT, ChainKeys, Feed, LayerKeys
 from spikewright.model.design.settings import validate
 from spikewright.model.errors import InputError

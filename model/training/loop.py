@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.network import RULE, Network, prefix_of
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Phase

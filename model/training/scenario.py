@@ -17,7 +17,8 @@ from spikewright.model.data.dataset import Dataset, Split
 from spikewright.model.data.events.reader import EventSensor
 from spikewright.model.data.sources import load_dataset
 from spikewright.model.data.splits import choose_splits
-from spikewright.model.design.keys import TABLE_KEYS, Data, Design
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import TABLE_KEYS, Data
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array

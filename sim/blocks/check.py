@@ -9,7 +9,7 @@ from typing import Any
 
 from spikewright.hw.blocks.base import BaseBlock
 from spikewright.model.cache import cache_folder, digest_sources, read_entry, write_entry
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.sim.simulators.icarus import Verdict, simulate
 

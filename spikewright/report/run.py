@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Self, cast
 
 from spikewright.hw.hardware import CORE
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
-from spikewright.model.design.keys import Design
 from spikewright.model.stages.checkpoint import digest_state, read_arrays
 from spikewright.runs.owned_files import digest_content, digest_file
 from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from spikewright.model.design.design import Design
 from spikewright.model.design.format_1 import stored_fingerprint
-from spikewright.model.design.keys import Design
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.frozen.two_layer import upgrade_events
 from spikewright.runs.owned_files import digest_file

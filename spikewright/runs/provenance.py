@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import cast
 
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.training.scenario import Scenario
 from spikewright.runs import format_1

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from typing import Literal, Unpack, cast, overload
 
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import design_to_toml, load_design
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.stages.checkpoint import digest_state, read_arrays
 from spikewright.runs import format_1

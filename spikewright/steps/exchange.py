@@ -6,8 +6,8 @@ from typing import Any
 
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import Overrides, given_keys, load_design, revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.design.layer_keys import Firing
 from spikewright.model.errors import InputError
 from spikewright.model.network import load_checkpoint

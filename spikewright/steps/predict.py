@@ -15,7 +15,7 @@ from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.excerpts import Each, Excerpt, cut_excerpts
 from spikewright.model.data.sounds import count_long
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.numeric.arithmetic import Array

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.jit import SOURCE_DIGEST

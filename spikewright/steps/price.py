@@ -17,8 +17,8 @@ from spikewright.energy.prices import PartPrice, price_parts
 from spikewright.energy.sources import Sources, digest_prices, load_sources
 from spikewright.energy.technology import Technology
 from spikewright.hw.hardware import Hardware
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, WrongDesignError, suggest
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.stages.activity import Events, Phase

@@ -3,7 +3,7 @@
 import numpy as np
 
 from spikewright.energy.gates.measure import Stimulus
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.stages.checkpoint import read_arrays
 from spikewright.model.stages.shapes import Shape

@@ -9,7 +9,7 @@ from spikewright.hw.host.bus_link import BusLink
 from spikewright.hw.host.driver import Chip
 from spikewright.hw.host.links import Link, open_serial
 from spikewright.model.data.coding.codebook import Codebook
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.stages.checkpoint import digest_state

@@ -13,8 +13,9 @@ from spikewright.model.cache import read_json_entry, write_json_entry
 from spikewright.model.data.catalogue import locate
 from spikewright.model.data.dataset import Dataset
 from spikewright.model.data.sources import load_dataset
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import flatten_keys
-from spikewright.model.design.keys import KNOWN_NAMES, READING_KEYS, Data, Design
+from spikewright.model.design.keys import KNOWN_NAMES, READING_KEYS, Data
 from spikewright.model.numeric.jit import SOURCE_DIGEST
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import Scenario, build_scenario

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory

@@ -7,7 +7,8 @@ import numpy as np
 from pydantic import Field
 
 from spikewright.model.chunks import map_rows
-from spikewright.model.design.keys import Design, FrontEnd
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import FrontEnd
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import inline, kernel

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from spikewright.model.chunks import map_rows
-from spikewright.model.design.keys import Design
+from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import kernel

@@ -6,7 +6,8 @@ from typing import NamedTuple
 import numpy as np
 
 from spikewright.model.chunks import map_rows
-from spikewright.model.design.keys import SOUND_RATE, Design
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import SOUND_RATE
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import inline, kernel

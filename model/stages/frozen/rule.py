@@ -7,7 +7,8 @@ from typing import ClassVar
 import numpy as np
 
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.design.keys import Design, Rule
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import Rule
 from spikewright.model.design.layer_keys import ChainKeys, check_weight
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Events, Memory, Phase

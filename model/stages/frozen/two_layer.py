@@ -9,7 +9,8 @@ from pydantic import Field
 
 from spikewright.model.blocks.codec import quantise_weights
 from spikewright.model.blocks.neurons import Neuron
-from spikewright.model.design.keys import Design, NeuronSettings, Rule
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import NeuronSettings, Rule
 from spikewright.model.design.layer_keys import ChainKeys, Feed, LayerKeys, Structure
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array, Leak

@@ -11,7 +11,8 @@ from spikewright.model.blocks.spiking_layer import Population, value_type
 from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
 from spikewright.model.blocks.top_k import Trace
 from spikewright.model.chunks import chunks, ignore_progress
-from spikewright.model.design.keys import Design, NeuronSettings
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import NeuronSettings
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.random_source import RANDOM_BITS

@@ -12,7 +12,8 @@ from spikewright.model.blocks.spiking_layer import Population
 from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
 from spikewright.model.blocks.top_k import RisingThreshold, Trace, mask_size
 from spikewright.model.chunks import chunks
-from spikewright.model.design.keys import Design, NeuronSettings
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import NeuronSettings
 from spikewright.model.errors import InputError
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.gradient.spike_trains import STEPS_LIMIT

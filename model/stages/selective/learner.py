@@ -10,7 +10,8 @@ from spikewright.model.blocks.codec import DITHER_MASK, build_codec, decode_weig
 from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.blocks.tape import RECORDED_ROWS, Tape, is_recording
 from spikewright.model.chunks import chunks, ignore_progress, on_all_cores
-from spikewright.model.design.keys import Design, Formats, Rule
+from spikewright.model.design.design import Design
+from spikewright.model.design.keys import Formats, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.formats import Fixed, Float32

@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 
 from spikewright.hw.hardware import Hardware, tally_events
 from spikewright.model.data.catalogue import locate
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network
 from spikewright.model.stages.gradient_learner import GradientLearner

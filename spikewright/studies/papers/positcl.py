@@ -8,8 +8,8 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from spikewright.model.data.catalogue import locate
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import load_design
-from spikewright.model.design.keys import Design
 from spikewright.model.stages.activity import PHASES
 from spikewright.progress import show_progress
 from spikewright.report.html import COLOURS, new_figure

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from spikewright.model.baselines.sdmlp import SdmlpRule
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import load_design, revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.report.tables import Cell, Table
 from spikewright.studies.papers import sa_snn_plots as plots

@@ -4,8 +4,8 @@ import statistics
 from dataclasses import dataclass, field
 
 from spikewright.hw.hardware import Hardware
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, SpikewrightError
 from spikewright.model.network import Network
 from spikewright.model.stages.shapes import Shape

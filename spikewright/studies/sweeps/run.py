@@ -8,8 +8,9 @@ from pathlib import Path
 from typing import Any, Literal, cast
 
 from spikewright.flow import Arrays, with_data
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import design_to_toml, revise_design
-from spikewright.model.design.keys import PATH_KEYS, Design
+from spikewright.model.design.keys import PATH_KEYS
 from spikewright.model.design.unused_keys import unused_keys
 from spikewright.model.errors import InputError
 from spikewright.report.sweep import sweep_page, sweep_table

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field, replace
 from spikewright.hw.hardware import Hardware
 from spikewright.hw.sequencer.schedule import Schedule
 from spikewright.hw.sequencer.words import depth_of, values_per_word, width_of
+from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.keys import Design
 from spikewright.model.errors import InputError, suggest
 from spikewright.model.network import Network
 from spikewright.model.stages.activity import Memory
