@@ -50,7 +50,8 @@ def sweep(
     from spikewright.model.design.file import parse_value
     from spikewright.studies.sweeps.space import parse_choices
 
-    tested = test.lower().replace(",", " ").split()
+    words = test.lower().replace(",", " ").split()
+    tested = [parse_value(word.lstrip("0") or "0") for word in words]  # files are named as 007
     base = spikewright.load_design(design, overrides or [])
     folder = output or Path("runs") / f"sweep-{base.name}"
     result = spikewright.sweep(
@@ -62,9 +63,7 @@ def sweep(
         min_accuracy=min_accuracy,
         max_bytes=max_bytes,
         board=board,
-        test="all"
-        if tested == ["all"]
-        else [parse_value(each.lstrip("0") or "0") for each in tested],
+        test="all" if tested == ["all"] else tested,
         scheduler=scheduler,
         overwrite=overwrite,
     )

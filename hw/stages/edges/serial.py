@@ -7,8 +7,9 @@ from spikewright.hw.sequencer.schedule import SAMPLES, event
 from spikewright.hw.stages.edges.pooling import Position, SlidingWindow, level_of, sum_bits
 from spikewright.hw.stages.streaming import StreamingStage
 from spikewright.model.stages.activity import bits_for
-from spikewright.model.stages.edges.stage import NONZERO_OUTPUTS, WINDOW, Axis, Edges
+from spikewright.model.stages.edges.stage import WINDOW, Axis, Edges
 from spikewright.model.stages.edges.units import PLANES
+from spikewright.model.stages.stage import NONZERO_OUTPUTS
 
 _PLANE_BITS = bits_for(PLANES - 1)
 _TERMS = 8  # each of a gradient's two parts goes to four cells

@@ -15,10 +15,6 @@ class EventCoding:
     raster: ClassVar[bool] = False
     mixes_units: ClassVar[bool] = False
 
-    def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
-        """Always None: events have no columns."""
-        return None
-
     def apply(self, features: Array) -> Array:
         """Bytes, as samples × 1 × inputs."""
         return np.ascontiguousarray(features[:, None], "<u4").view(np.uint8)

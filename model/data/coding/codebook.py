@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from spikewright.model.data.coding.front_end import InputCoding, restore_coding
+from spikewright.model.data.coding.integers import IntegerCoding
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.dataset import Columns
 from spikewright.model.data.events.reader import EventSensor
@@ -79,12 +80,10 @@ class Codebook:
                 f"The samples' range is not that of training: they peak at about {usual:.3g}, and "
                 f"training samples at {self.faintest:.3g} or more. {advice}"
             )
-        if stray := self.coding.find_stray_column(features):
-            column, low, high = stray
-            width = len(asdict(self.coding)["lows"])
+        if isinstance(self.coding, IntegerCoding) and (stray := self.coding.find_stray(features)):
+            column, usual, low, high = stray
             names = self.columns.names if self.columns else ()
             name = f"'{names[column]}'" if names else f"feature {column + 1}"
-            usual = np.median(features.reshape(-1, width)[:, column])
             raise InputError(
                 f"The samples' range is not that of training: {name} is about {usual:.4g}, and "
                 f"ran from {low:.4g} to {high:.4g}. {advice}"

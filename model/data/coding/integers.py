@@ -68,7 +68,8 @@ class IntegerCoding:
         rows = max(_CALIBRATION_VALUES // table.shape[1], _LEAST_ROWS)
         spaced = table[:: -(-len(table) // rows)]
         margin = int(_OUTLIER_SHARE * len(spaced))
-        low, high = np.sort(spaced, axis=0)[[margin, -1 - margin]].astype(np.float64)
+        ordered = np.sort(spaced, axis=0)
+        low, high = ordered[[margin, -1 - margin]].astype(np.float64)
         reach = np.where(high > low, _OUTLIER_REACH * (high - low), np.inf)
         least = np.maximum(lows, low - reach)
         most = np.minimum(highs, high + reach)
@@ -76,15 +77,13 @@ class IntegerCoding:
         decimals = _count_decimals(spaced, exponents + 1)
         # Such a column is like 101,325 Pa ± 40 in 16 bits.
         is_offset = (decimals > exponents) & ((most - least) * 10.0**exponents < _LEAST_STEPS)
-        middles = np.sort(spaced[:, is_offset], axis=0)[len(spaced) // 2]
-        origins = np.zeros(len(lows))
-        origins[is_offset] = middles
+        origins = np.where(is_offset, ordered[len(ordered) // 2].astype(np.float64), 0)
         exponents = _largest_exponents(np.maximum(most - origins, origins - least), bits)
         decimals = _count_decimals(spaced, exponents)
         return cls(bits, origins.tolist(), decimals.tolist(), lows.tolist(), highs.tolist())
 
-    def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
-        """A column that lies far outside its training range, with the two ends of that range.
+    def find_stray(self, features: Array) -> tuple[int, float, float, float] | None:
+        """A column that lies far outside its training range, its median, and that range's ends.
 
         It must do so in nearly every row. Among a few samples, which may be true anomalies, most
         other columns must too.
@@ -98,7 +97,7 @@ class IntegerCoding:
         if not stray.any() or (len(features) < _STRAY_ROWS and 2 * stray.sum() <= len(stray)):
             return None
         column = int(stray.argmax())
-        return column, float(lows[column]), float(highs[column])
+        return column, float(np.median(table[:, column])), float(lows[column]), float(highs[column])
 
     def apply(self, features: Array) -> Array:
         """Bytes, as samples × 1 × inputs."""

@@ -54,10 +54,6 @@ class ScaledCoding:
         """Whether each feature has a scale of its own."""
         return len(self.full_scale) > 1
 
-    def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
-        """Always None: no column is out of range, since a large sample is scaled down whole."""
-        return None
-
     def apply(self, features: Array) -> Array:
         """Levels, as samples × frames × inputs. A sample past full scale is scaled down whole."""
         frames = features.reshape(len(features), features.shape[1] if self.raster else 1, -1)

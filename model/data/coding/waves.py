@@ -38,10 +38,6 @@ class WaveCoding:
         usual = 1 if features.dtype.kind == "f" else _PCM_SCALE
         return cls(float(max(usual, peak)))
 
-    def find_stray_column(self, features: Array) -> tuple[int, float, float] | None:
-        """Always None: sound has no columns."""
-        return None
-
     def apply(self, features: Array) -> Array:
         """Bytes, as samples × 1 × inputs. A value past the amplitude is clipped."""
         if (usual := np.median(sample_peaks(features))) > _FAR_TOO_LOUD * self.amplitude:

@@ -58,9 +58,8 @@ class EventSensor(NamedTuple):
         for row, events in zip(words, recordings, strict=True):
             row[:] = pack_events(events, self.duration, len(row))
             spans.append(np.ptp(events["t"]))
-        if (
-            usual := np.median(spans)
-        ) and not 1 / _OTHER_UNIT < usual / self.duration < _OTHER_UNIT:
+        usual = np.median(spans)
+        if usual and not 1 / _OTHER_UNIT < usual / self.duration < _OTHER_UNIT:
             raise InputError(
                 f"{where}: a recording spans about {usual:.3g} units of time, and data.duration is "
                 f"{self.duration:.3g}. Give both in one unit, and one sample in each recording."

@@ -14,11 +14,10 @@ from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import inline, kernel
 from spikewright.model.stages.edges.units import PLANES, share, sobel, split_gradient
 from spikewright.model.stages.shapes import SampleShape
-from spikewright.model.stages.stage import Stage
+from spikewright.model.stages.stage import NONZERO_OUTPUTS, Stage
 
 WINDOW = 3  # pixels along each side of the filter
 CHANNELS_LIMIT = 4
-NONZERO_OUTPUTS = "nonzero_outputs"
 
 
 class Axis(NamedTuple):
