@@ -7,7 +7,6 @@ from pathlib import Path
 
 from spikewright.energy.liberty.files import (
     LibraryFile,
-    errors_naming,
     open_liberty,
     short_name,
     standard_cells,
@@ -15,7 +14,7 @@ from spikewright.energy.liberty.files import (
 from spikewright.energy.liberty.macros import read_macros
 from spikewright.energy.memory_prices import MemoryTable
 from spikewright.energy.technology import Technology, load_technology, technology_files
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, errors_naming
 
 USUAL_MEMORY = "cacti-65nm"
 

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Self
 from pydantic import Field, model_validator
 
 from spikewright.model.design.settings import Settings, lower_case, read_toml, validate
-from spikewright.model.errors import InputError, suggest
+from spikewright.model.errors import InputError, errors_naming, suggest
 
 SHIPPED = {
     path.stem: path for path in sorted((Path(__file__).parent / "technologies").glob("*.toml"))
@@ -224,7 +224,6 @@ def technology_files(name_or_file: str) -> list[Path]:
 def load_technology(name_or_file: str) -> Technology:
     """Read and check a shipped technology, or a user's TOML file."""
     path = _locate(name_or_file)
-    try:
-        return validate(Technology, read_toml(path), "the technology")
-    except InputError as error:
-        raise InputError(str(error) if str(path) in str(error) else f"{path}: {error}") from None
+    keys = read_toml(path)
+    with errors_naming(path):
+        return validate(Technology, keys, "the technology")

@@ -1,7 +1,10 @@
 """The errors that Spikewright reports with a message, and never with a traceback."""
 
 import difflib
-from collections.abc import Iterable
+import importlib.util
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 
 class SpikewrightError(Exception):
@@ -40,3 +43,23 @@ def suggest(word: object, choices: Iterable[str]) -> str:
     names = list(choices)
     nearest = difflib.get_close_matches(str(word).lower(), names, n=1, cutoff=0)
     return f"Did you mean '{nearest[0]}'? The choices are: {', '.join(names)}."
+
+
+@contextmanager
+def errors_naming(path: Path) -> Iterator[None]:
+    """Put `path` before the message of any plain `InputError` that is raised within."""
+    try:
+        yield
+    except InputError as error:
+        if type(error) is not InputError or str(error).startswith(str(path)):
+            raise
+        raise InputError(f"{path}: {error}") from None
+
+
+def require_extra(user: str, extra: str, *modules: str) -> None:
+    """Refuse if one of the optional `modules` that `user` needs is missing. `extra` has them."""
+    for module in modules:
+        if importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"{user} needs {module}. Run `pip install '.[{extra}]'` in Spikewright's folder."
+            )

@@ -11,7 +11,7 @@ import numpy as np
 
 from spikewright.energy.gates.netlist import HIGH, MacroKind, Netlist
 from spikewright.energy.gates.spef import Parasitics, parse_spef, plain_name
-from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.macros import macro_as_cell, read_macros
 from spikewright.energy.liberty.syntax import read_text
@@ -20,7 +20,7 @@ from spikewright.hw.export.yosys import run_yosys, workspace
 from spikewright.hw.hardware import CONTROL
 from spikewright.hw.sequencer.schedule import Schedule
 from spikewright.hw.shell.core import PORTS
-from spikewright.model.errors import InputError, ToolError
+from spikewright.model.errors import InputError, ToolError, errors_naming
 from spikewright.model.numeric.arithmetic import Array
 
 _SCRIPT = "read_verilog netlist.v; hierarchy -auto-top; flatten -noscopeinfo; write_json flat.json"

@@ -2,28 +2,15 @@
 
 import hashlib
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 
 from spikewright.energy.liberty.library import Library
 from spikewright.energy.liberty.merging import choose_parts, merge
 from spikewright.energy.liberty.syntax import parse, read_text
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, errors_naming
 
 _SUFFIXES = (".lib", ".lib.gz", ".liberty")
-
-
-@contextmanager
-def errors_naming(path: Path) -> Iterator[None]:
-    """Put `path` before the message of any plain `InputError` that is raised within."""
-    try:
-        yield
-    except InputError as error:
-        if type(error) is not InputError or str(error).startswith(str(path)):
-            raise
-        raise InputError(f"{path}: {error}") from None
 
 
 class LibraryFile:

@@ -1,6 +1,5 @@
 """The part of a gradient learner that needs no torch: its keys, state and interface."""
 
-import importlib.util
 from abc import abstractmethod
 from collections.abc import Callable
 from functools import cached_property
@@ -8,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.design.design import Design
-from spikewright.model.errors import InputError
+from spikewright.model.errors import require_extra
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Memory
@@ -43,11 +42,7 @@ class GradientLearner(Learner):
     @cached_property
     def trainer(self) -> Trainer:
         """The trainer and its network, built on first use because torch is slow to import."""
-        if importlib.util.find_spec("torch") is None:
-            raise InputError(
-                f"rule.kind = '{self.rule.kind}' needs torch. Run `make` with this design, or "
-                "`pip install '.[torch]'` in Spikewright's folder."
-            )
+        require_extra(f"rule.kind = '{self.rule.kind}'", "torch", "torch")
         import torch
 
         from spikewright.model.gradient.trainer import Trainer

@@ -13,7 +13,7 @@ from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
 from spikewright.model.design.layer_keys import AUTO, LAST, USUAL_WEIGHT, ChainKeys, Feed, LayerKeys
 from spikewright.model.design.settings import validate
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, errors_naming
 from spikewright.model.network import Network, prefix_of
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.formats import COMPUTE_BITS, Fixed
@@ -56,7 +56,7 @@ def with_their_front_end(design: Design) -> Design:
         return design
     source = Source(getattr(design, sections[0]))
     keys = {key: value for key, value in source.notes.items() if key.startswith("front_end.")}
-    with source.naming_errors():
+    with errors_naming(source.path):
         return revise_design(design, {"front_end.kind": "none"} | keys)
 
 

@@ -1,6 +1,5 @@
 """Making a technology file from Liberty files, by simulating the gates of reference cores."""
 
-import importlib.util
 import logging
 from collections import Counter
 from pathlib import Path
@@ -13,13 +12,13 @@ import tomli_w
 from spikewright.energy.cells import FLIP_FLOP
 from spikewright.energy.gates.measure import GateLevel, Measured
 from spikewright.energy.gates.wires import layout_prices
-from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.prices import main_clock_pj
 from spikewright.energy.sources import load_sources
 from spikewright.hw.export.yosys import workspace
 from spikewright.hw.hardware import CONTROL, Hardware
 from spikewright.model.design.file import load_design
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, errors_naming, require_extra
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
 from spikewright.progress import show_progress
@@ -152,8 +151,7 @@ def make_technology(
     if path.suffix.lower() != ".toml":
         raise InputError(f"{path} would hold TOML. Give it a name that ends in .toml.")
     check_output(path, overwrite=overwrite)
-    if importlib.util.find_spec("torch") is None:
-        raise InputError("One reference core is trained by torch. Run `pip install '.[torch]'`.")
+    require_extra("Training the reference cores", "torch", "torch")
     for note in sources.notes:
         logging.getLogger(__name__).info("Note: %s", note)
     simulated = [_simulate(name, sources.logic) for name in REFERENCES]

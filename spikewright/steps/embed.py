@@ -1,6 +1,5 @@
 """Frozen features of images, from a Hugging Face vision model, as an `.npz` for a design."""
 
-import importlib.util
 import io
 from collections.abc import Callable, Sequence
 from itertools import groupby
@@ -13,7 +12,7 @@ from PIL import Image, ImageOps
 from spikewright.model.chunks import chunks
 from spikewright.model.data.folders import class_files, folder_labels
 from spikewright.model.data.images import open_image
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, require_extra
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.progress import show_progress
@@ -105,10 +104,7 @@ def image_preparer(processor: Any, side: int | None = None) -> Callable[[Array],
 
 
 def _load_encoder(name: str, size: int | None) -> Callable[[list[Array]], Array]:
-    if not (importlib.util.find_spec("torch") and importlib.util.find_spec("transformers")):
-        raise InputError(
-            "embed needs an extra. Run `pip install '.[embed]'` in Spikewright's folder."
-        )
+    require_extra("`embed`", "embed", "torch", "transformers")
     import torch
     import transformers
 

@@ -1,6 +1,5 @@
 """Training a backbone on a design's data, so that a run that is killed goes on where it was."""
 
-import importlib.util
 import json
 import logging
 import math
@@ -13,10 +12,9 @@ from safetensors import SafetensorError, safe_open
 
 from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, require_extra
 from spikewright.model.files import write_atomically
 from spikewright.model.numeric.jit import SOURCE_DIGEST
-from spikewright.model.stages.frozen.graph import require_nir
 from spikewright.model.stages.frozen.source import Source
 from spikewright.model.training.scenario import Scenario, build_scenario, cut_into_tasks
 from spikewright.progress import show_progress
@@ -37,11 +35,7 @@ def _check_request(epochs: float | None, width: int, features: int) -> None:
     for name, size in (("width", width), ("features", features)):
         if size not in _SIZES:
             raise InputError(f"--{name} is {size}. Give 1 to {_SIZES[-1]:,}.")
-    if importlib.util.find_spec("torch") is None:
-        raise InputError(
-            "`pretrain` needs torch. Run `pip install '.[torch,nir]'` in Spikewright's folder."
-        )
-    require_nir()
+    require_extra("`pretrain`", "torch,nir", "torch", "nir")
 
 
 def _resume(trainer: BackboneTrainer, partial: Path, run: str) -> None:

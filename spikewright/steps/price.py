@@ -11,7 +11,7 @@ from spikewright.energy.gates.laid_out import LaidOutGates
 from spikewright.energy.gates.measure import GateLevel, Stimulus, compare
 from spikewright.energy.gates.opensta import ask_opensta
 from spikewright.energy.gates.routed import read_routed
-from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.memory_prices import MemoryTable
 from spikewright.energy.prices import PartPrice, price_parts
 from spikewright.energy.sources import Sources, digest_prices, load_sources
@@ -19,7 +19,7 @@ from spikewright.energy.technology import Technology
 from spikewright.hw.hardware import Hardware
 from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
-from spikewright.model.errors import InputError, WrongDesignError, suggest
+from spikewright.model.errors import InputError, WrongDesignError, errors_naming, suggest
 from spikewright.model.network import Network, load_checkpoint
 from spikewright.model.stages.activity import Events, Phase
 from spikewright.model.stages.shapes import Shape

@@ -1,13 +1,13 @@
 """Reading a NIR file as a chain of nodes."""
 
-import importlib.util
+import importlib
 import json
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, require_extra
 
 BYTES_LIMIT = 1 << 30
 NOTES = "spikewright"  # our metadata: what NIR cannot say
@@ -41,10 +41,7 @@ class Link:
 
 def require_nir() -> Any:
     """The optional package `nir`. If it is missing, an `InputError` says how to install it."""
-    if importlib.util.find_spec("nir") is None:
-        raise InputError(
-            "NIR files need the nir package. Run `pip install '.[nir]'` in Spikewright's folder."
-        )
+    require_extra("A NIR file", "nir", "nir")
     return importlib.import_module("nir")
 
 

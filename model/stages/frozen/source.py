@@ -1,13 +1,11 @@
 """A section's NIR file as float layers, and the keys that the file settles."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from spikewright.model.design.layer_keys import AUTO, LAST, RENAMED, BackboneKeys, ChainKeys, Firing
 from spikewright.model.design.settings import validate
-from spikewright.model.errors import InputError
+from spikewright.model.errors import InputError, errors_naming
 from spikewright.model.stages.frozen.frameworks import FRAMEWORKS, identify, rockpool_dt
 from spikewright.model.stages.frozen.graph import (
     NEURONS,
@@ -28,28 +26,21 @@ class Source:
     """The NIR file of a chain.
 
     Attributes:
+        path: Where it is.
         chain: Its nodes in order. A backbone's lack the last layer.
         notes: The design keys that Spikewright left in it, if it wrote the file.
     """
 
     def __init__(self, keys: ChainKeys) -> None:
-        self._path = Path(keys.file)
+        self.path = Path(keys.file)
         self._is_backbone = isinstance(keys, BackboneKeys)
-        graph = read_graph(self._path)
-        with self.naming_errors():
+        graph = read_graph(self.path)
+        with errors_naming(self.path):
             self.notes = {RENAMED.get(key, key): value for key, value in read_notes(graph).items()}
             self._whole = find_chain(graph)
             self.chain: list[Link] = (
                 without_classifier(self._whole) if self._is_backbone else self._whole
             )
-
-    @contextmanager
-    def naming_errors(self) -> Iterator[None]:
-        """Start the message of any `InputError` inside with the file's path."""
-        try:
-            yield
-        except InputError as error:
-            raise InputError(f"{self._path}: {error}") from None
 
     def _framework(self, keys: ChainKeys) -> str:
         if keys.framework != AUTO:
@@ -63,7 +54,7 @@ class Source:
             return "nir"
         how = "backbone.framework" if self._is_backbone else "--from"
         raise InputError(
-            f"{self._path} does not show which framework wrote it, and each means something else "
+            f"{self.path} does not show which framework wrote it, and each means something else "
             f"by the same neurons. Name it with {how}: {', '.join(FRAMEWORKS)}."
         )
 
@@ -81,7 +72,7 @@ class Source:
                     if not is_cut and getattr(keys, key) == AUTO:
                         own = values["layers"].setdefault(number, {})
                         own[key] = value if own.get(key, AUTO) == AUTO else own[key]
-        with self.naming_errors():
+        with errors_naming(self.path):
             keys = validate(type(keys), values, "its metadata")
         framework = self._framework(keys)
         dt = keys.dt
@@ -92,5 +83,5 @@ class Source:
 
     def layers(self, keys: ChainKeys) -> list[FloatLayer]:
         """Its layers in floats, for settled keys."""
-        with self.naming_errors():
+        with errors_naming(self.path):
             return lower(self.chain, keys)

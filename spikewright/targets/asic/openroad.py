@@ -9,11 +9,11 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from spikewright.energy.liberty.cells import with_one_table_a_pin
-from spikewright.energy.liberty.files import LibraryFile, errors_naming
+from spikewright.energy.liberty.files import LibraryFile
 from spikewright.energy.liberty.syntax import read_text
 from spikewright.hw.export.yosys import YOSYS_VERSION, workspace
 from spikewright.model.chunks import ignore_progress
-from spikewright.model.errors import InputError, ToolError
+from spikewright.model.errors import InputError, ToolError, errors_naming
 from spikewright.progress import Advance, show_progress
 from spikewright.runs.owned_files import Content, OwnedFolder, digest_content, digest_file
 from spikewright.targets.asic import synthesis
