@@ -5,11 +5,12 @@ import re
 from spikewright.hw.sequencer.schedule import Schedule
 from spikewright.hw.sequencer.words import depth_of, values_per_word
 from spikewright.hw.shell import registers
-from spikewright.hw.shell.registers import REGISTERS, RESULT, Field
+from spikewright.hw.shell.registers import REGISTERS, RESULT
+from spikewright.model.numeric.bit_field import BitField
 from spikewright.model.stages.learner import Learner
 
 
-def _span(field: Field) -> str:
+def _span(field: BitField) -> str:
     return str(field.low) if field.bits == 1 else f"{field.low + field.bits - 1}:{field.low}"
 
 
@@ -23,7 +24,7 @@ def c_header(learner: Learner, schedule: Schedule) -> str:
         text = "" if value is None else f" {value:#x}u"
         lines.append(f"#define {macro}{text}" + (f" /* {comment} */" if comment else ""))
 
-    def define_fields(owner: str, fields: dict[str, Field]) -> None:
+    def define_fields(owner: str, fields: dict[str, BitField]) -> None:
         for name, field in fields.items():
             define(f"{owner} {name} shift", field.low, field.description)
             define(f"{owner} {name} mask", ((1 << field.bits) - 1) << field.low)

@@ -3,31 +3,14 @@
 import hashlib
 import json
 from dataclasses import asdict, dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from spikewright.model.numeric.bit_field import BitField
 from spikewright.model.stages.learner import Learner
 
 ADDRESS_BITS = 10
 HEADER_BYTES = 2  # a packet starts with its label, low byte first
 PREDICT = 0xFFFF  # the label of a sample to classify
-
-
-@dataclass(frozen=True)
-class Field:
-    """Some bits of a word: `bits` of them, from bit `low` up."""
-
-    low: int
-    bits: int
-    description: str
-
-    def of(self, word: Any) -> Any:
-        """The field's value in a word, or in each of an array."""
-        return (word >> self.low) & ((1 << self.bits) - 1)
-
-    @property
-    def span(self) -> slice:
-        """The field's bits, to slice a signal with."""
-        return slice(self.low, self.low + self.bits)
 
 
 @dataclass(frozen=True)
@@ -38,17 +21,19 @@ class Register:
     offset: int
     access: Literal["read", "read, write", "write"]
     description: str
-    fields: dict[str, Field] = field(default_factory=dict)
+    fields: dict[str, BitField] = field(default_factory=dict)
     waits: bool = False  # an access is held off while the core works on a sample
     needs: Literal["", "confidence", "host_ports", "forgetting"] = ""  # what a core has it for
 
 
 RESULT = {
-    "output": Field(0, 16, "The predicted output; 0 after learning or an error."),
-    "bad_length": Field(16, 1, "The packet was too short or too long, and was dropped."),
-    "bad_label": Field(17, 1, "The label is no output, or this core cannot learn. It was dropped."),
-    "unknown": Field(18, 1, "The confidence is below `threshold`."),
-    "confidence": Field(24, 8, "In 256ths; 0 if the rule has none, and after learning."),
+    "output": BitField(0, 16, "The predicted output; 0 after learning or an error."),
+    "bad_length": BitField(16, 1, "The packet was too short or too long, and was dropped."),
+    "bad_label": BitField(
+        17, 1, "The label is no output, or this core cannot learn. It was dropped."
+    ),
+    "unknown": BitField(18, 1, "The confidence is below `threshold`."),
+    "confidence": BitField(24, 8, "In 256ths; 0 if the rule has none, and after learning."),
 }
 IDENTITY = Register("identity", 0x00, "read", "A hash of the network, formats, rule and sizes.")
 LANES = Register(
@@ -57,8 +42,8 @@ LANES = Register(
     "read",
     "How memories are laid out.",
     {
-        "count": Field(0, 16, "The most values in a word of memory."),
-        "by_neuron": Field(16, 1, "A row of `weights` is a neuron, and not an input."),
+        "count": BitField(0, 16, "The most values in a word of memory."),
+        "by_neuron": BitField(16, 1, "A row of `weights` is a neuron, and not an input."),
     },
 )
 CONTROL = Register(
@@ -67,11 +52,11 @@ CONTROL = Register(
     "read, write",
     "0 after reset, since the memories hold no state yet.",
     {
-        "run": Field(0, 1, "Accept samples."),
-        "by_bus": Field(1, 1, "Use `length`, `packet` and `result` in place of the streams."),
-        "interrupt": Field(2, 1, "`irq` is high while a result waits."),
-        "load": Field(3, 1, "Packets are state, which goes where `window` points."),
-        "endless": Field(
+        "run": BitField(0, 1, "Accept samples."),
+        "by_bus": BitField(1, 1, "Use `length`, `packet` and `result` in place of the streams."),
+        "interrupt": BitField(2, 1, "`irq` is high while a result waits."),
+        "load": BitField(3, 1, "Packets are state, which goes where `window` points."),
+        "endless": BitField(
             4, 1, "The input has no labels and no ends. Each sample's worth is classified."
         ),
     },
@@ -82,10 +67,10 @@ STATUS = Register(
     "read, write",
     "Writing 1 to an error flag clears it. A new error in the same cycle wins.",
     {
-        "busy": Field(0, 1, "A whole sample is in the core, or it is forgetting or dumping."),
-        "bad_length": Field(1, 1, "Some result had `bad_length`."),
-        "bad_label": Field(2, 1, "Some result had `bad_label`."),
-        "result": Field(3, 1, "A word waits in `result`."),
+        "busy": BitField(0, 1, "A whole sample is in the core, or it is forgetting or dumping."),
+        "bad_length": BitField(1, 1, "Some result had `bad_length`."),
+        "bad_label": BitField(2, 1, "Some result had `bad_label`."),
+        "result": BitField(3, 1, "A word waits in `result`."),
     },
 )
 SEED = Register("seed", 0x10, "read, write", "Seeds the random bits.", waits=True)
@@ -97,7 +82,7 @@ WINDOW = Register(
     0x18,
     "write",
     "Points `data` at the first value of a word.",
-    {"memory": Field(0, 8, "The memory's number."), "word": Field(8, 24, "The word in it.")},
+    {"memory": BitField(0, 8, "The memory's number."), "word": BitField(8, 24, "The word in it.")},
 )
 DATA = Register(
     "data",
@@ -111,7 +96,7 @@ THRESHOLD = Register(
     0x20,
     "read, write",
     "128 after reset.",
-    {"confidence": Field(0, 8, "The least of a known sample, in 256ths.")},
+    {"confidence": BitField(0, 8, "The least of a known sample, in 256ths.")},
     needs="confidence",
 )
 LENGTH = Register(

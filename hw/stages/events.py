@@ -39,7 +39,7 @@ class EventCountsHardware(ShortPacketStage):
             program.set(word.eq(self.sample.next_word(program)))
             program.set(has_more.eq(~self.sample.has_ended))
             program.tick()
-            self._count_event({name: word[low : low + n] for name, (low, n) in FIELDS.items()})
+            self._count_event({name: word[field.span] for name, field in FIELDS.items()})
 
     def _count_event(self, fields: dict[str, Value]) -> None:
         program = self.program

@@ -1,33 +1,21 @@
 """An address event as the word of 32 bits that a core takes."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.bit_field import BitField
 
 WORD_BYTES = 4
 ADDRESS_BITS = 11
 TICK_BITS = 8  # a tick is this many halvings of data.duration
 
 
-class WordField(NamedTuple):
-    """Some bits of a word, from bit `low` up."""
-
-    low: int
-    bits: int
-
-    def of(self, words: Array) -> Array:
-        """The field's value in each word."""
-        return words >> self.low & (1 << self.bits) - 1
-
-
 FIELDS = {
-    "is_event": WordField(0, 1),
-    "polarity": WordField(1, 1),
-    "x": WordField(2, ADDRESS_BITS),
-    "y": WordField(2 + ADDRESS_BITS, ADDRESS_BITS),
-    "tick": WordField(2 + 2 * ADDRESS_BITS, TICK_BITS),
+    "is_event": BitField(0, 1),
+    "polarity": BitField(1, 1),
+    "x": BitField(2, ADDRESS_BITS),
+    "y": BitField(2 + ADDRESS_BITS, ADDRESS_BITS),
+    "tick": BitField(2 + 2 * ADDRESS_BITS, TICK_BITS),
 }
 
 
