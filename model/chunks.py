@@ -27,6 +27,12 @@ def chunks(
         advance(min(size, count - start) / count)
 
 
+def evenly_spaced(total: int, count: int) -> NDArray[np.int64]:
+    """The places of `count` among `total` items, from the first on; or of all, if that is fewer."""
+    count = min(count, total)
+    return np.arange(count) * total // count
+
+
 def on_all_cores[Part](work: Callable[[slice], Part], count: int, values: int) -> list[Part]:
     """Share `count` items of `values` values in all among threads, and list each one's result.
 

@@ -15,7 +15,7 @@ from spikewright.model.stages.frozen.convolution import Convolution
 from spikewright.model.stages.frozen.lowering import FloatLayer, per_neuron
 from spikewright.model.stages.frozen.plan import firing_of
 from spikewright.model.stages.frozen.rule import Frozen
-from spikewright.model.stages.frozen.two_layer import gain_of, leaks_of
+from spikewright.model.stages.frozen.two_layer import firing_from, gain_of, leaks_of
 from spikewright.model.stages.frozen.writing import LOADERS, without_negative_inputs, write_layers
 from spikewright.model.stages.learner import Learner
 from spikewright.model.stages.positcl.learner import PositCL
@@ -74,10 +74,7 @@ def _describe_rule(learner: Learner, left_out: list[str]) -> _Described:
         (2, "rule.output_neuron", output),
     ):
         if neuron:
-            floor: Any = "none" if neuron.floor == "none" else neuron.floor / neuron.threshold
-            timing = neuron.reset_timing
-            firing = Firing(reset=neuron.reset, reset_timing=timing, spikes=1, floor=floor)
-            firings[number] = (section, firing)
+            firings[number] = (section, firing_from(neuron))
             left_out += [f"{section}.refractory"] if neuron.refractory else []
     return layers, firings, {}
 

@@ -115,15 +115,15 @@ def _choose_kind(design: Design, dataset: Dataset, train: Split) -> tuple[str, s
         return "events", "the data is address events"
     if design.data.rate or "rate" in dataset.choices:
         return "filter-bank", "the data is a sampled signal"
-    if design.backbone.file and len(shape) == 1 and design.data.layout != "raster":
-        return _choose_by_trial(design, train)
-    if dataset.is_raster or not _rule_may_choose(design):
-        return "none", ""
-    if design.data.layout != "raster" and "hop" not in dataset.choices:
-        return _choose_by_trial(design, train)
-    if shape[0] in WINDOWS and train.features[0, 0].size <= _SIGNAL_CHANNELS_LIMIT:
+    may_choose = _rule_may_choose(design) and not dataset.is_raster
+    is_raster = design.data.layout == "raster"
+    fits_bank = shape[0] in WINDOWS and train.features[0, 0].size <= _SIGNAL_CHANNELS_LIMIT
+    if may_choose and fits_bank and (is_raster or "hop" in dataset.choices):
         return "filter-bank", "the data is a sampled signal"
-    return ("none", "") if design.data.layout == "raster" else _choose_by_trial(design, train)
+    is_backbones_table = design.backbone.file and len(shape) == 1
+    if (may_choose or is_backbones_table) and not is_raster:
+        return _choose_by_trial(design, train)
+    return "none", ""
 
 
 def choose_front_end(design: Design, dataset: Dataset, train: Split) -> tuple[dict[str, Any], str]:

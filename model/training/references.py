@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spikewright.model.chunks import chunks
+from spikewright.model.chunks import chunks, evenly_spaced
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.training.scenario import Scenario
 
@@ -35,11 +35,6 @@ class _Vectors:
         vectors -= self._mean
         vectors /= self._scale
         return vectors
-
-
-def _spaced(total: int, count: int) -> Array:
-    count = min(max(count, 1), total)
-    return np.arange(count) * total // count
 
 
 def _nearest(references: Array, features: Array, as_vectors: _Vectors) -> Array:
@@ -78,9 +73,10 @@ def score_baselines(
         mixes_units = False
     targets = np.concatenate([task.targets for task in scenario.tasks])
     tests = len(scenario.test_targets)
-    pairs = _PRODUCTS // features[0].size
-    stored = _spaced(len(rows), min(pairs // min(tests, _LEAST_TESTED), _STORED_SAMPLES))
-    tested = _spaced(tests, pairs // len(stored))
+    pairs = max(_PRODUCTS // features[0].size, 1)
+    affordable = max(pairs // min(tests, _LEAST_TESTED), 1)
+    stored = evenly_spaced(len(rows), min(affordable, _STORED_SAMPLES))
+    tested = evenly_spaced(tests, pairs // len(stored))
     as_vectors = _Vectors(features[rows[stored]], raster=raster, mixes_units=mixes_units)
 
     present = np.unique(targets)

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from spikewright.model.chunks import evenly_spaced
 from spikewright.model.data import streams
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.coding.front_end import calibrate, frame_grid
@@ -123,8 +124,7 @@ class Scenario:
 
     def test_excerpt(self, count: int) -> Array:
         """Up to `count` test samples, evenly spaced."""
-        total = len(self.test_samples)
-        return self.test_samples[np.arange(min(count, total)) * total // min(count, total)]
+        return self.test_samples[evenly_spaced(len(self.test_samples), count)]
 
 
 def _order_classes(labels: Array, design: Design) -> Array:

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from spikewright.model.chunks import chunks
 from spikewright.model.numeric.arithmetic import Array
 
 CHUNK_VALUES = 1 << 22
@@ -60,11 +61,10 @@ class ScaledCoding:
         if frames.dtype == np.uint8 and self.full_scale == [255] and not self.signed:
             return np.ascontiguousarray(frames)
         levels = np.empty((*frames.shape[:2], frames.shape[2] * (1 + self.signed)), np.uint8)
-        rows = max(1, CHUNK_VALUES // frames[0].size)
-        for start in range(0, len(frames), rows):
-            chunk = frames[start : start + rows].astype(np.float64) * 255 / self.full_scale
+        for rows in chunks(len(frames), max(1, CHUNK_VALUES // frames[0].size)):
+            chunk = frames[rows].astype(np.float64) * 255 / self.full_scale
             if self.signed:
                 chunk = np.concatenate([chunk, -chunk], axis=2)
             peaks = np.maximum(chunk.max(axis=(1, 2), keepdims=True), 255)
-            levels[start : start + rows] = np.rint(chunk.clip(0) * (255 / peaks))
+            levels[rows] = np.rint(chunk.clip(0) * (255 / peaks))
         return levels

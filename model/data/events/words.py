@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from spikewright.model.chunks import evenly_spaced
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.bit_field import BitField
 
@@ -26,7 +27,7 @@ def pack_events(events: dict[str, Array], duration: float, count: int) -> Array:
     events, they are thinned evenly.
     """
     total = len(events["t"])
-    kept = np.arange(count) * total // count if total > count else slice(None)
+    kept = evenly_spaced(total, count) if total > count else slice(None)
     ticks = (events["t"][kept] - events["t"].min()) * (1 << TICK_BITS) // duration
     values = {
         "polarity": events["p"][kept],

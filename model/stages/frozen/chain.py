@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from spikewright.model.chunks import chunks, on_all_cores
+from spikewright.model.chunks import chunks, evenly_spaced, on_all_cores
 from spikewright.model.design.layer_keys import BackboneKeys, ChainKeys
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -86,8 +86,7 @@ class Chain:
         """Evenly spaced samples, as many as take about `share` seconds in floats."""
         steps = self.steps * sum(plan.slots for plan in self.plans)
         count = np.clip(_CALIBRATION_STEPS // steps, *_CALIBRATION_SAMPLES)
-        count = min(int(count * share), len(samples))
-        return np.asarray(samples[np.arange(count) * len(samples) // count])
+        return samples[evenly_spaced(len(samples), int(count * share))]
 
     def read_layers(self) -> list[FloatLayer]:
         """The file's layers in floats."""

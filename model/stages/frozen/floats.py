@@ -97,7 +97,6 @@ def run_floats(
 ) -> FloatRun:
     """Run samples × frames × levels, which are in the order of the first layer's inputs."""
     run = FloatRun(np.zeros((len(frames), plans[-1].slots)), *np.zeros((2, len(layers))))
-    readout = "sum" if plans[-1].neurons.most_spikes else readout
     for rows in chunks(len(frames), max(_CHUNK_NEURONS // max(plan.slots for plan in plans), 1)):
         batch = frames[rows]
         states = [FloatNeurons(*pair, len(batch)) for pair in zip(layers, plans, strict=True)]

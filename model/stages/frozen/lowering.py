@@ -297,18 +297,20 @@ class _Lowering:
         self.layers.append(FloatLayer(link.name, synapses, kind, *leaks, reset, feedback))
         self._start(grid)
 
-    def add(self, link: Link, later: list[Link]) -> None:
-        """Take the next node. `later` are those that follow it."""
+    def add(self, link: Link, *, is_followed: bool) -> None:
+        """Take the next node, which is no `Flatten`."""
         if link.kind in NEURONS:
             self._add_neurons(link)
         elif link.kind in POOLS:
-            self._add_pool(link, any(each.kind != "Flatten" for each in later))
+            self._add_pool(link, is_followed)
         elif link.kind == "Scale":
             factor = per_neuron(parameter(link.node, "scale"), self.grid)
-            self.pending = self.pending and self.pending.scaled(factor)
-            self.factor = self.factor if self.pending else self.factor * factor
-            self.offset = self.offset if self.pending else self.offset * factor
-        elif link.kind != "Flatten":  # a dense map takes its input as the grid that it was
+            if self.pending:
+                self.pending = self.pending.scaled(factor)
+            else:
+                self.factor = self.factor * factor
+                self.offset = self.offset * factor
+        else:
             build = _dense if link.kind in ("Affine", "Linear") else _convolution
             self._add_map(link.name, build(link.node, self.grid))
 
@@ -327,11 +329,12 @@ def lower(chain: list[Link], keys: ChainKeys) -> list[FloatLayer]:
     `keys` must have their `framework`, `dt` and `feed` settled.
     """
     lowering = _Lowering(keys, input_grid(chain))
+    # A dense map takes its input as the grid that it was, so flattening does nothing.
     links = [link for link in chain[1:] if link.kind != "Flatten"]
     for place, link in enumerate(links, 1):
         try:
             with np.errstate(all="ignore"):
-                lowering.add(link, links[place:])
+                lowering.add(link, is_followed=place < len(links))
         except InputError as error:
             raise InputError(f"'{link.name}': {error}".replace("': has", "' has")) from None
         except ValueError, TypeError, IndexError, ZeroDivisionError:

@@ -11,7 +11,7 @@ from spikewright.model.blocks.codec import quantise_weights
 from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.design.design import Design
 from spikewright.model.design.keys import NeuronSettings, Rule
-from spikewright.model.design.layer_keys import ChainKeys, Feed, LayerKeys, Structure
+from spikewright.model.design.layer_keys import ChainKeys, Feed, Firing, LayerKeys, Structure
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array, Leak
 from spikewright.model.numeric.unit_length import FULL_SCALE_SQUARED, ROOT_FRACTION, inverse_root
@@ -63,6 +63,12 @@ def gain_of(neuron: NeuronSettings | None) -> float:
     return (cuba if neuron.kind == "cuba" else 1) / neuron.threshold
 
 
+def firing_from(neuron: NeuronSettings) -> Firing:
+    """How a rule's neuron fires, in the keys of a frozen layer."""
+    floor: Any = "none" if neuron.floor == "none" else neuron.floor / neuron.threshold
+    return Firing(reset=neuron.reset, reset_timing=neuron.reset_timing, spikes=1, floor=floor)
+
+
 def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None) -> LayerKeys:
     structure = Structure(
         input=(1, 1, inputs),
@@ -77,11 +83,7 @@ def _layer_keys(inputs: int, size: int, neuron: NeuronSettings | None) -> LayerK
         resets_to_rest=True,
         shared=True,
     )
-    keys: dict[str, Any] = {}
-    if neuron:
-        keys |= {"reset": neuron.reset, "reset_timing": neuron.reset_timing}
-        keys["floor"] = "none" if neuron.floor == "none" else neuron.floor / neuron.threshold
-    return LayerKeys(structure=structure, **keys)
+    return LayerKeys(structure=structure, **dict(firing_from(neuron) if neuron else Firing()))
 
 
 def upgrade_events(design: Design, frames: int, events: Events) -> Events:
