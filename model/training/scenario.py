@@ -1,4 +1,4 @@
-"""Splitting a data set into the tasks of a class, domain or joint scenario."""
+"""A design's data as a scenario: read, cut into tasks, and coded as levels and outputs."""
 
 import hashlib
 import json
@@ -20,17 +20,21 @@ from spikewright.model.data.sources import load_dataset
 from spikewright.model.data.splits import choose_splits
 from spikewright.model.design.design import Design
 from spikewright.model.design.keys import TABLE_KEYS, Data
-from spikewright.model.errors import InputError, suggest
+from spikewright.model.errors import InputError
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.shapes import Shape
 from spikewright.model.training import frozen_layers
 from spikewright.model.training.front_end_choice import choose_front_end, takes_event_words
+from spikewright.model.training.tasks import (
+    assign_outputs,
+    draw_tasks,
+    hardship_generator,
+    outputs_of,
+)
 
 _CALIBRATION_SAMPLES = 100_000
 _CALIBRATION_VALUES = 1 << 25
-# Each use has its own generator, so that the test set cannot move what training draws.
-_CLASS_ORDER, _TRAIN_DRAW, _TEST_DRAW, _HARDSHIP = range(2, 6)
 
 
 @dataclass(frozen=True)
@@ -127,35 +131,6 @@ class Scenario:
         return self.test_samples[evenly_spaced(len(self.test_samples), count)]
 
 
-def _order_classes(labels: Array, design: Design) -> Array:
-    classes = np.unique(labels)
-    order = design.data.class_order
-    if order == "ascending":
-        return classes
-    if order == "shuffled":
-        return np.random.default_rng([design.seed, _CLASS_ORDER]).permutation(classes)
-    by_name = {str(label): label for label in classes}
-    names = [str(label) for label in order]
-    for name in names:
-        if name not in by_name:
-            raise InputError(f"data.class_order: no class is '{name}'. {suggest(name, by_name)}")
-    if len(set(names)) < max(len(names), 2):
-        raise InputError("data.class_order must list two or more labels, and each only once.")
-    return np.array([by_name[name] for name in names])
-
-
-def _group_classes(classes: Array, settings: Data) -> list[Array]:
-    size = settings.classes_per_task
-    if settings.scenario == "domain" and (size == 1 or len(classes) % size):
-        sizes = [n for n in range(2, len(classes) + 1) if len(classes) % n == 0]
-        raise InputError(
-            f"data.classes_per_task = {size}: a domain scenario needs {len(classes)} classes in "
-            f"equal tasks of two or more. The nearest valid value is "
-            f"{min(sizes, key=lambda n: abs(n - size))}; or set data.scenario = 'class'."
-        )
-    return [classes[start : start + size] for start in range(0, len(classes), size)]
-
-
 def _refuse_unused_keys(settings: Data, dataset: Dataset) -> None:
     """Which of the keys for reading apply shows only once the data is found."""
     unused = {key: "a table" for key in TABLE_KEYS if "header" not in dataset.choices}
@@ -187,34 +162,6 @@ def _resolve(design: Design, dataset: Dataset, train: Split) -> tuple[Design, li
     return Design.model_validate(keys), [*notes, note] if note else notes
 
 
-def _draw_tasks(
-    split: Split, groups: list[Array], limit: int | str, seed: list[int]
-) -> list[Array]:
-    """The rows of each task, shuffled, and at most `limit` of them."""
-    tasks = []
-    for number, group in enumerate(groups):
-        rows = np.flatnonzero(np.isin(split.labels, group))
-        shuffled = np.random.default_rng([*seed, number]).permutation(rows)
-        tasks.append(shuffled[: limit if isinstance(limit, int) else None])
-    return tasks
-
-
-def _assign_outputs(groups: list[Array], settings: Data) -> tuple[list[Any], list[list[Any]]]:
-    """Each output's label, and the classes that it stands for."""
-    if settings.scenario != "domain":
-        labels = np.sort(np.concatenate(groups)).tolist()
-        return labels, [[label] for label in labels]
-    meanings = np.stack(groups, axis=1).tolist()
-    labels = groups[0].tolist() if len(groups) == 1 else list(range(len(meanings)))
-    return labels, meanings
-
-
-def _outputs_of(labels: Array, meanings: list[list[Any]]) -> Array:
-    classes = np.ravel(meanings)
-    order = np.argsort(classes)
-    return np.asarray(order[np.searchsorted(classes[order], labels)] // len(meanings[0]))
-
-
 def _spare_outputs(design: Design) -> int:
     return design.network.spare_outputs if design.stage_kinds["rule"].model.adds_classes else 0
 
@@ -237,17 +184,8 @@ def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
     _refuse_unused_keys(settings, dataset)
     train, test = choose_splits(dataset, settings)
     design, notes = _resolve(design, dataset, train)
-    groups = _group_classes(_order_classes(train.labels, design), settings)
-    train_rows = _draw_tasks(train, groups, settings.train_per_task, [design.seed, _TRAIN_DRAW])
-    test_rows = _draw_tasks(test, groups, settings.test_per_task, [design.seed, _TEST_DRAW])
-    hardship = np.random.default_rng([design.seed, _HARDSHIP])
-    train_rows = streams.unbalance(train_rows, train.labels, settings.imbalance, hardship)
-    train_rows = streams.reorder(train_rows, settings.visits, settings.blur, hardship)
-    if settings.scenario == "joint":
-        mixer = np.random.default_rng([design.seed, _TRAIN_DRAW, len(groups)])
-        train_rows = [mixer.permutation(np.concatenate(train_rows))]
-        test_rows = [np.concatenate(test_rows)]
-        groups = [np.concatenate(groups)]
+    hardship = hardship_generator(design)
+    groups, train_rows, test_rows = draw_tasks(design, train, test, hardship)
     task_of_row = np.full(len(test), -1)
     for number, rows in enumerate(test_rows):
         task_of_row[rows] = number
@@ -259,9 +197,9 @@ def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
     if not used.any():
         raise InputError("No test sample is of a class that is learned. Add some.")
 
-    labels, meanings = _assign_outputs(groups, settings)
+    labels, meanings = assign_outputs(groups, settings)
     if (numbered := frozen_layers.output_labels(design, labels)) != labels:
-        labels, meanings = _assign_outputs([np.array(numbered)], settings)
+        labels, meanings = assign_outputs([np.array(numbered)], settings)
     design = _fit_spare_outputs(design, len(labels))
     raster = dataset.is_raster or settings.layout == "raster"
     coding = calibrate(design.front_end, train.features, raster=raster)
@@ -269,7 +207,7 @@ def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
     faintest = float(peaks[peaks > 0].min()) if peaks.any() else 0.0
     tasks = []
     for group, rows in zip(groups, train_rows, strict=True):
-        targets = _outputs_of(train.labels[rows], meanings)
+        targets = outputs_of(train.labels[rows], meanings)
         targets = streams.mislabel(targets, len(labels), settings.label_noise, hardship)
         tasks.append(Task(group, coding.apply(train.features[rows]), targets, rows))
     test_features = test.features[used]
@@ -293,7 +231,7 @@ def cut_into_tasks(design: Design, dataset: Dataset | None = None) -> Scenario:
         train_features=train.features,
         test_features=test_features,
         test_samples=coding.apply(test_features),
-        test_targets=_outputs_of(test.labels[used], meanings),
+        test_targets=outputs_of(test.labels[used], meanings),
         test_tasks=task_of_row[used],
     )
 
