@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from spikewright.energy.technology import Macro
-from spikewright.hw.sequencer.words import depth_of, values_per_word
+from spikewright.hw.sequencer.words import depth_of, values_per_word, width_of
 from spikewright.model.stages.activity import Memory
 
 # The area of a stored bit with its tie cell and its share of the read multiplexer, and that of a
@@ -42,7 +42,7 @@ class Tiling:
 def size_in_flip_flops(memory: Memory, lanes: int) -> float:
     """The area of `memory` if it is built of standard cells, over that of one flip-flop."""
     depth = depth_of(memory, lanes)
-    width = values_per_word(memory, lanes) * memory.bits
+    width = width_of(memory, lanes)
     return (depth + 1) * (width * _BIT_FLIP_FLOPS + _WORD_FLIP_FLOPS)  # one word is the output
 
 

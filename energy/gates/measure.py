@@ -209,7 +209,7 @@ class Gates(ABC):
             if part == CONTROL:
                 idle = sum(value for name, value in pj.items() if not counts[name])
                 return (pj[CONTROL] + idle) / counts[CONTROL]
-            for busy in (each for each in (run, *runs.values()) if each.counts[part]):
+            if busy := next((each for each in (run, *runs.values()) if each.counts[part]), None):
                 return busy.pj[kind].get(part, 0) / busy.counts[part]
             # It never ran, so it costs as much for its area as the blocks that did.
             worked = [name for name in pj if counts[name] and name != CONTROL]

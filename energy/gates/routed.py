@@ -87,10 +87,9 @@ def _drop_fillers(module: dict[str, Any], library: Library, known: set[str]) -> 
     signals = {
         bit
         for cell in module["cells"].values()
-        if cell["type"] in known
+        if cell["type"] in known and cell["type"] in library.cells
         for pin, bits in cell["connections"].items()
-        if cell["type"] in library.cells
-        and any(pin in own.names for own in library.cells[cell["type"]].each("pin"))
+        if any(pin in own.names for own in library.cells[cell["type"]].each("pin"))
         for bit in bits
     }
     dropped = set()
@@ -153,9 +152,9 @@ def read_routed(
         macros = _macro_kinds(used - plain, macro_files, pins)
         dropped = _drop_fillers(module, library, plain | set(macros))
         found = Netlist(module, library, schedule, macros)
-        for each in (each for each in found.macros if each.part == CONTROL):
+        if strays := [each.name for each in found.macros if each.part == CONTROL]:
             raise InputError(
-                f"its macro {each.name} is named after no memory of this design. Give the layout "
+                f"its macro {strays[0]} is named after no memory of this design. Give the layout "
                 "of this design, and keep each memory's instance name in those of its macros."
             )
     with errors_naming(spef):

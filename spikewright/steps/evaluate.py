@@ -11,8 +11,8 @@ from spikewright.model.stages.answers import USUAL_THRESHOLD, threshold_code
 from spikewright.runs.owned_files import check_output, write_output
 from spikewright.runs.results import EVALUATION, REPORT, RunFolder, as_json, stamp
 from spikewright.runs.schema import REQUIRED_KEYS, EvaluateResult
+from spikewright.steps.cautions import explain_shared_outputs
 from spikewright.steps.labelled import Labelled
-from spikewright.steps.predict import explain_shared_outputs
 from spikewright.steps.scores import score_classes, score_confidence
 from spikewright.steps.trained import Trained, place
 

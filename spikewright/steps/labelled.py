@@ -15,7 +15,7 @@ from spikewright.model.data.labelled import SplitName, read_labelled
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.report.units import list_labels
-from spikewright.steps.predict import warn_of_range
+from spikewright.steps.cautions import warn_of_range
 from spikewright.steps.trained import Trained
 
 

@@ -19,8 +19,8 @@ from spikewright.progress import show_progress
 from spikewright.report.units import list_labels
 from spikewright.runs.results import CHECKPOINT, RunFolder, as_json, stamp
 from spikewright.runs.schema import ChangeRecord, LifeResult
+from spikewright.steps.cautions import warn_of_length
 from spikewright.steps.labelled import Labelled
-from spikewright.steps.predict import warn_of_length
 from spikewright.steps.trained import Trained, place
 
 _CHECKED_SAMPLES = 500

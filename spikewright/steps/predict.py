@@ -14,7 +14,6 @@ from numpy.typing import ArrayLike
 from spikewright.model.data.coding.codebook import Codebook
 from spikewright.model.data.coding.levels import sample_peaks
 from spikewright.model.data.excerpts import Each, Excerpt, cut_excerpts
-from spikewright.model.data.sounds import count_long
 from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
 from spikewright.model.network import Network, load_checkpoint
@@ -25,6 +24,7 @@ from spikewright.model.stages.shapes import Shape
 from spikewright.model.training.scenario import build_scenario
 from spikewright.report.tables import Table
 from spikewright.runs.owned_files import write_output
+from spikewright.steps.cautions import explain_shared_outputs, warn_of_length, warn_of_range
 from spikewright.steps.trained import Trained, place
 
 Samples = ArrayLike | str | Path
@@ -49,40 +49,6 @@ def connect(
         return place(load_checkpoint(source), on, by_bus=by_bus)
     network = Network(source, shape) if shape else build_scenario(source).new_network()
     return place(network, on, keep_running=True, by_bus=by_bus)
-
-
-def warn_of_range(codebook: Codebook, features: Array) -> None:
-    """For samples that may be unlike all of training, such as silence or a new class."""
-    try:
-        codebook.check_range(features)
-    except InputError as error:
-        log.warning("Warning: %s", error)
-
-
-def warn_of_length(codebook: Codebook, samples: object) -> None:
-    """For recordings that were read as one sample each, and may hold many."""
-    if not (codebook.rate and isinstance(samples, str | Path)):
-        return
-    seconds = codebook.feature_shape[0] / codebook.rate
-    if count := count_long(Path(samples), seconds):
-        log.warning(
-            "Warning: long recordings of which only the loudest %.3g s is taken: %d. To take every "
-            "part, use --each utterance or --each window.",
-            seconds,
-            count,
-        )
-
-
-def explain_shared_outputs(codebook: Codebook) -> None:
-    """Say what each answer means, if that is not just its own class."""
-    pairs = zip(codebook.labels, codebook.meanings, strict=True)
-    meanings = {label: classes for label, classes in pairs if classes}
-    if any(classes != [label] for label, classes in meanings.items()):
-        said = (f"{label} means {' or '.join(map(str, own))}" for label, own in meanings.items())
-        log.warning(
-            "An answer is a class's place in its task (data.scenario = 'domain'): %s.",
-            "; ".join(said),
-        )
 
 
 def _as_columns(codebook: Codebook, answers: Answers) -> dict[str, Array]:

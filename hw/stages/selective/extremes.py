@@ -3,6 +3,8 @@
 from amaranth import Module, Mux, Signal, Value
 
 from spikewright.hw.stages.rule import RuleHardware
+from spikewright.hw.stages.streams import VALUE_BITS
+from spikewright.model.design.layer_keys import LEVEL_LIMIT
 from spikewright.model.stages.selective.layer import BACKGROUND_INPUTS
 
 
@@ -15,14 +17,14 @@ def _track(m: Module, stage: RuleHardware, name: str, *, lowest: bool) -> Value:
     values = stage.sample.values
     takes: Value = stage.sample.takes
     while len(values) > 1:
-        winners = [Signal(8, name=f"{name}_so_far", reset_less=True) for _ in values[::2]]
+        winners = [Signal(VALUE_BITS, name=f"{name}_so_far", reset_less=True) for _ in values[::2]]
         with m.If(takes):
             for winner, one, other in zip(winners, values[::2], values[1::2], strict=True):
                 m.d.sync += winner.eq(Mux(beats(one, other), one, other))
         m.d.sync += (later := Signal(name=f"{name}_round")).eq(takes)
         values = winners
         takes = later
-    extreme = Signal(8, init=255 * lowest, name=name)
+    extreme = Signal(VALUE_BITS, init=LEVEL_LIMIT * lowest, name=name)
     with m.If(stage.sample.release):
         m.d.sync += extreme.eq(extreme.init)
     with m.Elif(takes & beats(values[0], extreme)):

@@ -11,6 +11,7 @@ from spikewright.hw.sequencer.schedule import Count, event
 from spikewright.hw.stages.rule import RuleHardware
 from spikewright.hw.stages.selective.extremes import track_range
 from spikewright.hw.stages.selective.lengths import Lengths
+from spikewright.hw.stages.streams import VALUE_BITS
 from spikewright.model.stages.selective.learner import Selective
 
 RANKS = event("ranks")
@@ -129,14 +130,15 @@ class Search(ABC):
         sample = self.stage.sample
         floor, peak = track_range(self.stage)
         coders = [self.stage.parts.unit("input_coder") for _ in range(self.slots)]
-        p.set(self.merging.eq(0), *[self.gathering.eq(0) for _ in range(bool(self.reach))])
+        p.set(self.merging.eq(0), *([self.gathering.eq(0)] if self.reach else []))
         self.clear_levels()
         count = event("coded_inputs") if self.slots == 1 else None
         with p.each("code", sample.listed, count) as item:
             sample.fetch(item)
             item.tick()
             for slot, coder in enumerate(coders):
-                item.start(coder, raw=item["level"].word_select(slot, 8), floor=floor, peak=peak)
+                raw = item["level"].word_select(slot, VALUE_BITS)
+                item.start(coder, raw=raw, floor=floor, peak=peak)
             item.tick(coders[0].latency)
             levels = [coder.output.level for coder in coders]
             self.put_levels(item, item["row"], levels, event("coded_levels"))
