@@ -8,11 +8,12 @@ import numpy as np
 
 from spikewright.model.design.design import Design
 from spikewright.model.design.file import revise_design
-from spikewright.model.design.layer_keys import AUTO, ChainKeys
+from spikewright.model.design.layer_keys import AUTO, LAST, ChainKeys
 from spikewright.model.errors import InputError
-from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.frozen.chain import Chain
+from spikewright.model.stages.frozen.floats import FloatRun
 from spikewright.model.stages.frozen.frameworks import FRAMEWORKS
+from spikewright.model.stages.frozen.lowering import FloatLayer
 from spikewright.model.training.scenario import Scenario, build_scenario
 
 _SECONDS = 8  # about as long as the floats may take
@@ -43,7 +44,7 @@ class _Trial:
         self.samples = network.rule_input(samples[rows])
         self.targets = targets[rows]
         self.layers = self.chain.read_layers()
-        self.floats = self.chain.run_floats(self.layers, self.samples)
+        self.floats: FloatRun = self.chain.run_floats(self.layers, self.samples)
         self.accuracy = float(np.mean(self.floats.votes.argmax(axis=1) == self.targets))
         self.peaks = self.chain.run_floats(self.layers, self.chain.affordable(self.samples)).peaks
 
@@ -55,9 +56,7 @@ class _Trial:
             keys: Any = design.rule
             chain = Chain(keys, self.shape, chain.steps, str(design.formats.weight))
             chain.quantise(self.layers, self.peaks)
-        answers = chain.run(self.samples)[0].argmax(axis=1)
-        votes: Array = self.floats.votes
-        return float(np.mean(votes[np.arange(len(votes)), answers] < votes.max(axis=1)))
+        return self.floats.differing(chain.run(self.samples)[0])
 
     def each_layer(self, key: str, value: str) -> dict[str, str]:
         """The changes that give every layer's `key` this value."""
@@ -156,6 +155,24 @@ def _cause(trial: _Trial) -> str:
         "No format mends that, so its answers hang on the smallest rounding. Train it for longer, "
         "or with noise."
     )
+
+
+def widen_recurrent(design: Design, layers: list[FloatLayer]) -> Design:
+    """For a design that no data could check: the widest weights for each recurrent layer.
+
+    Recurrence amplifies rounding, so 8 bits are seldom enough there. A format that is set stays.
+    """
+    keys: Any = design.rule
+    named = {name for name, own in keys.layers.items() if own.weight != AUTO}
+    named |= {str(len(layers))} if LAST in named else set()
+    changes = {
+        f"rule.layers.{number}.weight": _WIDER[-1]
+        for number, layer in enumerate(layers, 1)
+        if layer.feedback is not None and str(number) not in named
+    }
+    for key, weight in changes.items():
+        log.info("Recurrence amplifies rounding, so %s = %s.", key, weight)
+    return revise_design(design, changes)
 
 
 def check_import(design: Design, scenario: Scenario, *, may_widen: bool) -> Design:

@@ -31,6 +31,7 @@ USUAL_STEPS = 25
 _FRACTION = 12
 _SETTLING_SAMPLES = 256
 _HEADROOM = 2  # over the largest value that calibration saw
+_DIFFERING_LIMIT = 0.05
 _COUNTS_BELOW = 128  # a raster that peaks lower holds counts, and not pictures
 
 
@@ -46,6 +47,17 @@ def describe_layers(network: Network) -> list[dict[str, Any]]:
         for section, stage in network.stages.items()
         if isinstance(stage, Backbone | Frozen)
         for layer in stage.chain.describe()
+    ]
+
+
+def rounding_warnings(network: Network) -> list[str]:
+    """A warning if quantising changed many answers of a frozen rule, as it was calibrated."""
+    rule = network.rule
+    if not isinstance(rule, Frozen) or rule.chain.differing <= _DIFFERING_LIMIT:
+        return []
+    return [
+        f"Quantising changes {rule.chain.differing:.0%} of the answers on training samples. Give "
+        "the weights more bits, or let `spikewright import` choose them on this data."
     ]
 
 

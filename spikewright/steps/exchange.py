@@ -15,7 +15,7 @@ from spikewright.model.stages.frozen.lowering import input_grid
 from spikewright.model.stages.frozen.plan import firing_of
 from spikewright.model.stages.frozen.source import OtherDataError, Source
 from spikewright.model.training.exporting import export_network
-from spikewright.model.training.frozen_check import check_import
+from spikewright.model.training.frozen_check import check_import, widen_recurrent
 from spikewright.model.training.frozen_layers import describe, is_unrolled
 from spikewright.model.training.scenario import build_scenario
 from spikewright.progress import show_progress
@@ -63,11 +63,12 @@ def import_nir(file: str | Path, overrides: Overrides = (), framework: str = "au
     dataset = load_dataset(design.data)
     if "network.steps" not in given:
         design = revise_design(design, {"network.steps": _steps_for(design, source, dataset)})
+    may_widen = "formats.weight" not in given
     try:
         with show_progress("Running it in floats and in integers"):
             scenario = build_scenario(design, dataset)
             log.info("%s", scenario.notes[-1])
-            return check_import(design, scenario, may_widen="formats.weight" not in given)
+            return check_import(design, scenario, may_widen=may_widen)
     except OtherDataError:
         if "data.source" in given:
             raise
@@ -78,7 +79,7 @@ def import_nir(file: str | Path, overrides: Overrides = (), framework: str = "au
         "--set data.source=YOUR_DATA.",
         design.data.source,
     )
-    return design
+    return widen_recurrent(design, source.layers(rule)) if may_widen else design
 
 
 def export_nir(

@@ -17,7 +17,7 @@ from spikewright.model.network import Network
 from spikewright.model.numeric.jit import SOURCE_DIGEST
 from spikewright.model.stages.checkpoint import digest_state, read_checkpoint
 from spikewright.model.training import loop
-from spikewright.model.training.frozen_layers import describe_layers
+from spikewright.model.training.frozen_layers import describe_layers, rounding_warnings
 from spikewright.model.training.references import score_baselines
 from spikewright.model.training.scenario import Scenario
 from spikewright.progress import show_progress
@@ -32,6 +32,7 @@ OUTPUTS = (CHECKPOINT, PREDICTIONS, "train.json")
 
 
 def _warnings(outcome: loop.Outcome) -> Iterable[str]:
+    yield from rounding_warnings(outcome.network)
     silent = outcome.activity["inference"].get("silent_samples", 0)
     if silent > 0.2:
         yield (

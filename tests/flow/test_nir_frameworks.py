@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from spikewright import InputError, import_nir, load_design
+from spikewright import Flow, InputError, import_nir, load_design
 from spikewright.model.design.layer_keys import ChainKeys, LayerKeys
 from spikewright.model.stages.frozen.chain import Chain
 from spikewright.model.stages.frozen.source import Source
@@ -235,6 +235,27 @@ def test_the_papers_braille_networks_follow_snntorch(name, reset, timing, shared
     _, ours = count_spikes(tmp_path, file, trains, *keys)
     assert np.corrcoef(ours.ravel(), theirs.ravel())[0, 1] > 0.98  # one stray spike can grow
     assert np.mean(ours.argmax(axis=1) == theirs.argmax(axis=1)) > 0.9
+
+
+def test_a_recurrent_network_never_loses_much_to_its_weights_unsaid(shared_data, tmp_path):
+    file = shared_data / "nir-paper/braille_noDelay_noBias_subtract.nir"
+    generator = np.random.default_rng(1)
+    trains = (generator.random((96, 256, 12)) < 0.1 * generator.random((96, 1, 12))).astype("u1")
+    theirs = snntorch_braille(nir.read(file, type_check=False), trains, "subtract", False)
+    labels = theirs.argmax(axis=1)
+    np.savez(tmp_path / "taps.npz", x_train=trains, y_train=labels, x_test=trains, y_test=labels)
+    data = {"data.source": tmp_path / "taps.npz", "data.layout": "raster", "network.steps": 256}
+
+    def train(folder, *keys):
+        unchecked = import_nir(file, ["rule.reset_timing=immediate", *keys], "snntorch")
+        return Flow(load_design(unchecked, data), tmp_path / folder).train()
+
+    usual = train("usual")
+    assert [layer["weight"] for layer in usual["layers"]] == ["fixed16f15", "posit8e1"]
+    assert usual["accuracy"] > 0.9
+    narrow = train("narrow", "formats.weight=posit8e1")
+    assert narrow["accuracy"] < 0.9
+    assert narrow["warnings"][0].startswith("Quantising changes")
 
 
 def test_the_papers_neuron_follows_its_trace(shared_data):

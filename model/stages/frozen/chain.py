@@ -42,9 +42,11 @@ class Chain:
         plans: The layers.
         arrays: The contents of `memories`, and `RATES`.
         events: The names of what `run` counts.
+        differing: The share of answers that quantising changed in calibration, which sets it.
         rounds: A gain's product is rounded to the nearest, and not down.
     """
 
+    differing = 0.0
     rounds = True
 
     def __init__(self, keys: ChainKeys, input: SampleShape, steps: int, weight: str) -> None:
@@ -128,8 +130,9 @@ class Chain:
                 self.arrays[f"{plan.name}.{name}"][...] = values
 
     def compare(self, floats: FloatRun, samples: Array) -> Array:
-        """Set `RATES` from samples that did this in floats. Returns their votes in integers."""
+        """Set `RATES` and `differing` from samples that did this in floats. Returns their votes."""
         votes, events = self.run(samples)
+        self.differing = floats.differing(votes)
         self.arrays[RATES][...] = np.column_stack([floats.rates, self.rates(events, len(samples))])
         return votes
 

@@ -26,6 +26,11 @@ class FloatRun:
     rates: Array
     peaks: Array
 
+    def differing(self, votes: Array) -> float:
+        """The share of the answers of these other votes that do not lead in floats."""
+        own = self.votes[np.arange(len(votes)), votes.argmax(axis=1)]
+        return float(np.mean(own < self.votes.max(axis=1)))
+
 
 class FloatNeurons:
     """The state of one layer for a batch of samples. `step` follows `units.step_neuron`."""
