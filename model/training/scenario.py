@@ -241,6 +241,8 @@ def build_scenario(design: Design, dataset: Dataset | None = None) -> Scenario:
     scenario = cut_into_tasks(frozen_layers.with_their_front_end(design), dataset)
     if not frozen_layers.frozen_sections(design):
         return scenario
+    if design.front_end.kind == "auto" and (kind := scenario.design.front_end.kind) != "none":
+        scenario.notes.append(f"The front end is '{kind}': the layers were trained behind it.")
     design, notes = frozen_layers.settle_layers(
         scenario.design, scenario.shape.sample, scenario.calibration_samples(), scenario.codebook
     )

@@ -1,11 +1,14 @@
 """Cores of frozen layers against their model, on graphs of every kind of node and neuron."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 
-from spikewright import Flow, load_design
+from spikewright import Flow, InputError, load_design
 
 nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
+PLAIN = Path(__file__).parents[1] / "plain.toml"
 generator = np.random.default_rng(0)
 
 
@@ -138,3 +141,35 @@ def test_time_follows_the_spikes(tmp_path):
     spot = blank.copy()
     spot[:, :, 0] = 255
     assert cycles(blank) < cycles(spot) < cycles(blank + 255) / 2
+
+
+def hearing_flow(folder, weight):
+    """Three tones, through a filter bank and a backbone whose weights are about this large."""
+    draw = np.random.default_rng(2)
+    labels = np.arange(60) % 3
+    tones = np.sin(np.arange(70) * (0.6 + 0.9 * labels[:, None])) + draw.normal(0, 0.1, (60, 70))
+    first, *others = (draw.normal(0.15, 1, size) for size in ((7, 16), (5, 7), (3, 5)))
+    graph = chain(nir.Linear(weight * first), integrators(7), *map(nir.Linear, others))
+    nir.write(folder / "net.nir", graph)
+    keys = (
+        "data.rate=1000 front_end.kind=filter-bank front_end.bands=4 front_end.slices=2 "
+        "backbone.framework=sinabs backbone.steps=3 network.hidden=7 network.top_k=2 "
+        "hardware.lanes=2"
+    )
+    design = load_design(PLAIN, [f"backbone.file={folder / 'net.nir'}", *keys.split()])
+    return Flow(design, folder / "run", {"x": 0.3 * tones, "y": labels})
+
+
+def test_a_core_with_a_front_end_and_a_backbone_is_verified_and_priced(tmp_path):
+    flow = hearing_flow(tmp_path, weight=4)
+    assert flow.train()["accuracy"] > 0.8
+    assert flow.sim(["core"], samples=30)["blocks"]["core"]["failure"] is None
+    energy = flow.energy()
+    paid = {item["part"] for item in energy["items"] if item["count"] * item["pj_each"] > 0}
+    assert {"front_end_resonator", "backbone_layer1_neuron", "match"} <= paid
+    assert 0 < sum(energy["inference_pj_by_layer"].values()) < energy["inference_pj_per_sample"]
+
+
+def test_a_backbone_that_seldom_fires_is_refused(tmp_path):
+    with pytest.raises(InputError, match=r"silent on [89]\d% of the samples"):
+        hearing_flow(tmp_path, weight=0.3).train()

@@ -16,6 +16,7 @@ from spikewright.model.stages.stage import Stage
 OUTPUT_GAIN = "output_gain"
 FEATURES = "features"  # those that are not 0
 _PEAK_LEVEL = 224  # of the largest vote in calibration, which leaves a little room
+_SILENT_LIMIT = 0.75  # of the samples. One class of two may well be what excites no feature.
 
 
 @kernel
@@ -45,16 +46,18 @@ class Backbone(Stage):
 
     def calibrate(self, samples: Array) -> None:
         """Take the file's weights, and scale the features to the levels' range."""
-        peak = np.abs(self.chain.calibrate(samples)).max()
-        if not peak:
+        samples = self.chain.affordable(samples)
+        peaks = np.abs(self.chain.calibrate(samples)).max(axis=1)
+        silent = np.mean((peaks == 0) & samples.any(axis=(1, 2))) if peaks.any() else 1
+        if silent > _SILENT_LIMIT:
             rates = zip(self.chain.plans, self.arrays[RATES], strict=True)
             quiet = [plan.name for plan, own in rates if plan.neurons.most_spikes and not own[1]]
             raise InputError(
-                f"The backbone {self.chain.keys.file} is silent on this data"
+                f"The backbone {self.chain.keys.file} is silent on {silent:.0%} of the samples"
                 f"{f', from {quiet[0]} on' if quiet else ''}. Check backbone.framework, steps, "
                 "input_high and weight."
             )
-        self.arrays[OUTPUT_GAIN][...] = encode_gains(np.array(_PEAK_LEVEL / peak))
+        self.arrays[OUTPUT_GAIN][...] = encode_gains(np.array(_PEAK_LEVEL / peaks.max()))
 
     def forward(self, samples: Array) -> Array:
         votes, events = self.chain.run(samples)
