@@ -8,6 +8,8 @@ import numpy as np
 from spikewright.model.data.dataset import Split, make_split
 from spikewright.model.numeric.arithmetic import Array
 
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini")
+
 
 def _visible(paths: Iterable[Path]) -> list[Path]:
     return sorted(path for path in paths if not path.name.startswith((".", "__")))
@@ -20,6 +22,13 @@ def split_folders(folder: Path) -> dict[str, Path]:
     return roots if "train" in roots else {"train": folder}
 
 
+def _class_entries(folder: Path) -> dict[str, list[Path]]:
+    return {
+        name: [path for label in _visible(root.glob("*/")) for path in _visible(label.iterdir())]
+        for name, root in split_folders(folder).items()
+    }
+
+
 def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
     """The files with one of `suffixes`, under the keys `train` and, if there is one, `test`.
 
@@ -27,14 +36,21 @@ def class_files(folder: Path, suffixes: Iterable[str]) -> dict[str, list[Path]]:
     folder `Train`, the training files lie in `folder/<class>/`.
     """
     return {
-        name: [
-            path
-            for label in _visible(root.glob("*/"))
-            for path in _visible(label.iterdir())
-            if path.suffix.lower() in suffixes
-        ]
-        for name, root in split_folders(folder).items()
+        name: [path for path in paths if path.suffix.lower() in suffixes]
+        for name, paths in _class_entries(folder).items()
     }
+
+
+def note_other_files(folder: Path, suffixes: Iterable[str], forms: str) -> list[str]:
+    """A sentence on the files that `class_files` passes over, since they are not in `forms`."""
+    others = [
+        path.relative_to(folder).as_posix()
+        for paths in _class_entries(folder).values()
+        for path in paths
+        if path.suffix.lower() not in suffixes and path.name.lower() not in _SYSTEM_FILES
+    ]
+    note = f"Not used, since they are not {forms}: {len(others):,}, such as"
+    return [f"{note} {others[0]}."] if others else []
 
 
 def paths_below(path: Path) -> list[Path]:

@@ -10,7 +10,12 @@ import numpy as np
 from PIL import ExifTags, Image, ImageOps
 
 from spikewright.model.data.dataset import Dataset, check_size
-from spikewright.model.data.folders import class_files, files_below, split_by_folder
+from spikewright.model.data.folders import (
+    class_files,
+    files_below,
+    note_other_files,
+    split_by_folder,
+)
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 
@@ -102,6 +107,7 @@ def read_image_folders(folder: Path) -> Dataset:
     notes = [f"The images are {'grey' if is_grey else 'in colour'}, {size[0]} × {size[1]} pixels."]
     if others := sum(header[:2] != size for header in headers):
         notes.append(f"{others:,} of them had another size, and were cropped and resized to that.")
+    notes += note_other_files(folder, SUFFIXES, "images in a known format")
     train, test = split_by_folder(pixels, files, count, folder)
     return Dataset(train, test, notes=notes)
 

@@ -14,7 +14,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from spikewright.model.data.dataset import Dataset, check_size
-from spikewright.model.data.folders import class_files, files_below, split_by_folder
+from spikewright.model.data.folders import (
+    class_files,
+    files_below,
+    note_other_files,
+    split_by_folder,
+)
 from spikewright.model.design.keys import LOWEST_RATE, SOUND_RATE, WINDOW_LIMIT, Data
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
@@ -148,6 +153,7 @@ def read_sound_folders(folder: Path, settings: Data) -> Dataset:
         "cut to the loudest part": sum(round(each.seconds * rate) > window for each in headers),
     }
     notes += [f"Recordings {change}: {times:,}." for change, times in changes.items() if times]
+    notes += note_other_files(folder, SUFFIXES, "WAV or FLAC files")
     waves = _read_all(files, rate, (window,) if is_sound else (window, channels))
     train, test = split_by_folder(waves, files, count, folder)
     return Dataset(train, test, choices={"rate": rate, "window": window}, notes=notes)

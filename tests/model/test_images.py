@@ -36,6 +36,14 @@ def test_every_way_to_save_a_picture_gives_its_pixels(tmp_path):
     assert dataset.notes == ["The images are grey, 6 × 9 pixels."]
 
 
+def test_files_that_are_passed_over_are_counted(tmp_path):
+    save(tmp_path / "a/one.png", PICTURE)
+    save(tmp_path / "b/two.png", PICTURE)
+    save(tmp_path / "b/later/three.png", PICTURE)
+    (tmp_path / "a/phone.heic").write_bytes(b"")
+    assert read(tmp_path).notes[-1].endswith("known format: 2, such as a/phone.heic.")
+
+
 def test_other_sizes_and_colours_are_brought_to_one(tmp_path):
     save(tmp_path / "Train/0/a.png", PICTURE)
     save(tmp_path / "Train/1/b.png", np.dstack([PICTURE, PICTURE // 2, PICTURE // 4]))
