@@ -11,7 +11,7 @@ from spikewright.report import plots, score_plots
 from spikewright.report.html import render
 from spikewright.report.run import Run, read_later_life
 from spikewright.runs.owned_files import write_output
-from spikewright.runs.results import REPORT, RunFolder
+from spikewright.runs.results import LIFE, REPORT, RunFolder
 
 RUNS_LIMIT = 24
 
@@ -70,6 +70,11 @@ def compare_runs(
         raise InputError(f"A comparison takes 1 to {RUNS_LIMIT} runs. For more, use `sweep`.")
     runs = [Run.read(folder) for folder in folders]
     for folder, run in zip(folders, runs, strict=True):
+        if (Path(folder) / LIFE).exists() and not run.is_trained_state:
+            raise InputError(
+                f"{folder} has learned or forgotten since training, so it has no accuracy or "
+                "energy to compare. Leave it out, and score it with `evaluate`."
+            )
         if not run.is_trained_state:
             raise InputError(f"{folder}: {run.outdated[-1]} Train it again, or leave it out.")
     titles = [run.title for run in runs]

@@ -157,6 +157,8 @@ class RunFolder(OwnedFolder):
 
     def read_training(self) -> tuple[Design, TrainResult]:
         """The design and `train.json` of the finished run in the folder."""
+        if self.path.is_file():
+            raise InputError(f"{self.path} is a file. Give the folder of a trained run.")
         if self.read_any("train") is None:
             raise InputError(
                 f"{self.path} holds no trained run. First run: spikewright train -o {self.path}"
