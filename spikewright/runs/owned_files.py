@@ -53,12 +53,18 @@ class OwnedFolder:
         self.path = Path(path)
         self._finish_writing()
 
+    def _inside(self, name: str) -> Path:
+        """A folder may come from someone else, with a name that leads out of it."""
+        if Path(name).is_absolute() or ".." in Path(name).parts:
+            raise InputError(f"{self.path} lists {name}, which is outside it. Remove its .whole-*.")
+        return self.path / name
+
     def _finish_writing(self) -> None:
         """Move into place each set of files that is whole, even one left by a killed process."""
         for whole in self.path.glob(".whole-*"):
             with suppress(FileNotFoundError):  # another process may be finishing it too
                 for name in json.loads((whole / _REMOVALS).read_bytes()):
-                    (self.path / name).unlink(missing_ok=True)
+                    self._inside(name).unlink(missing_ok=True)
             (whole / _REMOVALS).unlink(missing_ok=True)
             for staged in sorted(path for path in whole.rglob("*") if path.is_file()):
                 target = self.path / staged.relative_to(whole)

@@ -273,3 +273,12 @@ def test_a_released_run_is_replaced_without_loss(tmp_path):
     assert after["checkpoint.original.safetensors"] == before["checkpoint.safetensors"]
     assert after["report.original.html"] == b"perhaps mine"
     assert "samples.safetensors" not in after
+
+
+def test_opening_a_folder_removes_nothing_outside_it(tmp_path):
+    (mine := tmp_path / "mine.txt").write_text("mine")
+    (unfinished := tmp_path / "received/.whole-0").mkdir(parents=True)
+    (unfinished / "removals.json").write_text('["../mine.txt"]')
+    with pytest.raises(InputError, match="outside it"):
+        OwnedFolder(tmp_path / "received")
+    assert mine.exists()
