@@ -282,3 +282,11 @@ def test_opening_a_folder_removes_nothing_outside_it(tmp_path):
     with pytest.raises(InputError, match="outside it"):
         OwnedFolder(tmp_path / "received")
     assert mine.exists()
+
+
+def test_a_report_leaves_to_the_host_only_what_the_core_lacks(tiny_flow):
+    flow = tiny_flow("selective", "front_end.kind=columns")
+    flow.train()
+    page = flow.report().read_text()
+    assert "The host sends each value as a whole number of 32 bits." in page
+    assert "The front end columns is in the core" in page
