@@ -56,7 +56,8 @@ class Network(Learner):
         for name, kind in fixed:
             self.stages[name] = kind.model(design, sample)
             sample = self.stages[name].output
-        _check_size(design, sample.inputs, shape.outputs)
+        if "network.hidden" not in rule.model.ignores:  # frozen layers have their own limits
+            _check_size(design, sample.inputs, shape.outputs)
         self.rule: Learner = rule.model(design, Shape.of(sample, shape.outputs))
         self.stages[RULE] = self.rule
         self.is_online = self.rule.is_online

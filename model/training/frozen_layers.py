@@ -180,10 +180,11 @@ def describe(keys: ChainKeys, steps: int) -> str:
     firing = firing_of(keys, keys.layers.get("1", LayerKeys()))
     peaks = keys.feed.peaks
     high = f"{peaks[0]:g}" if len(peaks) == 1 else "each column's peak"
+    span = f"within ± {high}" if keys.feed.signed else f"from {keys.input_low:g} to {high}"
     return (
         f"The frozen layers follow {FRAMEWORKS[keys.framework].title}: steps = {steps}, reset = "
         f"{firing.reset} ({firing.reset_timing}), spikes = {firing.spikes}, floor = {firing.floor}"
-        f", and inputs from {keys.input_low:g} to {high}."
+        f", and inputs {span}."
     )
 
 

@@ -14,6 +14,7 @@ from spikewright.model.errors import InputError
 from spikewright.model.files import write_atomically
 from spikewright.model.network import Network
 from spikewright.model.stages.checkpoint import digest_state
+from spikewright.model.stages.frozen.rule import Frozen
 from spikewright.model.stages.learner import Learner
 from spikewright.progress import show_progress
 from spikewright.report.units import list_labels
@@ -142,6 +143,11 @@ def learn(
         overwrite: Replace a network that is at `output`.
     """
     trained = Trained.open(folder)
+    if isinstance(trained.network.rule, Frozen):
+        raise InputError(
+            "An imported network is frozen, and learns nothing. To go on learning, train a design "
+            "that has its file as backbone.file."
+        )
     given = Labelled.read(trained, samples, labels, "train", each)
     _check_room(trained, given)
     if labels is not None and not each:

@@ -12,11 +12,13 @@ from spikewright import (
     estimate_energy,
     export_nir,
     import_nir,
+    learn,
     load_design,
     predict,
     sweep,
     write_report,
 )
+from spikewright.model.network import SYNAPSES_LIMIT
 from spikewright.model.training.scenario import build_scenario
 
 nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
@@ -79,6 +81,27 @@ def test_if_neurons_and_a_plain_readout_on_a_raster(tiny_flow, tmp_path):
     assert np.mean(np.load(tmp_path / "run/predictions.npy") == total.argmax(axis=1)) > 0.95
     assert flow.sim(["core", "layer1_neuron"])["passed"]
     assert flow.energy()["inference_pj_per_sample"] > 0
+
+
+def test_an_imported_network_refuses_to_learn(tiny_flow, tmp_path):
+    file = save(tmp_path / "net.nir", weights(12, 9), lif(9), weights(9, 4))
+    data = tiny_flow("selective").design.data.source
+    Flow(import_nir(file, {"data.source": data}), tmp_path / "net").train()
+    with pytest.raises(InputError, match="frozen, and learns nothing"):
+        learn(tmp_path / "net", data, tmp_path / "later")
+
+
+def test_the_limit_on_a_rules_synapses_spares_frozen_layers(design_on, tmp_path):
+    side = 720
+    patches = nir.Conv2d((side, side), np.full((1, 1, 1, 1), 0.5), side // 2, 0, 1, 1, np.zeros(1))
+    flatten = nir.Flatten({"input": np.array([1, 2, 2])}, 0)
+    file = save(
+        tmp_path / "net.nir", patches, nir.IF(*np.ones((2, 1, 2, 2))), flatten, weights(4, 2)
+    )
+    photos = {"x": np.full((4, side, side), 255, np.uint8), "y": np.arange(4) % 2}
+    keys = (f"rule.file={file}", "rule.framework=sinabs", "network.steps=2")
+    network = build_scenario(design_on(photos, *keys, preset="frozen")).new_network()
+    assert network.design.network.hidden * network.shape.inputs > SYNAPSES_LIMIT
 
 
 def test_a_retrained_network_is_not_taken_for_the_old(tiny_flow, tmp_path):
