@@ -11,7 +11,7 @@ from spikewright.model.design.design import Design
 from spikewright.model.design.file import without_folders
 from spikewright.model.stages.checkpoint import digest_state, read_arrays
 from spikewright.runs.owned_files import digest_content, digest_file
-from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, RunFolder
+from spikewright.runs.results import CHECKPOINT, LAYOUT_PICTURE, LIFE, RunFolder
 from spikewright.runs.schema import (
     AsicResult,
     EnergyResult,
@@ -126,9 +126,11 @@ class Run:
         png = (run.path / LAYOUT_PICTURE).read_bytes() if has_picture else None
         if not is_trained_state:
             energy = None
-            outdated.append(
-                f"{CHECKPOINT} has changed since training, so accuracy and energy are left out."
+            has_lived = (run.path / LIFE).exists()
+            cause = (
+                "The network has learned or forgotten" if has_lived else f"{CHECKPOINT} has changed"
             )
+            outdated.append(f"{cause} since training, so accuracy and energy are left out.")
         title = run.path.resolve().name
         shown = without_folders(design)
         return cls(
