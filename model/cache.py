@@ -2,18 +2,20 @@
 
 An entry is a file, with its SHA-256 beside it in `<name>.sha256`. The file itself stays plain, so
 a cached program runs in place. If either of the two is missing, cut short or altered, the entry
-counts as missing. Processes may share entries: at worst, both do the work.
+counts as missing. Threads and processes may share entries.
 """
 
 import hashlib
 import io
 import json
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import platformdirs
+from filelock import FileLock
 
 from spikewright.model.files import write_atomically
 
@@ -75,14 +77,26 @@ def read_json_entry(path: Path) -> Any:
     return None if content is None else json.loads(content)
 
 
+@contextmanager
+def locked(name: str) -> Iterator[None]:
+    """Keep other threads and processes out of the work `name`, where a lock can be made."""
+    path = cache_folder() / "locks" / hashlib.sha256(name.encode()).hexdigest()
+    with ExitStack() as held:
+        with suppress(OSError):  # it may be read-only
+            held.enter_context(FileLock(path))
+        yield
+
+
 def cached_text(name: str, produce: Callable[[], str]) -> str:
     """What `produce` returns, which is called only if the cache has no intact entry.
 
     `name` is the entry's path in the cache folder, and must stand for all inputs of `produce`.
+    A thread or process that wants an entry which another is making waits for it.
     """
     path = cache_folder() / name
-    content = read_entry(path)
-    if content is None:
-        content = produce().encode()
-        write_entry(path, content)
+    if (content := read_entry(path)) is None:
+        with locked(name):
+            if (content := read_entry(path)) is None:
+                content = produce().encode()
+                write_entry(path, content)
     return content.decode()

@@ -2,10 +2,12 @@
 
 import os
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from spikewright.model.cache import cached_text, read_json_entry, write_json_entry
+from spikewright.model.cache import cached_text, is_intact, read_json_entry, write_json_entry
 from spikewright.sim.simulators.verilator import compile_simulator
 
 
@@ -72,6 +74,19 @@ def test_a_kernel(cache, tmp_path, run_python):
     assert run_python(code).split() == ["6", "1.5", "2"]
 
 
+def test_an_entry_that_several_want_at_once_is_made_once(cache):
+    made = []
+
+    def produce():
+        made.append("text")
+        time.sleep(0.2)
+        return "text"
+
+    with ThreadPoolExecutor(3) as pool:
+        assert list(pool.map(cached_text, ["a"] * 3, [produce] * 3)) == ["text"] * 3
+    assert len(made) == 1
+
+
 def test_a_simulator_and_verilators_library(cache, tmp_path):
     verilog = "module top(output [7:0] answer); assign answer = 42; endmodule"
     harness = tmp_path / "harness.cpp"
@@ -94,3 +109,7 @@ def test_a_tool_that_yowasp_compiled(tmp_path, run_python):
     for damage in DAMAGES.values():
         damage_files(tmp_path, damage)
         assert run_python(code, YOWASP_CACHE_DIR=os.fspath(tmp_path)) == answer
+    damage_files(tmp_path, damage)
+    no_lock = {"SPIKEWRIGHT_CACHE": os.devnull + "/cache", "YOWASP_CACHE_DIR": os.fspath(tmp_path)}
+    assert run_python(code, **no_lock) == answer
+    assert all(map(is_intact, (path.with_suffix("") for path in tmp_path.rglob("*.sha256"))))
