@@ -8,6 +8,7 @@ import shutil
 import signal
 import subprocess
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -17,7 +18,7 @@ from amaranth.lib.wiring import In
 from spikewright.hw.export.yosys import workspace
 from spikewright.hw.host.links import ByteLink
 from spikewright.hw.shell.core import ports_in
-from spikewright.model.cache import cache_folder, is_intact, write_entry
+from spikewright.model.cache import cache_folder, is_intact, locked, write_entry
 from spikewright.model.chunks import chunks
 from spikewright.model.errors import CoreError, InputError, ToolError
 
@@ -41,7 +42,14 @@ _EXITS = {
 }
 _OPTIONS = ["--cc", "--exe", "-O3", "--prefix", "Vtop", "--output-split", "0"]
 _OPTIONS += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
-_MAKE = ["-f", "Vtop.mk", "OPT_FAST=-O1", "OPT_GLOBAL=-O0", "PYTHON3=python3"]
+_MAKE = ["-f", "Vtop.mk", "-f", "joined.mk", "VM_FAST=fast", "VM_SLOW=slow"]
+_MAKE += ["OPT_FAST=-O1", "OPT_GLOBAL=-O1", "PYTHON3=python3"]
+# Verilator writes many files, and g++ takes half a second to read the headers of each.
+_JOINED = """\
+join_sources = for name in $(1); do echo "\\#include \\"$$name.cpp\\""; done > $@
+fast.cpp: ; $(call join_sources,$(VM_CLASSES_FAST) $(VM_SUPPORT_FAST))
+slow.cpp: ; $(call join_sources,$(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW))
+"""
 
 
 def _number(version: str) -> float:
@@ -90,6 +98,25 @@ def _cache_path(*inputs: str) -> Path:
     return cache_folder() / "verilator" / key.hexdigest()
 
 
+def _build(verilog: str, top: str, source: str, defines: tuple[str, ...], version: str) -> bytes:
+    flags = [word for name in defines for word in ("-CFLAGS", f"-D{name}")]
+    if _number(version) >= _TIMING_VERSION:
+        flags.append("--no-timing")
+    with workspace({"top.v": verilog, "harness.cpp": source}) as folder:
+        command = ["verilator", *_OPTIONS, *flags, "--top-module", top, "top.v", "harness.cpp"]
+        _build_step(command, folder)
+        objects = folder / "obj_dir"
+        (objects / "joined.mk").write_text(_JOINED)
+        # Verilator's own library is the same for every design, and takes half of a small build.
+        library = _cache_path("library", version)
+        for path in filter(is_intact, library.glob("verilated*.o")):
+            shutil.copy(path, objects)
+        _build_step(["make", "-j", str(os.process_cpu_count()), *_MAKE], objects)
+        for path in objects.glob("verilated*.o"):
+            write_entry(library / path.name, path.read_bytes())
+        return (objects / "Vtop").read_bytes()
+
+
 def compile_simulator(verilog: str, top: str, harness: Path, defines: tuple[str, ...] = ()) -> Path:
     """A program that simulates the module `top` of `verilog`, cached by all that goes into it.
 
@@ -98,28 +125,14 @@ def compile_simulator(verilog: str, top: str, harness: Path, defines: tuple[str,
     version = require_verilator()
     source = harness.read_text()
     program = _cache_path(verilog, source, top, *defines, version)
-    if is_intact(program) and os.access(program, os.X_OK):
-        return program
-    flags = [word for name in defines for word in ("-CFLAGS", f"-D{name}")]
-    if _number(version) >= _TIMING_VERSION:
-        flags.append("--no-timing")
-    with workspace({"top.v": verilog, "harness.cpp": source}) as folder:
-        command = ["verilator", *_OPTIONS, *flags, "--top-module", top, "top.v", "harness.cpp"]
-        _build_step(command, folder)
-        # Verilator's own library is the same for every design, and takes half of a small build.
-        library = _cache_path("library", version)
-        objects = folder / "obj_dir"
-        for path in filter(is_intact, library.glob("verilated*.o")):
-            shutil.copy(path, objects)
-        _build_step(["make", "-j", str(os.cpu_count()), *_MAKE], objects)
-        for path in objects.glob("verilated*.o"):
-            write_entry(library / path.name, path.read_bytes())
-        write_entry(program, (objects / "Vtop").read_bytes(), executable=True)
+    with locked(program.name):
+        if not (is_intact(program) and os.access(program, os.X_OK)):
+            write_entry(program, _build(verilog, top, source, defines, version), executable=True)
     return program
 
 
 def compile_core(verilog: str, top: str, *, mutable: bool = False) -> Path:
-    """A mutable core has one more input, `mutation`.
+    """A program for `Simulator`, of the core `top`. A `mutable` core has the input `mutation`.
 
     Verilator runs all logic behind an input on every change of the clock. Holding the inputs in
     registers spares two thirds of its work.
@@ -166,7 +179,10 @@ class _Pipes:
 
     def close(self) -> None:
         self._process.kill()
-        self._process.communicate()
+        self._process.wait()
+        for pipe in filter(None, (self._process.stdin, self._process.stdout)):
+            with suppress(BrokenPipeError):
+                pipe.close()
 
 
 class Simulator(ByteLink):
