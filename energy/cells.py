@@ -16,13 +16,15 @@ _BLOCK = (
     "abc -g AND,NAND,OR,NOR,XOR,XNOR,ANDNOT,ORNOT,MUX; opt_clean; tee -o depth.txt ltp -noff"
 )
 # Control differs in every design of a sweep. Without ABC it has more cells, in a sixth of the time.
+# Dropping the names of wires, and shortening those of gates, only saves Yosys time.
 _CONTROL = (
-    "read_rtlil source; proc -norom; flatten; opt; wreduce; opt_clean; techmap; opt_expr; opt_clean"
+    "read_rtlil source; proc -norom; flatten; opt; wreduce; opt_clean -purge; techmap; "
+    "rename -enumerate -pattern gate.% t:*; opt_expr; opt_clean -purge"
 )
 _COUNT_SINKS = (
     "async2sync; techmap; setattr -unset init; "
     + gating_script(ClockGate("gate", "E", "C", "Q", []))
-    + " opt_clean; tee -o sinks.txt select -count w:clk %x1 t:gate t:$_*DFF* %u %i"
+    + " tee -o sinks.txt select -count w:clk %x1 t:gate t:$_*DFF* %u %i"
 )
 FLIP_FLOP = "dff"
 

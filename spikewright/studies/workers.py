@@ -1,5 +1,6 @@
 """Running jobs in other processes, so that a job that fails or is killed loses no other."""
 
+import gc
 import os
 import signal
 import threading
@@ -18,6 +19,7 @@ from spikewright.model.design import registry
 from spikewright.model.errors import InputError, SpikewrightError, ToolError
 
 _ATTEMPTS = 2
+_OBJECTS_BEFORE_COLLECTING = 200_000  # by default, a quarter of building a core goes to collecting
 _KILLED = ToolError("Its worker was killed, perhaps for memory.")
 type Outcome[Done] = tuple[Done | None, SpikewrightError | None]  # a job's result, or why it failed
 
@@ -57,6 +59,7 @@ def _start_worker(parent: int) -> None:
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends a worker without a traceback
+    gc.set_threshold(_OBJECTS_BEFORE_COLLECTING)
     threading.Thread(target=follow_parent, daemon=True).start()
 
 
