@@ -2,8 +2,10 @@
 
 import base64
 import io
+import json
 from collections.abc import Callable
 from contextvars import ContextVar
+from functools import lru_cache
 from typing import Any
 
 import jinja2
@@ -49,14 +51,24 @@ def _as_image_source(figure: Figure | bytes) -> str:
     return "data:image/svg+xml;base64," + base64.b64encode(drawing.getvalue()).decode()
 
 
-def _picture(description: str, plot: Callable[..., Figure], *arguments: Any) -> Markup:
-    """A figure, drawn for a wide page and again for a narrow one."""
-    wide = _as_image_source(plot(*arguments))
-    token = _IS_NARROW.set(True)
+@lru_cache(maxsize=32)
+def _draw(plot: Callable[..., Figure], arguments: str, narrow: bool) -> str:
+    token = _IS_NARROW.set(narrow)
     try:
-        narrow = _as_image_source(plot(*arguments))
+        return _as_image_source(plot(*json.loads(arguments)))
     finally:
         _IS_NARROW.reset(token)
+
+
+def _drawing(plot: Callable[..., Figure], *arguments: Any, narrow: bool = False) -> str:
+    """An image's source. The `arguments` are plain values, so that equal figures are drawn once."""
+    return _draw(plot, json.dumps(arguments), narrow)
+
+
+def _picture(description: str, plot: Callable[..., Figure], *arguments: Any) -> Markup:
+    """A figure, drawn for a wide page and again for a narrow one."""
+    wide = _drawing(plot, *arguments)
+    narrow = _drawing(plot, *arguments, narrow=True)
     return Markup(
         '<picture><source media="(max-width: 40rem)" srcset="{}"><img alt="{}" src="{}"></picture>'
     ).format(narrow, description, wide)
@@ -73,6 +85,6 @@ def render(template: str, **context: Any) -> str:
     )
     environment.filters |= {"image": _as_image_source, "energy": energy_text, "si": with_prefix}
     environment.filters["labels"] = list_labels
-    environment.globals["picture"] = _picture
+    environment.globals |= {"drawing": _drawing, "picture": _picture}
     with matplotlib.rc_context(matplotlib_style):
         return environment.get_template(template).render(context)

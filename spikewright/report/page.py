@@ -16,7 +16,7 @@ from spikewright.runs.results import LIFE, REPORT, RunFolder
 RUNS_LIMIT = 24
 
 
-def _render_run(folder: str | Path) -> str:
+def _render_run(folder: str | Path, *, warn: bool = True) -> str:
     owned = RunFolder(folder)
     design, trained = owned.read_origin()
     life, evaluation, notes = read_later_life(owned)
@@ -25,7 +25,7 @@ def _render_run(folder: str | Path) -> str:
         return render("checkpoint.html", design=design, outdated=notes, **later)
     run = Run.read(folder)
     run.outdated[:0] = notes
-    for note in run.outdated:
+    for note in run.outdated if warn else ():
         logging.getLogger(__name__).warning("%s", note)
     return render(
         "run.html",
@@ -38,6 +38,11 @@ def _render_run(folder: str | Path) -> str:
         plots=plots,
         **later,
     )
+
+
+def draw_figures(folder: str | Path) -> None:
+    """Draw a run's figures ahead of time, which is most of the work of `write_report`."""
+    _render_run(folder, warn=False)
 
 
 def write_report(
