@@ -2,6 +2,8 @@ import json
 import re
 import subprocess
 import sys
+import tomllib
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -164,3 +166,8 @@ def test_nothing_heavy_is_imported_before_it_is_needed(code, heavy):
         [sys.executable, "-c", f"{code}; import sys; print(*sys.modules)"], text=True
     )
     assert not heavy & set(loaded.split())
+
+
+def test_the_version_is_that_of_the_project(command):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    assert command("--version") == f"spikewright {project['version']}\n"
