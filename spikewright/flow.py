@@ -3,7 +3,7 @@
 import io
 import logging
 from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from spikewright.energy.cells import count_part
 from spikewright.energy.sources import load_sources
 from spikewright.hw.hardware import CORE, Hardware
 from spikewright.model.data.events.recordings import are_events, join_recordings
@@ -21,9 +20,9 @@ from spikewright.model.errors import InputError
 from spikewright.model.network import Network
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.training.scenario import Scenario, build_scenario
-from spikewright.progress import show_progress
+from spikewright.progress import Background
 from spikewright.runs.owned_files import OwnedFolder, digest_content, digest_file
-from spikewright.runs.provenance import check_free_for, read_run_of
+from spikewright.runs.provenance import check_free_for, check_step_free, read_run_of
 from spikewright.runs.results import CHECKPOINT, REPORT, RunFolder, as_json
 from spikewright.runs.schema import (
     AsicResult,
@@ -36,7 +35,7 @@ from spikewright.runs.schema import (
 )
 from spikewright.steps import train
 from spikewright.steps.price import estimate_energy, is_priced_as_designed
-from spikewright.steps.verilog import write_verilog
+from spikewright.steps.verilog import choose_verilog, holds_users_verilog, write_verilog
 
 Arrays = Mapping[str, ArrayLike]
 log = logging.getLogger(__name__)
@@ -231,47 +230,56 @@ class Flow:
         return predict(self.folder.path, samples, on)
 
     def _run_hardware(self, overwrite: bool) -> FlowResults:
+        """Train, check and price. The checks take longest, so the rest is done while they run."""
         from spikewright.sim.simulators.icarus import require_icarus
         from spikewright.sim.simulators.verilator import require_verilator
-        from spikewright.steps.verify import verify
+        from spikewright.steps.verify import Checks
 
         hardware = self.hardware
+        scenario = self.scenario
+        folder = self.folder
         energy = self.design.energy
         # What would fail later is found before the long steps.
         require_icarus()
         require_verilator()
         load_sources(energy.technology, energy.memory)
         if not overwrite:
-            check_free_for(self.folder, self.scenario)
-        pool = ThreadPoolExecutor(1)
-        try:
+            check_free_for(folder, scenario)
+        names = hardware.choose_blocks()
+        with ExitStack() as stack:
+
+            def start_checks(texts: Mapping[str, str]) -> Checks:
+                checks = Checks(hardware, scenario, folder, names, texts, reuse=True)
+                return stack.enter_context(checks)
+
+            # A core that learns starts from nothing, so its check need not wait for training.
+            is_independent = hardware.schedule.learns and not holds_users_verilog(hardware, folder)
+            checks = start_checks({}) if is_independent else None
             # Yosys compiles itself on its first call, which takes about as long as training.
-            warming = pool.submit(hardware.verilog, CORE)
-            for part in hardware.copies():
-                pool.submit(count_part, hardware, part)
-            results: FlowResults = {"train": self.train(overwrite=overwrite)}
-            with show_progress("Waiting for Yosys (slow the first time)"):
-                warming.result()
-            write_verilog(hardware, self.scenario, self.folder, overwrite=overwrite)
-            results["sim"] = verify(
-                hardware, self.scenario, self.folder, None, None, None, "compiled", reuse=True
-            )
-            pool.shutdown()
-        finally:
-            pool.shutdown(wait=False, cancel_futures=True)
-        return results
+            synthesis = Background([lambda _: hardware.verilog(CORE)])
+            stack.enter_context(synthesis)
+            trained = self.train(overwrite=overwrite)
+            synthesis.results("Waiting for Yosys (slow the first time)")
+            write_verilog(hardware, scenario, folder, overwrite=overwrite)
+            check_step_free(folder, scenario, "sim")
+            checks = checks or start_checks(choose_verilog(hardware, scenario, folder, names))
+            priced = estimate_energy(folder.path)
+            from spikewright.report.page import draw_figures
+
+            draw_figures(folder.path)
+            return {"train": trained, "sim": checks.finish(), "energy": priced}
 
     def run(self, *, overwrite: bool = False) -> FlowResults:
         """Train, write and check Verilog, estimate energy, and report, as far as the rule can."""
-        from spikewright.report.page import write_report
-
         self.folder.check_replaceable(REPORT, *train.OUTPUTS, overwrite=overwrite)
         if self.hardware.has_rtl:
             results = self._run_hardware(overwrite)
         else:
             log.info("This design has no RTL, so no Verilog is written or checked.")
             results = {"train": self.train(overwrite=overwrite)}
-        if self.hardware.can_be_priced:
-            results["energy"] = estimate_energy(self.folder.path)
+            if self.hardware.can_be_priced:
+                results["energy"] = estimate_energy(self.folder.path)
+        from spikewright.report.page import write_report
+
         write_report(self.folder.path, overwrite=overwrite)
         return results

@@ -1,19 +1,23 @@
 """Checking a whole core's Verilog against the golden model."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 
 from spikewright.hw.hardware import Hardware
 from spikewright.hw.sequencer.schedule import CYCLES
 from spikewright.model.chunks import ignore_progress
 from spikewright.model.errors import CoreError
 from spikewright.model.network import Network
+from spikewright.model.stages.activity import Phase
 from spikewright.model.training.scenario import Scenario
 from spikewright.sim.blocks.check import BlockCheck
 from spikewright.sim.core.lockstep import CYCLES_A_VALUE, Lockstep, affordable_samples
 from spikewright.sim.core.plan import CorePlan
-from spikewright.sim.core.port_check import run_cocotb
 from spikewright.sim.simulators.icarus import Verdict, require_icarus
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
 
@@ -21,6 +25,7 @@ from spikewright.sim.simulators.verilator import Simulator, compile_core, requir
 SIMULATORS = {"compiled": 1_500_000, "icarus": 10_000, "verilator": 30_000}
 _PERIOD_LIMIT = 64
 _RANDOM_STATES = 24  # a large core gets fewer, or none
+_PARTS = 3  # so that the middle one learns and then predicts
 
 
 @dataclass(frozen=True)
@@ -41,39 +46,65 @@ def require_simulator(simulator: str) -> None:
 def plan_core(
     model: Network, scenario: Scenario, samples: int | None, simulator: str = "compiled"
 ) -> CorePlan:
-    """As many test samples as training samples. By default, those of a few seconds."""
+    """As many test samples as training samples. By default, those of a few seconds.
+
+    That short run is cut into parts, unless loading and dumping their states would outweigh the
+    gain. A given number of `samples` goes through one core, unbroken.
+    """
     learns = Hardware(model).schedule.learns
     cycles = SIMULATORS[simulator]
+    values = sum(memory.rows * memory.columns for memory in model.memories())
+    parts = 1
     if samples is None:
+        if simulator == "compiled" and CYCLES_A_VALUE * values * _PARTS < cycles:
+            parts = _PARTS
         some, targets = scenario.train_excerpt(1000)
         affordable = affordable_samples(model, some, targets if learns else None, cycles)
         samples = max(
             affordable, min(model.period, _PERIOD_LIMIT) if simulator == "compiled" else 2, 2
         )
-    values = sum(memory.rows * memory.columns for memory in model.memories())
     random_states = min(
         cycles // (CYCLES_A_VALUE * values * model.design.network.steps), _RANDOM_STATES
     )
     excerpt = scenario.train_excerpt(samples * learns)
-    return CorePlan(model, *excerpt, scenario.test_excerpt(samples), random_states)
+    return CorePlan(model, *excerpt, scenario.test_excerpt(samples), random_states, parts)
 
 
 def run_compiled(
-    plan: CorePlan, link: Simulator, advance: Callable[[float], None] = ignore_progress
+    plan: CorePlan,
+    start: Callable[[], Simulator],
+    advance: Callable[[float], None] = ignore_progress,
 ) -> Verdict:
-    """Run `plan` on a compiled core, and then close `link`."""
-    lockstep = None
+    """Run the parts of `plan` side by side, each on a core from `start`.
+
+    The verdict counts the parts up to the first that fails, whichever of them ended first.
+    """
+
+    def run_part(part: int) -> tuple[Lockstep | None, str | None]:
+        lockstep = None
+        try:
+            plan.run(lockstep := Lockstep(plan.model_before(part), links[part]), advance, part)
+        except CoreError as error:
+            return lockstep, str(error)
+        return lockstep, None
+
+    locksteps = []
     failure = None
-    try:
-        plan.run(lockstep := Lockstep(plan.model, link), advance)
-    except CoreError as error:
-        failure = str(error)
-    finally:
-        link.close()
-    if lockstep is None:
-        return Verdict(0, 0, failure)
-    cycles = sum(counts[CYCLES] for counts in lockstep.counts.values())
-    return Verdict(lockstep.comparisons, cycles, failure, lockstep.cycles_per_sample)
+    # The simulators close first, which ends any part that is still running.
+    with ThreadPoolExecutor(plan.parts) as pool, ExitStack() as stack:
+        links = [stack.enter_context(closing(start())) for _ in range(plan.parts)]
+        for lockstep, failure in pool.map(run_part, range(plan.parts)):
+            locksteps += [lockstep] if lockstep else []
+            if failure:
+                break
+    elapsed = sum((each.elapsed for each in locksteps), Counter[Phase]())
+    samples = sum((each.samples for each in locksteps), Counter[Phase]())
+    return Verdict(
+        sum(each.comparisons for each in locksteps),
+        sum(counts[CYCLES] for each in locksteps for counts in each.counts.values()),
+        failure,
+        {} if failure else {phase: elapsed[phase] / count for phase, count in samples.items()},
+    )
 
 
 def check_core(
@@ -86,8 +117,10 @@ def check_core(
     """Run `plan` on the module `top` of `verilog`, with one of `SIMULATORS`."""
     try:
         if simulator == "compiled":
-            verdict = run_compiled(plan, Simulator(compile_core(verilog, top)), advance)
+            verdict = run_compiled(plan, partial(Simulator, compile_core(verilog, top)), advance)
         else:
+            from spikewright.sim.core.port_check import run_cocotb  # it imports pytest
+
             verdict = run_cocotb(plan, verilog, top, simulator)
     except CoreError as error:
         verdict = Verdict(0, 0, str(error))

@@ -56,13 +56,14 @@ class Lockstep:
         counts: What each counter has gained in each phase.
         elapsed: The clock cycles that passed in each phase, if the link can see them.
         samples: The samples of each phase.
-        cycles_per_sample: Those cycles for one real sample, once a plan has run.
+        is_timing: Whether `elapsed` and `samples` still count. Made-up samples should not.
+        learned: The number of the next training sample, in messages.
     """
 
     def __init__(self, model: Network, link: Link) -> None:
         self.model = model
         self.schedule = Hardware(model).schedule
-        self.first_state = model.state()
+        self._values = sum(array.size for array in model.state().values())
         link.set_timeout(0)
         self.chip = Chip(model.copy(), link)
         self.comparisons = 0
@@ -70,7 +71,7 @@ class Lockstep:
         self.counts: dict[Phase, Counter[str]] = {phase: Counter() for phase in PHASES}
         self.elapsed: Counter[Phase] = Counter()
         self.samples: Counter[Phase] = Counter()
-        self.cycles_per_sample: dict[str, float] = {}
+        self.is_timing = True
         # Boundaries are worked out on a copy, so that no event counts twice.
         self._front = model.copy() if len(model.stages) > 1 else None
         for phase in PHASES:
@@ -160,8 +161,9 @@ class Lockstep:
     def _timing(self, phase: Phase, samples: int) -> Iterator[None]:
         start = self.chip.link.clock()
         yield
-        self.elapsed[phase] += self.chip.link.clock() - start
-        self.samples[phase] += samples
+        if self.is_timing:
+            self.elapsed[phase] += self.chip.link.clock() - start
+            self.samples[phase] += samples
 
     def _find_first_difference(self, start: State, samples: Array, targets: Array) -> CoreError:
         """Halve the span between a state that agreed and one that did not."""
@@ -191,8 +193,7 @@ class Lockstep:
         if not len(samples):
             return
         # Dumping a large state is slow, so it takes no more than a third of the time.
-        dump = sum(array.size for array in self.first_state.values())
-        dump *= 1 if self.chip.streams_state else CYCLES_A_VALUE
+        dump = self._values * (1 if self.chip.streams_state else CYCLES_A_VALUE)
         worth_a_dump = affordable_samples(self.model, samples, targets, 2 * dump)
         for rows in chunks(len(samples), max(_LEAST_CHUNK, len(samples) // _CHECKS, worth_a_dump)):
             start = self.model.state()
@@ -221,25 +222,30 @@ class Lockstep:
     def forget(self, output: int) -> None:
         """Erase a class, and compare the state."""
         self.model.forget(output)
-        values = sum(array.size for array in self.first_state.values())
-        self.chip.link.set_timeout(_CYCLES_TO_FORGET * values * self.model.shape.outputs)
+        self.chip.link.set_timeout(_CYCLES_TO_FORGET * self._values * self.model.shape.outputs)
         self.chip.forget(output)
         self.compare_state(f"after forgetting output {output}")
 
-    def predict(self, samples: Array, advance: Callable[[float], None] = ignore_progress) -> None:
-        """Classify the samples, and compare each answer, the counters and the checksums."""
+    def predict(
+        self, samples: Array, advance: Callable[[float], None] = ignore_progress, first: int = 0
+    ) -> None:
+        """Classify the samples, and compare each answer, the counters and the checksums.
+
+        Messages number the samples from `first`.
+        """
         for rows in chunks(len(samples), _LEAST_CHUNK, advance):
+            number = first + rows.start
             before = self.chip.counters()
             expected = self.expected_results(samples[rows])
             gains = self.predicted_counts("inference", len(expected))
             with self._timing("inference", len(expected)):
                 answers = self.chip.results(samples[rows])
             found = self._gains(before)
-            self._compare_boundaries("test", rows.start, samples[rows], found)
+            self._compare_boundaries("test", number, samples[rows], found)
             for n, answer in enumerate(answers):
-                what = self._in_stage(RULE, f"the prediction for test sample {rows.start + n}")
+                what = self._in_stage(RULE, f"the prediction for test sample {number + n}")
                 self.expect(what, RESULT["output"].of(answer), RESULT["output"].of(expected[n]))
                 if answer != expected[n]:
                     self.expect(f"{what}, with its confidence", f"{answer:#x}", f"{expected[n]:#x}")
-            self._compare_counters(f"after {rows.start + len(expected)} predictions", found, gains)
+            self._compare_counters(f"after {number + len(expected)} predictions", found, gains)
         self.compare_state("after predicting")

@@ -1,4 +1,4 @@
-"""The cocotb bench of a core's real ports. It reads a plan, and writes `verdict.json`.
+"""The cocotb bench of a core's real ports. It reads a plan, and writes `verdicts.json`.
 
 cocotbext-axi drives all three buses and stalls every channel. The usual driver runs on top of it.
 """
@@ -183,4 +183,4 @@ async def ports_match_golden_model(dut: Any) -> None:
         "cycles": round(cocotb.simtime.get_sim_time("ns") / _PERIOD_NS),
         "failure": failure,
     }
-    Path("verdict.json").write_text(json.dumps(verdict))
+    Path("verdicts.json").write_text(json.dumps([verdict]))

@@ -26,4 +26,4 @@ def run_cocotb(plan: CorePlan, verilog: str, top: str, simulator: str) -> Verdic
             name: array for name, array in vars(plan).items() if isinstance(array, np.ndarray)
         }
         safetensors.numpy.save_file(arrays, folder / "plan.safetensors")
-        return run_bench(runner, folder, top, "spikewright.sim.core.port_bench")
+        return run_bench(runner, folder, top, "spikewright.sim.core.port_bench")[0]

@@ -68,11 +68,13 @@ def _small_core(count: int, seed: int) -> _Target:
     mutants = make_mutants(hardware.verilog(CORE), top, count, seed)
     program = compile_core(mutants.verilog, top, mutable=True)
 
-    def failure(number: int) -> str | None:
+    def start(number: int) -> Simulator:
         link = Simulator(program, MUTATION=str(number))
         link.stall(_STALL_PERCENT)
-        fresh = replace(plan, model=plan.model.copy())
-        return run_compiled(fresh, link).failure
+        return link
+
+    def failure(number: int) -> str | None:
+        return run_compiled(plan, lambda: start(number)).failure
 
     def explain(number: int) -> str:
         return f"it does not show from {plan.random_states} random states"

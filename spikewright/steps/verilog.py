@@ -77,6 +77,13 @@ def write_verilog(
     return paths
 
 
+def holds_users_verilog(hardware: Hardware, folder: RunFolder) -> bool:
+    """Whether the file of any block in the folder may be other than Spikewright wrote it."""
+    written = folder.written()
+    files = [f"{hardware.module(name)}.v" for name in hardware.choose_blocks()]
+    return any(folder.status(file, written) not in ("absent", "ours") for file in files)
+
+
 def choose_verilog(
     hardware: Hardware, scenario: Scenario, folder: RunFolder, blocks: list[str]
 ) -> dict[str, str]:

@@ -1,12 +1,15 @@
 import random
 import re
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from spikewright import InputError
+from spikewright.hw.host.driver import Chip
 from spikewright.hw.sequencer.schedule import CYCLES
+from spikewright.sim.core.check import check_core, plan_core
 from spikewright.sim.core.lockstep import Lockstep
 from spikewright.sim.simulators.verilator import Simulator, compile_core, require_verilator
 
@@ -117,6 +120,43 @@ def edited(flow, pattern, replacement):
     assert count
     path.write_text(text)
     return path
+
+
+def whole_and_in_parts(flow):
+    plan = replace(plan_core(flow.scenario.new_network(), flow.scenario, 41), random_states=1)
+    core = flow.hardware.verilog("core"), flow.hardware.module("core")
+    return [check_core(replace(plan, parts=parts), *core) for parts in (1, 3)]
+
+
+@pytest.mark.parametrize(
+    ("preset", "keys", "shape"),
+    [
+        ("selective", SELECTIVE, {}),
+        ("positcl", POSITCL + LIVELY + " rule.accumulate_samples=3", {"frames": 5, "classes": 3}),
+    ],
+)
+def test_a_plan_in_parts_does_all_the_work_of_the_whole(tiny_flow, preset, keys, shape):
+    flow = tiny_flow(preset, keys, **shape)
+    whole, parts = whole_and_in_parts(flow)
+    assert whole.passed and parts.comparisons >= whole.comparisons
+    assert parts.passed and parts.cycles == whole.cycles
+    assert parts.cycles_per_sample == pytest.approx(whole.cycles_per_sample, rel=0.001)
+
+
+@pytest.mark.parametrize("phase", ["training", "test"])
+def test_a_plan_in_parts_names_the_same_first_difference(tiny_flow, monkeypatch, phase):
+    flow = tiny_flow("selective", SELECTIVE)
+    scenario = flow.scenario
+    stream = scenario.train_excerpt(41)[0] if phase == "training" else scenario.test_excerpt(41)
+    packets = Chip.packets
+
+    def garble_one(chip, samples, targets=None):
+        garbled = (samples == stream[35]).all(axis=(1, 2), keepdims=True)
+        return packets(chip, np.where(garbled, np.roll(samples, 1, axis=2), samples), targets)
+
+    monkeypatch.setattr(Chip, "packets", garble_one)
+    for found in whole_and_in_parts(flow):
+        assert f"{phase} sample 35" in found.failure
 
 
 @pytest.mark.parametrize(

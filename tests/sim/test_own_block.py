@@ -9,8 +9,9 @@ from spikewright import InputError, load_design
 from spikewright.hw.blocks.block import Block
 from spikewright.hw.blocks.filter_bank import Compressor
 from spikewright.hw.export.verilog import to_verilog
-from spikewright.sim.blocks.check import check_block
+from spikewright.sim.blocks.check import check_block, check_blocks, plan_block
 from spikewright.sim.formal import proofs
+from spikewright.sim.simulators.icarus import Trial
 
 
 class Difference(Block):
@@ -99,3 +100,15 @@ def test_a_kept_pass_stands_only_for_the_same_text(tmp_path):
     ]
     assert checks[0] == checks[1]
     assert [check.passed for check in checks] == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    "edit", [("4'h8", "4'h9"), ("endmodule", "initial #99 $finish; endmodule")]
+)
+def test_a_block_that_fails_takes_no_neighbour_with_it(tmp_path, edit):
+    block = Compressor(total_bits=9)
+    plan = plan_block(load_design(), block, None)
+    texts = {"bad": to_verilog(block, "bad").replace(*edit), "good": to_verilog(block, "good")}
+    bad, good = check_blocks([Trial(text, top, plan) for top, text in texts.items()], tmp_path)
+    assert not bad.passed
+    assert good.passed and good.comparisons == len(plan["outputs"]["o"]["words"])

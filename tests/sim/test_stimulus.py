@@ -76,8 +76,8 @@ def failure_with():
     program = compile_core(core.text, core.top, mutable=True)
 
     def failure(fault):
-        link = Simulator(program, MUTATION=str(core.faults.index(fault)))
-        return run_compiled(replace(plan, model=plan.model.copy()), link).failure
+        number = str(core.faults.index(fault))
+        return run_compiled(plan, lambda: Simulator(program, MUTATION=number)).failure
 
     return failure
 
