@@ -107,5 +107,5 @@ def step_neuron(
     resets = spike & (not neuron.delayed_reset)
     charged -= threshold if resets & neuron.reset_by_subtraction else 0
     charged = 0 if (resets | (not awake)) & neuron.reset_to_zero else charged
-    hold = neuron.refractory if spike else max(hold - 1, 0)
+    hold = neuron.refractory if spike else hold - (not awake)  # `hold - 1` would not vectorise
     return current, charged, hold, spike, saturated

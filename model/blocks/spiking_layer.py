@@ -7,8 +7,10 @@ import numpy as np
 from spikewright.model.blocks.neurons import Neuron, step_neuron, synaptic_drive
 from spikewright.model.blocks.tape import Tape, is_recording, note
 from spikewright.model.design.keys import Formats
-from spikewright.model.numeric.arithmetic import Array, widen
+from spikewright.model.numeric.arithmetic import Array, like, promote, widen
 from spikewright.model.numeric.jit import routine
+
+_SUM_TYPES: dict[type, type] = {np.int16: np.int32, np.int32: np.int64, np.float32: np.float32}
 
 
 def value_type(formats: Formats) -> type:
@@ -36,16 +38,15 @@ class Population(NamedTuple):
     spiked: Array
 
     @classmethod
-    def at_rest(cls, size: int, neuron: Neuron, formats: Formats) -> Population:
-        """`size` neurons with no charge, all at the threshold of `neuron`."""
-        values = value_type(formats)
+    def at_rest(cls, size: int, neuron: Neuron, values: type) -> Population:
+        """`size` neurons with no charge, at the threshold of `neuron`, in arrays of `values`."""
         return cls(
-            weight_sum=np.zeros(size, np.float32 if formats.is_float else np.int64),
+            weight_sum=np.zeros(size, _SUM_TYPES[values]),
             threshold=np.full(size, neuron.threshold, values),
             current=np.zeros(size, values),
             voltage=np.zeros(size, values),
-            hold=np.zeros(size, np.int32),
-            spiked=np.zeros(size, np.int32),
+            hold=np.zeros(size, np.uint8),
+            spiked=np.zeros(size, np.uint8),
         )
 
 
@@ -70,7 +71,7 @@ def sum_rows(weights: Array, rows: Array, sums: Array) -> None:
         c = weights[rows[n + 2]]
         d = weights[rows[n + 3]]
         for i in range(len(sums)):
-            sums[i] += (widen(a[i]) + b[i]) + (widen(c[i]) + d[i])
+            sums[i] += (promote(a[i]) + b[i]) + (promote(c[i]) + d[i])
     for n in range(whole, len(rows)):
         a = weights[rows[n]]
         for i in range(len(sums)):
@@ -103,21 +104,12 @@ def step_population(neuron: Neuron, state: Population, tape: Tape, unit: int, wa
         i = watched % len(sums)
         drive, _ = synaptic_drive(neuron, widen(sums[i]))
         note(tape, unit, drive, current[i], voltage[i], hold[i], threshold[i])
-    saturations = 0
+    saturations = np.int32(0)
     for i in range(len(sums)):
-        drive, clipped = synaptic_drive(neuron, widen(sums[i]))
+        start = promote(voltage[i])
+        drive, clipped = synaptic_drive(neuron, like(start, widen(sums[i])))
         current[i], voltage[i], hold[i], spiked[i], saturated = step_neuron(
-            neuron, drive, widen(current[i]), widen(voltage[i]), hold[i], widen(threshold[i])
+            neuron, drive, promote(current[i]), start, promote(hold[i]), promote(threshold[i])
         )
-        saturations += clipped | saturated
-    return saturations
-
-
-@routine
-def list_nonzero(flags: Array, indices: Array) -> int:
-    """Put the indices of the nonzero flags at the start of `indices`, and return their number."""
-    count = np.uint64(0)  # an unsigned index needs no check for counting from the end
-    for i in range(len(flags)):
-        indices[count] = i
-        count += np.uint64(flags[i] != 0)
-    return int(np.int64(count))
+        saturations = np.int32(saturations + (clipped | saturated))
+    return int(saturations)

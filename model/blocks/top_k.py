@@ -4,7 +4,16 @@ from typing import NamedTuple
 
 from spikewright.model.design.design import Design
 from spikewright.model.errors import InputError
-from spikewright.model.numeric.arithmetic import Array, Leak, Value, leaked, shift_down, widen
+from spikewright.model.numeric.arithmetic import (
+    Array,
+    Leak,
+    Value,
+    leaked,
+    like,
+    promote,
+    shift_down,
+    widen,
+)
 from spikewright.model.numeric.jit import inline, routine
 
 _SLOPE_BITS = 8  # significant bits in the threshold's rise per spike
@@ -40,7 +49,8 @@ def step_trace(trace: Trace, level: Value, spike: int) -> Value:
 def step_traces(trace: Trace, levels: Array, spiked: Array) -> None:
     """Apply `step_trace` to all of `levels`, in place."""
     for i in range(len(levels)):
-        levels[i] = step_trace(trace, widen(levels[i]), widen(spiked[i]))
+        level = promote(levels[i])
+        levels[i] = step_trace(trace, level, like(level, widen(spiked[i])))
 
 
 def mask_size(design: Design) -> int:

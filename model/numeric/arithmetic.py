@@ -8,9 +8,12 @@ design keeps the same scale, but nothing is rounded.
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
+from numba.extending import overload
 from numpy.typing import NDArray
 
-from spikewright.model.numeric.jit import inline, with_float_version
+from spikewright.model.numeric.int32 import INT32, to_int32, to_int64
+from spikewright.model.numeric.jit import INLINE, inline, with_float_version
 
 type Array = NDArray[Any]
 type Value = Any  # an int, or a float in a float32 design
@@ -23,17 +26,35 @@ def _widen_float(value: Value) -> Value:
 @with_float_version(_widen_float)
 def widen(value: Value) -> Value:
     """An array element as a 64-bit number, so that NumPy and Numba compute alike."""
-    return np.int64(value)
+    return to_int64(value)
 
 
-def _narrow_float(value: Value) -> Value:
-    return np.float32(value)
+def promote(value: Value) -> Value:
+    """An array element with room to compute in: 32 bits if it has 16 or fewer, else as `widen`.
+
+    What is computed from 32 bits stays in them, which is several times as fast in a loop. So store
+    values in 16 bits only if every product of them fits. Outside Numba this is `widen`.
+    """
+    return widen(value)
 
 
-@with_float_version(_narrow_float)
-def narrow(value: Value) -> Value:
-    """Cast a value that fits to 32 bits, so that a SIMD register holds twice as many."""
-    return np.int32(value)
+@overload(promote, jit_options=INLINE)
+def _compile_promote(value):  # type: ignore[no-untyped-def]
+    if isinstance(value, types.Integer) and value.bitwidth <= 16:
+        return lambda value: to_int32(value)
+    return lambda value: widen(value)
+
+
+def like(example: Value, value: Value) -> Value:
+    """`value`, which must fit, as the same kind of number as `example`. Outside Numba, `value`."""
+    return value
+
+
+@overload(like, jit_options=INLINE)
+def _compile_like(example, value):  # type: ignore[no-untyped-def]
+    if example == INT32:
+        return lambda example, value: to_int32(value)
+    return lambda example, value: value
 
 
 def _shift_down_float(value: Value, bits: int, offset: int) -> Value:

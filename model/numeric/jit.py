@@ -14,6 +14,7 @@ from numba.extending import overload, register_jitable
 from spikewright.model.cache import cache_folder, digest_sources, read_entry, write_entry
 
 SOURCE_DIGEST = digest_sources(Path(__file__).parents[1])
+INLINE = {"_nrt": False, "error_model": "numpy", "forceinline": True}  # options for Numba
 
 
 class _KernelFiles:
@@ -67,8 +68,7 @@ def routine[Function: Callable[..., Any]](function: Function) -> Function:
 
 def inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A small routine, inlined so that the loop around it pays no call and can vectorise."""
-    options = {"_nrt": False, "error_model": "numpy", "forceinline": True}
-    return cast(Function, register_jitable(**options)(function))
+    return cast(Function, register_jitable(**INLINE)(function))
 
 
 def with_float_version[Function: Callable[..., Any]](
@@ -86,7 +86,7 @@ def with_float_version[Function: Callable[..., Any]](
         inline(real)
         inline(integer)
 
-        @overload(primitive, jit_options={"_nrt": False, "forceinline": True})
+        @overload(primitive, jit_options=INLINE)
         def choose(value, *rest):  # type: ignore[no-untyped-def]
             chosen = real if isinstance(value, numba.types.Float) else integer
             return lambda value, *rest: chosen(value, *rest)

@@ -24,9 +24,9 @@ def _rotate(half: Value, left: int) -> Value:
 @inline
 def scramble(key: int, word: int) -> Value:
     """A 32-bit hash of two 32-bit words."""
-    mixed = np.int64(key) ^ np.int64(word)
-    high = np.uint16((mixed >> 16) & 0xFFFF)
-    low = np.uint16(mixed & 0xFFFF)
+    mixed = np.uint32(np.int64(key)) ^ np.uint32(np.int64(word))
+    high = np.uint16(np.uint32(mixed) >> np.uint32(16))
+    low = np.uint16(mixed)
     for constant in ROUND_CONSTANTS:
         high = np.uint16(((np.int64(_rotate(high, 9)) + low) & 0xFFFF) ^ constant)
         low = np.uint16(_rotate(low, 2) ^ high)

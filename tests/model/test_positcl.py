@@ -9,7 +9,7 @@ from spikewright import load_design
 from spikewright.hw.hardware import Hardware
 from spikewright.model.network import Network
 from spikewright.model.numeric.random_source import random_bits, stream_key
-from spikewright.model.stages.positcl import units
+from spikewright.model.stages.positcl import learner, units
 from spikewright.model.stages.shapes import Shape
 from spikewright.model.training.loop import train
 from spikewright.model.training.scenario import build_scenario
@@ -191,3 +191,28 @@ def test_an_edit_to_a_helper_in_another_file_is_not_hidden_by_the_cache(tmp_path
     helper = model / "numeric" / "random_source.py"
     helper.write_text(helper.read_text().replace("0x243F", "0x1234"))
     assert probe()[0] != value
+
+
+@pytest.mark.parametrize("accumulate", [0, 2])
+def test_arithmetic_in_32_bits_equals_that_in_64_at_the_extremes(monkeypatch, accumulate):
+    keys = ["network.hidden=70", "network.steps=20", "network.trace_tau=4016", "rule.meta_max=256"]
+    keys += ["neuron.leak=multiplier", "neuron.tau_membrane=1.004", "neuron.tau_synapse=1.004"]
+    keys += ["neuron.resistance=64", "neuron.floor=none", "rule.error_tau=1.004"]
+    keys += ["rule.initial_low=-8", "rule.initial_high=8", "rule.hidden.weight_bound=7.99"]
+    keys += ["rule.hidden.meta_step=128", "rule.hidden.learning_rate=1.3", "rule.input_rate=1"]
+    keys += ["rule.current_window=7.99", "rule.consolidate_every=3"]
+    design = load_design("positcl", [*keys, f"rule.accumulate_samples={accumulate}"])
+    generator = np.random.default_rng(0)
+    samples = generator.integers(0, 256, (30, 1, 90), np.uint8)
+
+    def learned(expected_type):
+        network = Network(design, Shape(90, 3))
+        assert network.rule.network.layers[0].error.dtype == expected_type
+        network.learn(samples, np.arange(30) % 3)
+        return network.state() | network.take_events("train")
+
+    narrow = learned(np.int16)
+    monkeypatch.setattr(learner, "_value_type", lambda *_: np.int32)
+    wide = learned(np.int32)
+    assert narrow["hidden.saturations"] and narrow["hidden.metas"].max() == 255
+    np.testing.assert_equal(narrow, wide)

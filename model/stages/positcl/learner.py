@@ -26,11 +26,24 @@ from spikewright.model.stages.positcl.synapses import (
     Context,
     Synapses,
 )
-from spikewright.model.stages.positcl.units import RATE_BITS, Plasticity, meta_bits
+from spikewright.model.stages.positcl.units import LOG2_E, RATE_BITS, Plasticity, meta_bits
 from spikewright.model.stages.shapes import Shape
 
 LAYERS = ("hidden", "output")
 _ERROR_NEURON = NeuronSettings(kind="if", threshold=2.5, floor=-0.25, reset="subtract")
+_VALUE_ARRAYS = ("metas", "gradients", "feedback")
+
+
+def _value_type(design: Design, shape: Shape, rule: Plasticity) -> type:
+    """16 bits where all that is computed from a value then fits in 32, which `promote` uses."""
+    formats = design.formats
+    fits = (
+        formats.compute.bits <= 16
+        and max(shape.inputs, design.network.hidden, shape.outputs) < 1 << 15  # terms of a sum
+        and meta_bits(formats) == 8  # m times w, in `exponential`
+        and rule.product_fraction >= LOG2_E.multiplier.bit_length()
+    )
+    return np.int16 if fits else value_type(formats)
 
 
 class PositCL(Learner):
@@ -57,18 +70,21 @@ class PositCL(Learner):
         self._events = {phase: np.zeros((3, len(LAYER_EVENTS)), np.int64) for phase in PHASES}
         generator = np.random.default_rng(design.seed)
         widest = max(design.network.hidden, shape.outputs)
-        values = value_type(formats)
+        plasticity = Plasticity.build(self.rule, formats)
+        self._values = _value_type(design, shape, plasticity)
+        self._traces = np.uint16 if self._values is np.int16 else self._values
         error_neuron = Neuron.build(_ERROR_NEURON, formats, "PositCL's error neuron")
         self.network = compiled.PositCLNetwork(
             inputs=self._build_inputs(),
             layers=(self._build_layer("hidden", generator), self._build_layer("output", generator)),
             context=Context(
-                Plasticity.build(self.rule, formats),
+                plasticity,
                 build_codec(formats),
                 Tape.blank(len(TAPED_BLOCKS)),
                 row_columns=np.zeros(widest, np.uint32),
-                row_gradients=np.zeros(widest, values),
-                row_random=np.zeros(widest, np.int32),
+                row_random=np.zeros(widest, np.uint16),
+                row_flags=np.zeros(widest, np.uint8),
+                row_values=np.zeros((3, widest), self._values),
             ),
             timing=self._build_timing(error_step=error_neuron.threshold),
             trace=Trace.build(design),
@@ -86,12 +102,12 @@ class PositCL(Learner):
         return compiled.Inputs(
             probability_of_level=np.rint(np.linspace(0, peak, 256)).astype(np.int32),
             probabilities=np.zeros(size, np.int32),
-            trace=np.zeros(size, value_type(formats)),
+            trace=np.zeros(size, self._traces),
             trace_threshold=formats.constant(
                 self.rule.input_trace_threshold, "rule.input_trace_threshold"
             ),
             live=np.zeros(size, np.uint32),
-            spiked=np.zeros(size, np.int32),
+            spiked=np.zeros(size, np.uint8),
             spikes=np.zeros(size, np.uint32),
         )
 
@@ -140,10 +156,10 @@ class PositCL(Learner):
             rule.initial_high - rule.initial_low
         )
         weights = quantise_weights(initial.clip(-keys.weight_bound, keys.weight_bound), formats)
-        values = value_type(formats)
+        values = self._values
         synapses = Synapses(
             weights=weights,
-            decoded=decode_weights(weights, formats),
+            decoded=decode_weights(weights, formats).astype(values),
             references=weights.copy(),
             metas=np.zeros((rows, size), values),
             gradients=np.zeros((rows, size), values),
@@ -159,12 +175,12 @@ class PositCL(Learner):
         )
         return compiled.PositCLLayer(
             neuron=neuron,
-            population=Population.at_rest(size, neuron, formats),
+            population=Population.at_rest(size, neuron, values),
             synapses=synapses,
             feedback=np.rint(feedback * formats.one).astype(values),
             error=np.zeros(size, values),
             gradient=np.zeros(size, values),
-            trace=np.zeros(size, values),
+            trace=np.zeros(size, self._traces),
             trace_threshold=formats.constant(keys.trace_threshold, f"rule.{name}.trace_threshold"),
             spikes=np.zeros(size, np.uint32),
             first_stream=compiled.HIDDEN_STREAMS if name == "hidden" else compiled.OUTPUT_STREAMS,
@@ -210,7 +226,11 @@ class PositCL(Learner):
         return {memory.name: arrays[memory.name] for memory in self.memories()}
 
     def state(self) -> dict[str, Array]:
-        arrays = {name: array.copy() for name, array in self._retained_arrays().items()}
+        stored = value_type(self.design.formats)
+        arrays = {
+            name: array.astype(stored if name.endswith(_VALUE_ARRAYS) else array.dtype)
+            for name, array in self._retained_arrays().items()
+        }
         return arrays | {"samples_learned": np.array([self.samples_learned])}
 
     def load_state(self, state: dict[str, Array]) -> None:

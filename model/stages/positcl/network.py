@@ -1,14 +1,16 @@
 """PositCL's time steps and samples: the compiled part of the learner.
 
-docs/model.md lists the steps of the rule, and `units` defines its symbols.
+docs/model.md lists the steps of the rule, and `units` defines its symbols. What runs in every time
+step is inlined, since a call would copy each field of the network.
 """
 
 from typing import NamedTuple
 
+import numpy as np
+
 from spikewright.model.blocks.neurons import Neuron, step_neuron
 from spikewright.model.blocks.spiking_layer import (
     Population,
-    list_nonzero,
     note_sum,
     restart,
     step_population,
@@ -16,8 +18,9 @@ from spikewright.model.blocks.spiking_layer import (
 )
 from spikewright.model.blocks.tape import is_recording, note
 from spikewright.model.blocks.top_k import Trace, step_traces
-from spikewright.model.numeric.arithmetic import Array, clamp, widen
-from spikewright.model.numeric.jit import kernel, routine
+from spikewright.model.numeric.arithmetic import Array, clamp, like, promote, widen
+from spikewright.model.numeric.jit import inline, kernel, routine
+from spikewright.model.numeric.nonzero import list_nonzero
 from spikewright.model.numeric.random_source import PREDICTION_SAMPLE, random_bits, stream_key
 from spikewright.model.stages.positcl import synapses as passes
 from spikewright.model.stages.positcl.synapses import Context, Synapses
@@ -150,7 +153,7 @@ def _list_live(inputs: Inputs, frames: Array) -> int:
     return list_nonzero(inputs.spiked, inputs.live)
 
 
-@routine
+@inline
 def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
     """Draw one step's input spikes, list them in `inputs.spikes`, and return their number."""
     spiked = inputs.spiked
@@ -164,7 +167,7 @@ def _fire_inputs(inputs: Inputs, live: Array, key: int) -> int:
     return count
 
 
-@routine
+@inline
 def _fire_layer(layer: PositCLLayer, context: Context, rows: Array, unit: int, watched: int) -> int:
     """Step a layer on the spikes of the inputs `rows`, list its own, and return their number."""
     decoded = layer.synapses.decoded
@@ -180,7 +183,7 @@ def _fire_layer(layer: PositCLLayer, context: Context, rows: Array, unit: int, w
     return count
 
 
-@routine
+@inline
 def _fire_errors(network: PositCLNetwork, label: int) -> None:
     """Compare the output spikes with the label line that fires, or with none if it is −1."""
     neuron = network.error_neuron
@@ -200,7 +203,7 @@ def _fire_errors(network: PositCLNetwork, label: int) -> None:
         network.events[ERROR_SPIKES] += network.error_spikes[k] != 0
 
 
-@routine
+@inline
 def _learn_step(
     network: PositCLNetwork, layer: PositCLLayer, rows: Array, sample: int, step: int
 ) -> None:
@@ -224,11 +227,12 @@ def _learn_step(
         summed = clamp(widen(drive[i]), rule.low, rule.high)
         note(context.tape, passes.ERROR_ACCUMULATOR, error[i], summed, state.current[i], 0, 0)
         note(context.tape, passes.TRACE, traces[i], state.spiked[i], 0, 0, 0)
-    learning = 0
+    learning = np.int32(0)
     for i in range(len(drive)):
-        summed = clamp(widen(drive[i]), rule.low, rule.high)
-        error[i], gradient[i] = step_error(rule, widen(error[i]), summed, widen(state.current[i]))
-        learning += gradient[i] != 0
+        level = promote(error[i])
+        summed = clamp(like(level, widen(drive[i])), rule.low, rule.high)
+        error[i], gradient[i] = step_error(rule, level, summed, promote(state.current[i]))
+        learning = np.int32(learning + (gradient[i] != 0))
     step_traces(network.trace, traces, state.spiked)
     if timing.pull_rate:
         for i in range(len(drive)):
@@ -237,9 +241,9 @@ def _learn_step(
         return
     layer.events[passes.LEARNING_STEPS] += 1
     if timing.accumulate_samples:
-        passes.add_gradients(rule, layer.synapses, rows, gradient, layer.events)
+        passes.add_gradients(context, layer.synapses, rows, gradient, layer.events)
         layer.events[passes.GRADIENT_ROWS] += len(rows)
-        layer.events[passes.GRADIENT_ADDS] += len(rows) * learning
+        layer.events[passes.GRADIENT_ADDS] += len(rows) * widen(learning)
     else:
         key = stream_key(timing.seed, sample, step, layer.first_stream + UPDATE_STREAM)
         for j in rows:

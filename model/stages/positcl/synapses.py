@@ -6,19 +6,23 @@ each of `LAYER_EVENTS`. `units` defines the rule's symbols.
 
 from typing import NamedTuple
 
-from spikewright.model.blocks.codec import Codec, decode, recode
-from spikewright.model.blocks.spiking_layer import list_nonzero
+import numpy as np
+
+from spikewright.model.blocks.codec import Codec, decode, encode
 from spikewright.model.blocks.tape import Tape, is_recording, note
-from spikewright.model.numeric.arithmetic import Array, narrow, widen
+from spikewright.model.numeric.arithmetic import Array, Value, clamp, like, promote, widen
 from spikewright.model.numeric.formats import DITHER_BITS
-from spikewright.model.numeric.jit import routine
+from spikewright.model.numeric.jit import inline, routine
+from spikewright.model.numeric.nonzero import list_nonzero
 from spikewright.model.numeric.random_source import random_bits
 from spikewright.model.stages.positcl.units import (
     PLASTICITY_BITS,
     RATE_BITS,
     Plasticity,
-    add_gradient,
     exponential,
+    gradient_room,
+    halvings,
+    plasticity_after,
     pull_toward,
     raise_meta,
     update_synapse,
@@ -128,8 +132,9 @@ class Context(NamedTuple):
         rule: The constants of learning.
         codec: The tables between weight codes and compute values.
         tape: Records the operands of `TAPED_BLOCKS`.
-        row_columns, row_random, row_gradients: Scratch for one row's list of neurons, random bits
-            and gradients. Each is as long as the wider layer.
+        row_columns, row_random, row_flags: Scratch for one row's list of neurons, random bits and
+            flags. Each is as long as the wider layer.
+        row_values: Scratch for three such rows of values.
     """
 
     rule: Plasticity
@@ -137,30 +142,72 @@ class Context(NamedTuple):
     tape: Tape
     row_columns: Array
     row_random: Array
-    row_gradients: Array
+    row_flags: Array
+    row_values: Array
+
+
+@inline
+def _add_within(row: Array, i: int, gradient: Value, lowest: Value, highest: Value) -> bool:
+    """Add to `row[i]`, which is first held within the room given. Returns whether it had to be."""
+    before = row[i]
+    total = clamp(before, lowest, highest)
+    row[i] = total + gradient
+    return bool(total != before)
 
 
 @routine
 def add_gradients(
-    rule: Plasticity, synapses: Synapses, rows: Array, gradient: Array, events: Array
+    context: Context, synapses: Synapses, rows: Array, gradient: Array, events: Array
 ) -> None:
-    """Add each neuron's `gradient` to G, in the `rows` of the inputs that spiked."""
-    saturations = narrow(0)
+    """`add_gradient` of each neuron's `gradient` to G, in the `rows` of the inputs that spiked.
+
+    All rows share the room that a gradient needs. No value then outgrows the width of G.
+    """
+    lowest = context.row_values[0]
+    highest = context.row_values[1]
+    held = context.row_values[2]
+    for i in range(len(gradient)):
+        lowest[i], highest[i] = gradient_room(context.rule, promote(gradient[i]))
+        held[i] = 0
+    for n in range(0, len(rows) - 1, 2):  # two rows at a time halves the loads
+        a = synapses.gradients[rows[n]]
+        b = synapses.gradients[rows[n + 1]]
+        for i in range(len(gradient)):
+            terms = (gradient[i], lowest[i], highest[i])
+            held[i] += int(_add_within(a, i, *terms)) + int(_add_within(b, i, *terms))
+    if len(rows) % 2:
+        a = synapses.gradients[rows[-1]]
+        for i in range(len(gradient)):
+            held[i] += _add_within(a, i, gradient[i], lowest[i], highest[i])
     for j in rows:
-        row = synapses.gradients[j]
-        for i in range(len(row)):
-            exact = narrow(row[i] + gradient[i])
-            row[i] = add_gradient(rule, row[i], gradient[i])
-            saturations = narrow(saturations + (row[i] != exact))
         synapses.pending[j] = 1
+    saturations = np.int32(0)
+    for i in range(len(gradient)):
+        saturations = np.int32(saturations + np.int32(held[i]))
     events[SATURATIONS] += saturations
 
 
 @routine
-def _draw(key: int, start: int, columns: Array, random: Array) -> None:
-    """Fill `random` for the listed `columns` of the row whose first synapse is number `start`."""
-    for n in range(len(columns)):
-        random[n] = random_bits(key, start + columns[n])
+def _draw(key: int, start: int, random: Array) -> None:
+    """Fill `random` for the row whose first synapse is number `start`."""
+    for i in range(len(random)):
+        random[i] = random_bits(key, start + i)
+
+
+@inline
+def _store_row(context: Context, codes: Array, moved: Array, changed: Array) -> tuple[int, int]:
+    """Encode into `codes` the `moved` values that have `changed`, and list them in `row_columns`.
+
+    Returns how many were encoded, and how many of those got a new code.
+    """
+    codec = context.codec
+    columns = context.row_columns[: list_nonzero(changed, context.row_columns)]
+    writes = 0
+    for i in columns:
+        code = encode(widen(moved[i]), codec, widen(context.row_random[i]))
+        writes += code != codes[i]
+        codes[i] = code
+    return len(columns), writes
 
 
 @routine
@@ -168,34 +215,54 @@ def update_row(
     context: Context, synapses: Synapses, j: int, gradient: Array, key: int, events: Array
 ) -> None:
     """Move the weights of input `j` against `gradient`, each as far as its plasticity lets it."""
-    rule, codec, tape, columns, random, _ = context
+    rule = context.rule
     codes = synapses.weights[j]
     decoded = synapses.decoded[j]
     metas = synapses.metas[j]
-    columns = columns[: list_nonzero(gradient, columns)]
-    _draw(key, j * len(codes), columns, random)
+    random = context.row_random[: len(codes)]
+    moved = context.row_values[0]
+    changed = context.row_flags[: len(codes)]
     bound = synapses.bound
-    encodes = 0
-    writes = 0
-    recording = is_recording(tape)
-    for n in range(len(columns)):
-        i = columns[n]
-        dither = widen(random[n]) >> DITHER_BITS
-        weight = widen(decoded[i])
-        plasticity = exponential(widen(metas[i]), weight, rule)
-        if recording and n == j % len(columns):
-            note(tape, EXPONENTIAL, metas[i], weight, 0, 0, 0)
-            note(tape, SYNAPSE_UPDATE, weight, gradient[i], plasticity, bound, dither)
-        moved = update_synapse(rule, weight, widen(gradient[i]), plasticity, bound, dither)
-        code = recode(codec, codes[i], weight, moved, random[n])
-        encodes += moved != weight
-        writes += code != codes[i]
-        codes[i] = code
-        decoded[i] = decode(code, codec)
+    updates = np.int32(0)
+    for i in range(len(codes)):
+        updates = np.int32(updates + (gradient[i] != 0))
     events[UPDATE_ROWS] += 1
-    events[UPDATES] += len(columns)
+    if not updates:
+        return
+    _draw(key, j * len(codes), random)
+    if is_recording(context.tape):
+        _note_update(context, synapses, j, gradient)
+    # A lookup keeps a loop from vectorising, so it has one to itself.
+    for i in range(len(codes)):
+        moved[i] = halvings(promote(metas[i]), promote(decoded[i]), rule)
+    for i in range(len(codes)):
+        moved[i] = plasticity_after(moved[i])
+    for i in range(len(codes)):
+        weight = promote(decoded[i])
+        dither = like(weight, widen(random[i])) >> DITHER_BITS
+        plasticity = promote(moved[i])
+        after = update_synapse(rule, weight, promote(gradient[i]), plasticity, bound, dither)
+        moved[i] = after
+        changed[i] = (gradient[i] != 0) & (after != weight)
+    encodes, writes = _store_row(context, codes, moved, changed)
+    for i in context.row_columns[:encodes]:
+        decoded[i] = decode(codes[i], context.codec)
+    events[UPDATES] += updates
     events[ENCODES] += encodes
     events[WEIGHT_WRITES] += writes
+
+
+@routine
+def _note_update(context: Context, synapses: Synapses, j: int, gradient: Array) -> None:
+    """Record the operands of one of the updates that row `j` is about to get."""
+    count = list_nonzero(gradient, context.row_columns)
+    i = context.row_columns[j % count]
+    weight = widen(synapses.decoded[j, i])
+    meta = widen(synapses.metas[j, i])
+    plasticity = exponential(meta, weight, context.rule)
+    dither = widen(context.row_random[i]) >> DITHER_BITS
+    note(context.tape, EXPONENTIAL, meta, weight, 0, 0, 0)
+    note(context.tape, SYNAPSE_UPDATE, weight, gradient[i], plasticity, synapses.bound, dither)
 
 
 @routine
@@ -220,11 +287,14 @@ def raise_metas(
         return
     for j in rows:
         metas = synapses.metas[j]
+        random = context.row_random[: len(metas)]
+        _draw(key, j * len(metas), random)
+        if is_recording(context.tape):
+            i = columns[0]
+            note(context.tape, METAPLASTICITY, metas[i], synapses.meta_step, random[i], 0, 0)
         for i in columns:
-            random = random_bits(key, j * len(metas) + i)
-            if i == columns[0] and is_recording(context.tape):
-                note(context.tape, METAPLASTICITY, metas[i], synapses.meta_step, random, 0, 0)
-            metas[i] = raise_meta(context.rule, widen(metas[i]), synapses.meta_step, random)
+            meta = widen(metas[i])
+            metas[i] = raise_meta(context.rule, meta, synapses.meta_step, widen(random[i]))
     events[META_RAISES] += len(rows) * len(columns)
 
 
@@ -240,13 +310,19 @@ def pull_weights(
     counts = synapses.spike_counts
     rule = context.rule
     codec = context.codec
-    gradient = context.row_gradients[: len(counts)]
+    gradient = context.row_values[1, : len(counts)]
+    differs = context.row_flags[: len(counts)]
+    columns = context.row_columns
     updates = events[UPDATES]
     for j in range(len(synapses.weights)):
+        codes = synapses.weights[j]
         decoded = synapses.decoded[j]
         references = synapses.references[j]
         watched = j % len(counts) if is_recording(context.tape) else -1
         for i in range(len(counts)):
+            gradient[i] = 0
+            differs[i] = (codes[i] != references[i]) | (i == watched)
+        for i in columns[: list_nonzero(differs, columns)]:
             rate = min(widen(counts[i]) * spike_rate, 1 << RATE_BITS)
             reference = decode(references[i], codec)
             gradient[i] = pull_toward(rule, widen(decoded[i]), reference, rate)
@@ -265,30 +341,30 @@ def follow_weights(
     context: Context, synapses: Synapses, rate: int, key: int, events: Array
 ) -> None:
     """Move every reference the share `rate / 2**RATE_BITS` of the way to its weight."""
-    rule, codec, _, buffer, random, scratch = context
-    differs = scratch[: len(synapses.spike_counts)]
+    rule = context.rule
+    differs = context.row_flags[: len(synapses.spike_counts)]
+    random = context.row_random[: len(differs)]
+    moved = context.row_values[0]
     for j in range(len(synapses.weights)):
         codes = synapses.weights[j]
         decoded = synapses.decoded[j]
         references = synapses.references[j]
         for i in range(len(codes)):
             differs[i] = codes[i] != references[i]
-        columns = buffer[: list_nonzero(differs, buffer)]
-        _draw(key, j * len(codes), columns, random)
-        encodes = 0
-        writes = 0
-        for n in range(len(columns)):
-            i = columns[n]
-            dither = widen(random[n]) >> DITHER_BITS
-            reference = decode(references[i], codec)
+        count = list_nonzero(differs, context.row_columns)
+        if not count:
+            continue
+        _draw(key, j * len(codes), random)
+        for i in context.row_columns[:count]:
+            dither = widen(random[i]) >> DITHER_BITS
+            reference = decode(references[i], context.codec)
             gradient = pull_toward(rule, reference, widen(decoded[i]), rate)
-            moved = update_synapse(
+            after = update_synapse(
                 rule, reference, gradient, 1 << PLASTICITY_BITS, rule.high, dither
             )
-            code = recode(codec, references[i], reference, moved, random[n])
-            encodes += moved != reference
-            writes += code != references[i]
-            references[i] = code
-        events[FOLLOWS] += len(columns)
+            moved[i] = after
+            differs[i] = after != reference
+        encodes, writes = _store_row(context, references, moved, differs)
+        events[FOLLOWS] += count
         events[REFERENCE_ENCODES] += encodes
         events[REFERENCE_WRITES] += writes

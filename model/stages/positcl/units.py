@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from spikewright.model.design.keys import Formats
-from spikewright.model.numeric.arithmetic import Leak, Value, clamp, leaked, narrow, shift_down
+from spikewright.model.numeric.arithmetic import Leak, Value, clamp, leaked, shift_down
 from spikewright.model.numeric.formats import DITHER_BITS
 from spikewright.model.numeric.jit import inline, with_float_version
 from spikewright.model.numeric.random_source import RANDOM_BITS
@@ -21,6 +21,7 @@ EXP_INDEX_BITS = 5
 EXP_TABLE = np.rint(
     2.0 ** (PLASTICITY_BITS - np.arange(1 << EXP_INDEX_BITS) / (1 << EXP_INDEX_BITS))
 ).astype(np.int64)
+_POWERS = (EXP_TABLE >> np.arange(PLASTICITY_BITS + 2)[:, None]).ravel()
 LOG2_E = Leak(23, 4)  # 1.4375
 RATE_BITS = 16  # consolidation's rates are fractions of 2**16
 UPDATE_DITHER_BITS = RANDOM_BITS - DITHER_BITS  # what the encoder leaves of a random word
@@ -85,27 +86,42 @@ def step_error(rule: Plasticity, level: Value, error: Value, current: Value) -> 
 
 
 @inline
+def gradient_room(rule: Plasticity, gradient: Value) -> tuple[Value, Value]:
+    """The least and the greatest total that can take `gradient` without saturating."""
+    return rule.low - min(gradient, 0), rule.high - max(gradient, 0)
+
+
+@inline
 def add_gradient(rule: Plasticity, total: Value, gradient: Value) -> Value:
     """`total + gradient`, saturated to the compute format."""
-    zero = gradient * 0  # gives the limits the type of the values
-    return clamp(narrow(total + gradient), narrow(zero + rule.low), narrow(zero + rule.high))
+    return clamp(total, *gradient_room(rule, gradient)) + gradient
 
 
-def _exponential_float(meta: Value, weight: Value, rule: Plasticity) -> Value:
-    exponent = meta * abs(weight) / (1 << rule.product_fraction)
-    return np.exp(np.float32(-exponent)) * (1 << PLASTICITY_BITS)
+def _halvings_float(meta: Value, weight: Value, rule: Plasticity) -> Value:
+    return meta * abs(weight) / (1 << rule.product_fraction)  # in floats, of e and not of 2
 
 
-@with_float_version(_exponential_float)
-def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
-    """A synapse's plasticity, exp(−|m·w|), with `PLASTICITY_BITS` fraction bits.
-
-    It is computed as a power of two: a table for the power's fraction, and a shift for the rest.
-    """
+@with_float_version(_halvings_float)
+def halvings(meta: Value, weight: Value, rule: Plasticity) -> Value:
+    """|m·w|·log₂e with `EXP_INDEX_BITS` fraction bits, up to where no plasticity is left."""
     product = (meta * abs(weight) << EXP_INPUT_BITS) >> rule.product_fraction
-    power = leaked(product, LOG2_E) >> (EXP_INPUT_BITS - EXP_INDEX_BITS)
-    whole = min(power >> EXP_INDEX_BITS, PLASTICITY_BITS + 1)
-    return EXP_TABLE[power & ((1 << EXP_INDEX_BITS) - 1)] >> whole
+    return min(leaked(product, LOG2_E) >> (EXP_INPUT_BITS - EXP_INDEX_BITS), len(_POWERS) - 1)
+
+
+def _plasticity_float(power: Value) -> Value:
+    return np.exp(np.float32(-power)) * (1 << PLASTICITY_BITS)
+
+
+@with_float_version(_plasticity_float)
+def plasticity_after(power: Value) -> Value:
+    """2**−power of `halvings`: a table for the power's fraction, and a shift for the rest."""
+    return _POWERS[np.uint16(power)]
+
+
+@inline
+def exponential(meta: Value, weight: Value, rule: Plasticity) -> Value:
+    """A synapse's plasticity, exp(−|m·w|), with `PLASTICITY_BITS` fraction bits."""
+    return plasticity_after(halvings(meta, weight, rule))
 
 
 @inline

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from spikewright.model.blocks.codec import decode_weights, quantise_weights
 from spikewright.model.blocks.neurons import Neuron
-from spikewright.model.blocks.spiking_layer import Population
+from spikewright.model.blocks.spiking_layer import Population, value_type
 from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
 from spikewright.model.blocks.top_k import RisingThreshold, Trace, mask_size
 from spikewright.model.chunks import chunks
@@ -112,7 +112,7 @@ class SaSnn(GradientLearner):
         formats = self.design.formats
         stored = self.quantised()
         neuron = self.neuron._replace(weight_shift=0)  # the scaler has taken it out already
-        population = Population.at_rest(design.network.hidden, neuron, formats)
+        population = Population.at_rest(design.network.hidden, neuron, value_type(formats))
         chip = inference.QuantisedSaSnn(
             hidden=decode_weights(stored["hidden.weights"], formats),
             readout=decode_weights(stored["readout.weights"], formats),
