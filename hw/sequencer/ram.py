@@ -156,6 +156,8 @@ class Request:
         For the write of a word, a bit for each lane that changes.
     words, values : Count
         The accesses, and the values that they use, for the schedule.
+    part : Value or None
+        For the read of a word, the place of the part that is wanted.
     """
 
     kind: Access
@@ -166,6 +168,7 @@ class Request:
     mask: Value | None = None
     words: Count | None = None  # None for the host's accesses, which are not counted
     values: Count = NEVER
+    part: Value | None = None
 
 
 class Ram:
@@ -193,6 +196,8 @@ class Ram:
         The value that was read, from `latency` cycles later until that of the next access.
     latency : int
         1, or 2 if a word has several values.
+    part : Signal or None
+        After `divide`, the part that was read, from the next cycle until the next access.
     requests : list of Request
         The users of the port.
     connected : bool
@@ -210,8 +215,17 @@ class Ram:
         self.word = Signal(data.ArrayLayout(self.shape, self.lanes), name=f"{self.name}_word")
         self.value = Signal(self.shape, name=f"{self.name}_value", reset_less=True)
         self.latency = 1 + (self.lanes > 1)  # of `value`: picking a lane of a wide memory is slow
+        self.part: Signal | None = None
         self.requests: list[Request] = []
         self.connected = False
+
+    def divide(self, values: int) -> Signal:
+        """Let a word be read in *parts* of this many values, and return `part`.
+
+        All readers share one multiplexer. One for each can make a wide word impossible to route.
+        """
+        self.part = Signal(values * self.memory.bits, name=f"{self.name}_part")
+        return self.part
 
     def pack(self, value: Any) -> Value:
         """A value of this memory, from one value or from a dictionary of all its fields."""
@@ -262,6 +276,26 @@ class Ram:
     def _select(self, requests: list[Request], field: str, width: int) -> Value:
         return select([(each.valid, getattr(each, field)) for each in requests], width)
 
+    def _pick(self, m: Module, read_lane: Value) -> Value:
+        """Drive `part`, if there is one. Returns the value at `read_lane` of the word."""
+        if self.part is None:
+            return Value.cast(self.word[read_lane])
+        bits = self.memory.bits
+        values = len(self.part) // bits
+        low = (values - 1).bit_length()
+        picks = [(each.valid, each.part) for each in self.requests if each.part is not None]
+        value = Value.cast(self.word[read_lane])
+        if values == 1 << low:  # the top of a lane is then its part
+            singles = [r for r in self.requests if r.kind == "read" and r.lane is not None]
+            picks += [(each.valid, Value.cast(each.lane) >> low) for each in singles]
+            value = self.part.word_select(read_lane[:low], bits)
+        place = Signal(range(max(self.lanes // values, 2)), name=f"{self.name}_read_part")
+        with m.If(any_of(valid for valid, _ in picks)):
+            m.d.sync += place.eq(select(picks, len(place)))
+        parts = data.ArrayLayout(len(self.part), self.lanes // values)(self.word.as_value())
+        m.d.comb += self.part.eq(parts[place])
+        return value
+
     def connect(self, m: Module, prefix: str) -> None:
         """Add the memory and its port's multiplexers to `m`, once every request is known.
 
@@ -275,15 +309,16 @@ class Ram:
         lanes = self.lanes
         singles = [each for each in self.requests if each.lane is not None]
         lane = named(m, f"{name}_lane", self._select(singles, "lane", bits_for(lanes - 1)))
+        read_lane = Signal(len(lane), name=f"{name}_read_lane", reset_less=True)
+        picked = self._pick(m, read_lane)
         if lanes == 1:
             m.d.comb += self.value.eq(self.word[0])
         elif reads := [each.valid for each in singles if each.kind == "read"]:
-            read_lane = Signal(len(lane), name=f"{name}_read_lane", reset_less=True)
             m.d.sync += (picks := Signal(name=f"{name}_picks")).eq(any_of(reads))
             with m.If(any_of(reads)):
                 m.d.sync += read_lane.eq(lane)
             with m.If(picks):
-                m.d.sync += self.value.eq(self.word[read_lane])
+                m.d.sync += self.value.eq(picked)
 
         writes = [each for each in self.requests if each.kind == "write"]
         words = [each for each in writes if each.lane is None]

@@ -95,12 +95,16 @@ class Thread(ABC):
         self.tick(ram.latency)
         return ram.value
 
-    def read_word(self, ram: Ram, address: Value, *, values: Count) -> None:
+    def read_word(
+        self, ram: Ram, address: Value, *, values: Count, part: Value | None = None
+    ) -> None:
         """Read a whole word, and take no time. After a tick, `ram.word` holds it.
 
-        `values` counts the values that are wanted from all the words that this step reads.
+        `values` counts the values that are wanted from all the words that this step reads. With
+        `part`, and a memory that was divided, `ram.part` then holds that part of the word.
         """
-        self._access(ram, Request("read", self.valid, address, words=self.count, values=values))
+        request = Request("read", self.valid, address, words=self.count, values=values, part=part)
+        self._access(ram, request)
 
     def write(self, ram: Ram, address: Value, value: Any, lane: Value | None = None) -> None:
         """Write one value, and take no time. A read in the next cycle finds it.

@@ -42,9 +42,9 @@ class _Column:
             item["codes"] = item.fetch(ram, item["address"], item["part"])
             item.tick(2 - ram.latency)
             return
-        item.read_word(ram, item["address"], values=item.count * self._slots)
+        item.read_word(ram, item["address"], values=item.count * self._slots, part=item["part"])
         item.tick()
-        item["codes"] = ram.word.as_value().word_select(item["part"], self._slots * ram.memory.bits)
+        item["codes"] = ram.part
         item.tick()
 
     def store(self, item: Item, name: str, *, if_changed: bool = False) -> None:
@@ -68,6 +68,8 @@ class ByNeuron(Search):
         weights = self.rams["weights"]
         self._words = weights.depth // self.size  # of one neuron
         self._parts = weights.lanes // self.slots  # of one word
+        if self.slots > 1:
+            weights.divide(self.slots)
         bits = LEVEL_BITS * self.slots
         self._levels = stage.parts.scratch("levels", self._words, bits, self._parts)
         self.has_levels = self.p.register("has_levels")
