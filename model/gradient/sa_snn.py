@@ -11,18 +11,64 @@ from spikewright.model.errors import InputError, suggest
 from spikewright.model.gradient.network import TwoLayerNetwork
 from spikewright.model.gradient.spike_trains import STEPS_LIMIT, fire, list_trains
 from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.jit import kernel
+from spikewright.model.numeric.nonzero import list_nonzero
 from spikewright.model.numeric.sparse_product import sparse_product
 
 MASKS = ("trace", "rate", "none")
 
 
 def _hidden_gradient(inputs: Array, by_current: Array) -> tuple[Array, Array]:
-    """The neurons that have a gradient, and that gradient as inputs × those neurons."""
-    neurons = np.flatnonzero(by_current.any(axis=0)).astype(np.uint32)
-    chosen = by_current.T[neurons]
-    if np.count_nonzero(chosen) > chosen.size // 4:
+    """The neurons with a gradient in `by_current`, which is neurons × samples, and their weights'.
+
+    That is inputs × those neurons.
+    """
+    neurons = np.flatnonzero(by_current.any(axis=1)).astype(np.uint32)
+    chosen = by_current[neurons]
+    if np.count_nonzero(chosen != 0) > 0.45 * chosen.size:
         return neurons, (torch.from_numpy(inputs).T @ torch.from_numpy(chosen).T).numpy()
     return neurons, np.ascontiguousarray(sparse_product(chosen, inputs).T)
+
+
+@kernel
+def _descend_readout(
+    readout: Array, activity: Array, slopes: Array, targets: Array, rate: float, dale: bool
+) -> Array:
+    """One constrained SGD step of the `readout`, on the mean cross-entropy of a batch.
+
+    `activity` and `slopes` are from `fire`. Returns the loss's gradient by each current before the
+    step, as neurons × samples.
+    """
+    samples, size = activity.shape
+    outputs = readout.shape[1]
+    by_current = np.zeros((size, samples), np.float32)
+    by_readout = np.zeros_like(readout)
+    by_logit = np.empty(outputs, np.float32)
+    listed = np.empty(size, np.uint32)
+    for sample in range(samples):
+        active = listed[: list_nonzero(activity[sample], listed)]
+        by_logit[:] = 0
+        for n in active:
+            for k in range(outputs):
+                by_logit[k] += activity[sample, n] * readout[n, k]
+        highest = by_logit.max()
+        for k in range(outputs):
+            by_logit[k] = np.exp(by_logit[k] - highest)
+        by_logit /= by_logit.sum() * samples
+        by_logit[targets[sample]] -= 1 / samples
+        for n in active:
+            for k in range(outputs):
+                by_readout[n, k] += activity[sample, n] * by_logit[k]
+        for n in listed[: list_nonzero(slopes[sample], listed)]:
+            by_activity = np.float32(0)
+            for k in range(outputs):
+                by_activity += by_logit[k] * readout[n, k]
+            by_current[n, sample] = slopes[sample, n] * by_activity
+    floor = np.float32(0 if dale else -np.inf)
+    for n in range(size):
+        for k in range(outputs):
+            readout[n, k] = np.maximum(readout[n, k] - np.float32(rate) * by_readout[n, k], floor)
+    return by_current
 
 
 class _AcceptedRates(torch.autograd.Function):
@@ -45,7 +91,7 @@ class _AcceptedRates(torch.autograd.Function):
         by_current = by_rate * torch.from_numpy(ctx.slopes)
         by_weight = np.zeros(weight.shape, np.float32)
         if wanted[1]:
-            neurons, gradient = _hidden_gradient(inputs.detach().numpy(), by_current.numpy())
+            neurons, gradient = _hidden_gradient(inputs.detach().numpy(), by_current.numpy().T)
             by_weight[:, neurons] = gradient
         by_input = by_current @ weight.T if wanted[0] else None
         return by_input, torch.from_numpy(by_weight), by_current if wanted[2] else None, None
@@ -147,13 +193,9 @@ class SASNN(TwoLayerNetwork):
     @torch.no_grad()
     def descend(self, inputs: Tensor, targets: Tensor, rates: tuple[float, float]) -> None:
         """The same step as through autograd, touching only the neurons that were in a mask."""
-        activity, slopes = map(torch.from_numpy, self.fire(inputs.numpy()))
-        readout = self.readout_weight
-        by_logit = (readout.T @ activity.T).T.softmax(1)  # this way round is four times as fast
-        by_logit[torch.arange(len(targets)), targets] -= 1
-        by_logit /= len(targets)
-        by_current = slopes.mul_(by_logit @ readout.T)
-        self.descend_neurons(*_hidden_gradient(inputs.numpy(), by_current.numpy()), rates[0])
-        readout.sub_((by_logit.T @ activity).T, alpha=rates[1])
-        if self.dale:
-            readout.clamp_(min=0)
+        activity, slopes = self.fire(inputs.numpy())
+        readout = self.readout_weight.detach().numpy()
+        by_current = _descend_readout(
+            readout, activity, slopes, targets.numpy(), rates[1], self.dale
+        )
+        self.descend_neurons(*_hidden_gradient(inputs.numpy(), by_current), rates[0])

@@ -17,6 +17,7 @@ from spikewright.model.numeric.jit import kernel, routine
 
 STEPS_LIMIT = 63  # a mask is one bit a step
 _GRID = 4096
+_VECTOR = 8  # a loop over a multiple of this many neurons runs wholly in SIMD instructions
 
 
 class Trains(NamedTuple):
@@ -29,12 +30,14 @@ class Trains(NamedTuple):
         lowest_train: For each cell of a grid over the ratios from 0 to 1, the first train in it.
         order: Steps × trains: the trains by falling score.
         scores: The scores in that order.
+        first: Steps × trains: where in `order` this train, or one before it, first comes.
     """
 
     edges: Array
     lowest_train: Array
     order: Array
     scores: Array
+    first: Array
 
 
 @lru_cache(maxsize=16)
@@ -69,9 +72,10 @@ def list_trains(steps: int, decay: float, trace_decay: float, by_rate: bool) -> 
         scores[:] = scores.sum(axis=0)
     for step in range(1, 0 if by_rate else steps):
         scores[step] += trace_decay * scores[step - 1]
-    order = np.ascontiguousarray(np.argsort(-scores, axis=1))
+    order = np.ascontiguousarray(np.argsort(-scores, axis=1), np.uint32)
+    first = np.minimum.accumulate(np.argsort(order, axis=1), axis=1)
     grid = np.searchsorted(edges, np.arange(_GRID + 1) / _GRID, side="right").astype(np.uint32)
-    return Trains(edges, grid, order, np.take_along_axis(scores, order, axis=1))
+    return Trains(edges, grid, order, np.take_along_axis(scores, order, axis=1), first)
 
 
 @routine
@@ -83,10 +87,13 @@ def _find_cutoffs(
     A train's bit for a step is set in `above` if all its neurons fit into the mask, and in `tied`
     if only some do. `quota` is the number of places that tied neurons share in each step.
     """
+    highest = len(counts) - 1
+    while not counts[highest]:
+        highest -= 1
     for step in range(len(quota)):
         order = trains.order[step]
         scores = trains.scores[step]
-        start = 0
+        start = trains.first[step, highest]
         left = k
         while left > 0:
             end = start
@@ -178,11 +185,11 @@ def fire(
     rates = np.zeros_like(currents)
     slopes = np.zeros_like(currents)
     ratios = np.empty(size, np.float32)
-    state = np.empty((5, size), np.float32)
+    state = np.zeros((5, size + _VECTOR), np.float32)
     cells = np.empty(size, np.uint32)
     train_of = np.empty(size, np.uint32)
     neurons = np.arange(size)
-    masks = np.full(size, -1)
+    masks = np.full(size + _VECTOR, -1)
     marks = np.empty((3, kinds), np.int64)
     quota = np.empty(steps, np.int64)
     counts = marks[0]
@@ -206,8 +213,8 @@ def fire(
             count = _list_masked(train_of, above, tied, quota, neurons, masks)
         for n in range(count):
             state[0, n] = ratios[neurons[n]]
-        _simulate(steps, decay, masks[:count], state)
+        _simulate(steps, decay, masks[: count + -count % _VECTOR], state)
         for n in range(count):
-            rates[sample, neurons[n]] = state[3, n] / steps
-            slopes[sample, neurons[n]] = state[4, n] / (steps * thresholds[neurons[n]])
+            rates[sample, neurons[n]] = state[3, n] / np.float32(steps)
+            slopes[sample, neurons[n]] = state[4, n] / (np.float32(steps) * thresholds[neurons[n]])
     return rates, slopes

@@ -5,6 +5,7 @@ weight an *importance*, and penalise its distance from its *anchor*, the value t
 last task ended: strength / 2 × Σ importance × (w − anchor)².
 """
 
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -16,10 +17,25 @@ from spikewright.model.errors import InputError
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.gradient.network import TwoLayerNetwork
 from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.jit import kernel
 from spikewright.model.numeric.sparse_product import sparse_product
 
 _IMPORTANCE_SAMPLES = 4096
 _CHUNK = 512
+
+
+@kernel
+def _scale(levels: Array, normalise: bool) -> Array:
+    """Samples × 8-bit `levels` as floats: each of unit length, or else from 0 to 1."""
+    inputs = np.empty(levels.shape, np.float32)
+    for n in range(len(levels)):
+        squares = 0
+        for j in range(levels.shape[1]):
+            squares += np.uint16(levels[n, j] * levels[n, j])
+        factor = np.float32(1 / math.sqrt(max(squares, 1)) if normalise else 1 / 255)
+        for j in range(levels.shape[1]):
+            inputs[n, j] = np.float32(levels[n, j]) * factor
+    return inputs
 
 
 class Trainer:
@@ -48,9 +64,7 @@ class Trainer:
         return self.network.state_dict() | importances | {"tasks_learned": self.tasks_learned}
 
     def _prepare(self, levels: Array) -> Tensor:
-        inputs = torch.from_numpy(levels.astype(np.float32))
-        lengths = inputs.norm(dim=1, keepdim=True).clamp(min=1) if self.network.normalise else 255
-        return inputs.div_(lengths)
+        return torch.from_numpy(_scale(levels, self.network.normalise))
 
     def learn(self, levels: Array, targets: Array, advance: Callable[[float], None]) -> None:
         """Train on one task's samples × 8-bit `levels`, and tell `advance` each share done."""

@@ -16,13 +16,15 @@ _BLOCK = 64
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _nonzero_bits(typing: Any, flags: Any, start: Any) -> Any:
-    """A word whose bit n says whether the byte `flags[start + n]` is nonzero."""
+    """A word whose bit n says whether `flags[start + n]` is nonzero."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         array = context.make_array(signature.args[0])(context, builder, arguments[0])
-        block = ir.VectorType(ir.IntType(8), _BLOCK)
+        block = ir.VectorType(array.data.type.pointee, _BLOCK)
         place = builder.bitcast(builder.gep(array.data, [arguments[1]]), block.as_pointer())
-        nonzero = builder.icmp_unsigned("!=", builder.load(place, align=1), block(None))
+        is_float = isinstance(signature.args[0].dtype, types.Float)
+        compare = builder.fcmp_unordered if is_float else builder.icmp_unsigned
+        nonzero = compare("!=", builder.load(place, align=1), block(None))
         return builder.bitcast(nonzero, ir.IntType(_BLOCK))
 
     return types.uint64(flags, types.intp), emit
@@ -53,15 +55,12 @@ def _list_by_blocks(flags: Array, indices: Array) -> int:
 
 
 def list_nonzero(flags: Array, indices: Array) -> int:
-    """Put the indices of the nonzero flags at the start of `indices`, and return their number.
-
-    It is fastest for flags of one byte.
-    """
+    """Put the indices of the nonzero flags at the start of `indices`, and return their number."""
     return _list_singly(flags, indices)
 
 
 @overload(list_nonzero, jit_options=INLINE)
 def _compile_list_nonzero(flags, indices):  # type: ignore[no-untyped-def]
-    if flags.dtype == types.uint8 and flags.is_contig:
+    if flags.is_contig:
         return lambda flags, indices: _list_by_blocks(flags, indices)
     return lambda flags, indices: _list_singly(flags, indices)

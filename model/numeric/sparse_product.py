@@ -13,9 +13,11 @@ from numba.extending import intrinsic
 
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.jit import kernel
+from spikewright.model.numeric.nonzero import list_nonzero
 
-_TILE = 64  # columns of the right factor whose sums fill half of AVX2's registers
-_BAND = 128  # rows of a tile that stay in the first-level cache
+_VECTOR = 8
+_TILE = 14 * _VECTOR  # columns of the right factor, whose sums fill all but two of AVX2's registers
+_BAND = 64  # rows of a tile that stay in the first-level cache
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -27,21 +29,25 @@ def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) 
             context.make_array(kind)(context, builder, value)
             for kind, value in zip(signature.args, arguments, strict=True)
         )
-        tile = ir.VectorType(ir.FloatType(), _TILE)
-        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _TILE), None)
-        total = cgutils.alloca_once_value(
-            builder, builder.load(builder.bitcast(result.data, tile.as_pointer()), align=4)
-        )
+        vector = ir.VectorType(ir.FloatType(), _VECTOR)
+        first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _VECTOR), None)
+
+        def vectors_at(start: Any) -> list[Any]:
+            first = builder.bitcast(start, vector.as_pointer())
+            return [cgutils.gep(builder, first, n) for n in range(_TILE // _VECTOR)]
+
+        results = vectors_at(result.data)
+        totals = [cgutils.alloca_once_value(builder, builder.load(p, align=4)) for p in results]
         with cgutils.for_range(builder, factors.nitems) as loop:
             factor = builder.load(builder.gep(factors.data, [loop.index]))
-            lane = builder.insert_element(ir.Constant(tile, None), factor, ir.IntType(32)(0))
+            lane = builder.insert_element(vector(None), factor, ir.IntType(32)(0))
+            spread = builder.shuffle_vector(lane, lane, first_lane)
             start = builder.gep(right.data, [builder.load(builder.gep(offsets.data, [loop.index]))])
-            row = builder.load(builder.bitcast(start, tile.as_pointer()), align=4)
-            scaled = builder.fmul(
-                builder.shuffle_vector(lane, lane, first_lane), row, flags=["contract"]
-            )
-            builder.store(builder.fadd(builder.load(total), scaled, flags=["contract"]), total)
-        builder.store(builder.load(total), builder.bitcast(result.data, tile.as_pointer()), align=4)
+            for total, part in zip(totals, vectors_at(start), strict=True):
+                scaled = builder.fmul(spread, builder.load(part, align=4), flags=["contract"])
+                builder.store(builder.fadd(builder.load(total), scaled, flags=["contract"]), total)
+        for total, place in zip(totals, results, strict=True):
+            builder.store(builder.load(total), place, align=4)
 
     return types.void(factors, offsets, right, result), emit
 
@@ -53,14 +59,15 @@ def _multiply(left: Array, right: Array, result: Array) -> None:
     offsets = np.empty(left.size + 1, np.int32)
     bands = max(-(-len(right) // _BAND), 1)
     starts = np.zeros(bands * rows + 1, np.int64)
-    count = np.uint64(0)
+    columns = np.empty(_BAND, np.uint32)
+    count = 0
     for band in range(bands):
         for row in range(rows):
             values = left[row, band * _BAND : (band + 1) * _BAND]
-            for j in range(len(values)):
-                factors[count] = values[j]
-                offsets[count] = (band * _BAND + j) * _TILE
-                count += np.uint64(values[j] != 0)
+            for j in columns[: list_nonzero(values, columns)]:
+                factors[np.uint64(count)] = values[j]
+                offsets[np.uint64(count)] = (band * _BAND + j) * _TILE
+                count += 1
             starts[band * rows + row + 1] = count
     sums = np.empty((rows, _TILE), np.float32)
     # A copy of the tile, aligned to cache lines, is read faster than the tile in place.

@@ -84,7 +84,7 @@ def test_the_sparse_step_equals_a_torch_optimiser(constrained):
     torch.testing.assert_close(fast.state_dict(), plain.state_dict())
 
 
-@pytest.mark.parametrize("shape", [(0, 3, 70), (1, 1, 1), (5, 33, 63), (9, 100, 64), (4, 7, 201)])
+@pytest.mark.parametrize("shape", [(0, 3, 70), (1, 1, 1), (5, 33, 63), (9, 130, 112), (4, 7, 250)])
 def test_sparse_product(shape):
     generator = np.random.default_rng(0)
     left = generator.normal(size=shape[:2]).clip(0)
