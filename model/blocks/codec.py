@@ -12,7 +12,7 @@ import numpy as np
 from spikewright.model.design.keys import FLOAT_FRACTION, Formats
 from spikewright.model.numeric.arithmetic import Array, Value
 from spikewright.model.numeric.formats import DITHER_BITS, Fixed, Float32
-from spikewright.model.numeric.jit import inline, with_float_version
+from spikewright.model.numeric.jit import with_float_version
 
 DITHER_MASK = (1 << DITHER_BITS) - 1
 
@@ -64,17 +64,6 @@ def _encode_float(value: Value, codec: Codec, dither: int) -> Value:
 def encode(value: Value, codec: Codec, dither: Value) -> Value:
     """The weight code of a compute value. With nearest rounding the dither has no effect."""
     return (np.int64(codec.fine_codes[value]) + (dither & DITHER_MASK)) >> DITHER_BITS
-
-
-@inline
-def recode(codec: Codec, code: Value, before: Value, after: Value, random: int) -> Value:
-    """The code to store after an update has taken a weight's value from `before` to `after`.
-
-    A weight that did not move keeps its `code`, because decoding and encoding again would change
-    some codes. The low bits of `random` are the dither.
-    """
-    fresh = encode(after, codec, random)
-    return fresh if after != before else code
 
 
 def quantise_weights(weights: Array, formats: Formats) -> Array:

@@ -34,7 +34,14 @@ class Selections:
 def note_selection(gaps: Array, members: Array, inputs: int) -> None:
     """Note that `members`, which are in ascending order, are read for this many inputs."""
     widest = len(gaps)
-    for place in range(len(members)):
+    count = len(members)
+    if count > 1 and widen(members[-1]) - widen(members[0]) == count - 1:  # as they mostly are
+        run = gaps[0][members[0] : members[-1]]
+        for n in range(len(run)):
+            run[n, 0] += 1
+            run[n, 1] += inputs
+        count = 1
+    for place in range(count):
         before = widen(members[place - 1]) if place else 0
         gap = min(widen(members[place]) - before, widest) if place else widest
         gaps[gap - 1, before, 0] += 1

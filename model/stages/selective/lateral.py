@@ -9,6 +9,8 @@ The first spike is as large as its residual, and each later one half as large ag
 class are much alike, so plain spikes would undo each other, and need twice the steps.
 """
 
+import numpy as np
+
 from spikewright.model.blocks.tape import is_recording, note
 from spikewright.model.numeric.arithmetic import Array, clamp, widen
 from spikewright.model.numeric.jit import inline, routine
@@ -17,9 +19,9 @@ from spikewright.model.stages.selective.layer import SelectiveLayer, class_start
 from spikewright.model.stages.selective.workspace import (
     NONE,
     Workspace,
-    find_nearest,
     list_neurons,
     recall,
+    search,
 )
 
 LATERAL_BITS = 8
@@ -65,12 +67,18 @@ def renew_laterals(work: Workspace) -> None:
         stop = min(first + widen(layer.neurons.class_sizes[label]), n + reach)
         count = list_neurons(work, max(first, n - reach + 1), stop, NONE)
         pattern = recall(work, n)
-        find_nearest(work, pattern, count)
+        search(work, pattern, count)
+        layer.events[names.RANKS] += count
         for offset in range(reach):  # so that nothing is left of the neuron that was here before
             layer.laterals[n, offset] = 0
-        for place, other in enumerate(work.members[:count]):
+        before = n - widen(work.members[0])
+        for place in range(before):
             weight = lateral_weight(layer.rule.fraction, work.distances[place])
-            layer.laterals[min(n, widen(other)), abs(n - widen(other))] = weight
+            layer.laterals[np.uint64(n - before + place), np.uint64(before - place)] = weight
+        own = layer.laterals[n]
+        later = work.distances[before:count]
+        for offset in range(len(later)):
+            own[offset] = lateral_weight(layer.rule.fraction, later[offset])
         layer.events[names.LINKS] += 1
         layer.events[names.LINKED_NEURONS] += count
         layer.events[names.UNMOVED_INPUTS] += pattern.active

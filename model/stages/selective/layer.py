@@ -9,14 +9,14 @@ import numpy as np
 
 from spikewright.model.blocks.codec import Codec
 from spikewright.model.blocks.tape import Tape, is_recording, note
-from spikewright.model.numeric.arithmetic import Array, Value, widen
+from spikewright.model.numeric.arithmetic import Array, widen
 from spikewright.model.numeric.jit import inline, routine
+from spikewright.model.numeric.tiled_matrix import TiledMatrix, multiply
 from spikewright.model.numeric.unit_length import inverse_root
 from spikewright.model.stages.selective.records import Records
 from spikewright.model.stages.selective.units import Constants, code_input, match, rank
 
 BACKGROUND_INPUTS = 32  # among fewer inputs, the lowest is a feature and not a background
-_VECTOR = 32  # a loop over a multiple of this many inputs runs wholly in SIMD instructions
 EVENTS = (
     "nonzero_inputs",  # 8-bit inputs above 0, counted once a sample
     "active_inputs",  # levels above 0, in each pattern that is searched for
@@ -166,6 +166,7 @@ class SelectiveLayer(NamedTuple):
         laterals: Neurons × reach: the lateral weight between a neuron and each that follows it.
         records: The learned state of each class.
         decoded: The weights in the compute format, kept to spare the model a lookup.
+        tiled: The same, laid out for matching.
         exact_span: The number of inputs whose products can be summed without overflowing 32 bits.
         rule: The rule's constants.
         codec: The tables between weight codes and compute values.
@@ -177,6 +178,7 @@ class SelectiveLayer(NamedTuple):
     laterals: Array
     records: Records
     decoded: Array
+    tiled: TiledMatrix
     exact_span: int
     rule: Constants
     codec: Codec
@@ -200,7 +202,7 @@ class Pattern(NamedTuple):
     active: int
 
 
-@routine
+@inline
 def class_start(neurons: Neurons, label: int) -> int:
     """The index of a class's first neuron. Past the last class, it is the first free neuron."""
     first = 0
@@ -258,34 +260,6 @@ def measure(tape: Tape, values: Array, zeros: int) -> tuple[int, int, int]:
     return mantissa, exponent, widen(nonzero)
 
 
-@inline
-def _add_product(total: Value, weight: Value, level: Value) -> Value:
-    return np.int32(total + np.int32(weight) * np.int32(level))
-
-
-@routine
-def _add_dots(weights: Array, members: Array, levels: Array, start: int, totals: Array) -> None:
-    """Add each member's dot product with the levels from input `start`, four members at a time."""
-    last = len(members) - 1
-    for n in range(0, len(members), 4):
-        a = weights[members[n], start:]
-        b = weights[members[min(n + 1, last)], start:]
-        c = weights[members[min(n + 2, last)], start:]
-        d = weights[members[min(n + 3, last)], start:]
-        p = np.int32(0)
-        q = np.int32(0)
-        r = np.int32(0)
-        s = np.int32(0)
-        for j in range(len(levels)):
-            p = _add_product(p, a[j], levels[j])
-            q = _add_product(q, b[j], levels[j])
-            r = _add_product(r, c[j], levels[j])
-            s = _add_product(s, d[j], levels[j])
-        for offset, part in enumerate((p, q, r, s)):
-            if n + offset <= last:
-                totals[n + offset] += part
-
-
 @routine
 def find_distances(
     layer: SelectiveLayer, members: Array, pattern: Pattern, distances: Array
@@ -295,24 +269,10 @@ def find_distances(
     tape = layer.tape
     mantissas = layer.neurons.mantissas
     exponents = layer.neurons.exponents
-    start = 0
-    stop = len(levels)
-    while start < stop and not levels[start]:
-        start += 1
-    while start < stop and not levels[stop - 1]:
-        stop -= 1
-    stop = min(stop + (start - stop) % _VECTOR, len(levels))
-    for place in range(len(members)):
-        distances[place] = 0
-    for first in range(start, stop, layer.exact_span):
-        part = levels[first : min(first + layer.exact_span, stop)]
-        _add_dots(layer.decoded, members, part, first, distances)
+    count = multiply(layer.tiled, members, levels, layer.exact_span, distances)
     if is_recording(tape) and len(members):
-        for j in range(start, stop):
-            if levels[j] or j == stop - 1:
-                note(
-                    tape, WEIGHTED_SUM, layer.decoded[members[0], j], levels[j], j == stop - 1, 0, 0
-                )
+        for n, j in enumerate(layer.tiled.listed[:count]):
+            note(tape, WEIGHTED_SUM, layer.decoded[members[0], j], levels[j], n == count - 1, 0, 0)
         for place, n in enumerate(members):
             total = distances[place] >> layer.rule.zero_bits
             note(tape, MATCH, total, mantissas[n], exponents[n], mantissa, exponent)

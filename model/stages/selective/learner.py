@@ -15,6 +15,7 @@ from spikewright.model.design.keys import Formats, Rule
 from spikewright.model.errors import InputError
 from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.numeric.formats import Fixed, Float32
+from spikewright.model.numeric.tiled_matrix import TiledMatrix
 from spikewright.model.numeric.unit_length import (
     MANTISSA_BITS,
     ROOT_FRACTION,
@@ -193,6 +194,7 @@ class Selective(ArrayLearner):
         self.arrays["samples_learned"] = np.zeros(1, np.int64)
         narrow = formats.compute.bits <= 16
         self._decoded = np.zeros((size, shape.inputs), np.int16 if narrow else np.int32)
+        self._tiles = TiledMatrix.of(self._decoded).tiles
         self._events = {phase: np.zeros(len(EVENTS), np.int64) for phase in PHASES}
         self._selections = {phase: Selections.blank(size) for phase in PHASES}
         self._tape = Tape.blank(len(TAPED_BLOCKS))
@@ -204,6 +206,7 @@ class Selective(ArrayLearner):
             self._every_array["laterals"],
             Records(*(self._every_array[name] for name in Records._fields)),
             self._decoded,
+            TiledMatrix.around(self._tiles),
             exact_span=1 << (32 - formats.compute.bits - units.LEVEL_BITS),
             rule=self.constants,
             codec=build_codec(formats),
@@ -249,7 +252,7 @@ class Selective(ArrayLearner):
             own = layer
             if rows.start:  # a further thread counts apart
                 counts = {name: np.zeros_like(getattr(layer, name)) for name in _COUNTS}
-                own = layer._replace(**counts)
+                own = layer._replace(**counts, tiled=TiledMatrix.around(self._tiles))
             predict_samples(own, self.readout, vectors[rows], outputs[rows], confidences[rows])
             return own
 
@@ -285,6 +288,7 @@ class Selective(ArrayLearner):
         for name in set(Neurons._fields) & set(self.arrays) - {"class_sizes"}:
             self.arrays[name][: len(used)] = state[name][np.argsort(used, kind="stable")]
         self._decoded[...] = decode_weights(self.arrays["weights"], self.design.formats)
+        self._tiles = TiledMatrix.of(self._decoded).tiles
 
     def memories(self) -> list[Memory]:
         size = self.design.network.hidden

@@ -1,11 +1,13 @@
 """Learning one sample: as a rule, only its own class's neurons are read, and one is written."""
 
-from spikewright.model.blocks.codec import decode, recode
+from spikewright.model.blocks.codec import decode, encode
 from spikewright.model.blocks.tape import is_recording, note, note_more
-from spikewright.model.numeric.arithmetic import Array, widen
+from spikewright.model.numeric.arithmetic import Array, like, promote, widen
 from spikewright.model.numeric.formats import DITHER_BITS
-from spikewright.model.numeric.jit import kernel, routine
+from spikewright.model.numeric.jit import inline, kernel, routine
+from spikewright.model.numeric.nonzero import list_nonzero
 from spikewright.model.numeric.random_source import random_bits, stream_key
+from spikewright.model.numeric.tiled_matrix import put
 from spikewright.model.stages.selective import change
 from spikewright.model.stages.selective import layer as names
 from spikewright.model.stages.selective.lateral import renew_laterals
@@ -32,17 +34,20 @@ SAMPLE_STREAM, MERGE_STREAM = range(2)
 ALWAYS_LINKED_SHIFT = 3  # after a move half as long, lateral weights are renewed half as often
 
 
-@routine
+@inline
 def _least_loaded(work: Workspace, label: int) -> int:
     layer = work.layer
-    members = work.members[: list_class(work, label, NONE)]
-    weakest = members[0]
-    loads = layer.neurons.loads
-    for n in members:
-        weakest = n if loads[n] < loads[weakest] else weakest
+    first = class_start(layer.neurons, label)
+    loads = layer.neurons.loads[first : first + layer.neurons.class_sizes[label]]
+    least = loads[0]
+    for place in range(len(loads)):
+        least = min(least, loads[place])
+    place = 0
+    while loads[place] != least:
+        place += 1
     layer.events[names.WEIGHINGS] += 1
-    layer.events[names.WEIGHED_NEURONS] += len(members)
-    return int(widen(weakest))
+    layer.events[names.WEIGHED_NEURONS] += len(loads)
+    return first + place
 
 
 @routine
@@ -64,28 +69,31 @@ def _move(work: Workspace, n: int, shift: int, key: int) -> None:
         note(
             tape, names.PROTOTYPE_UPDATE, decoded[j], levels[j], shift, random[j] >> DITHER_BITS, 0
         )
-    encodes = 0
+    for j in range(len(levels)):
+        weight = promote(decoded[j])
+        dither = like(weight, widen(random[j])) >> DITHER_BITS
+        after = move_weight(rule, weight, promote(levels[j]), shift, dither)
+        moved[j] = after
+        work.changed[j] = after != weight
+    encodes = list_nonzero(work.changed, work.listed)
     writes = 0
-    for j in range(len(levels)):
-        dither = widen(random[j]) >> DITHER_BITS
-        moved[j] = move_weight(rule, widen(decoded[j]), widen(levels[j]), shift, dither)
-        encodes += moved[j] != decoded[j]
-    for j in range(len(levels)):
-        code = recode(codec, codes[j], widen(decoded[j]), widen(moved[j]), widen(random[j]))
+    for j in work.listed[:encodes]:
+        code = encode(widen(moved[j]), codec, widen(random[j]))
         writes += code != codes[j]
         codes[j] = code
         decoded[j] = decode(code, codec)
+        put(layer.tiled, n, j, decoded[j])
     mantissa, exponent, _ = measure(tape, decoded, rule.zero_bits)
     layer.neurons.mantissas[n] = mantissa
     layer.neurons.exponents[n] = exponent
     layer.events[names.MOVES] += 1
     layer.events[names.ENCODES] += encodes
     layer.events[names.WEIGHT_WRITES] += writes
-    if not random[-1] & (((1 << shift) - 1) >> ALWAYS_LINKED_SHIFT):
+    if not widen(random[-1]) & (((1 << shift) - 1) >> ALWAYS_LINKED_SHIFT):
         mark_stale(work, n)
 
 
-@routine
+@inline
 def _credit(layer: SelectiveLayer, n: int, gained: int, distance: int, cost: int) -> int:
     """Apply `credit_win` to neuron `n`, and return the shift of its move.
 
@@ -179,7 +187,7 @@ def _recruit(work: Workspace, recruit: int, label: int, winner: int, distance: i
     return place
 
 
-@routine
+@inline
 def _learn_sample(work: Workspace, sample: Array, label: int, seed: int, number: int) -> None:
     layer = work.layer
     rule = layer.rule

@@ -2,6 +2,7 @@
 
 from spikewright.model.numeric.arithmetic import widen
 from spikewright.model.numeric.jit import kernel, routine
+from spikewright.model.numeric.tiled_matrix import put
 from spikewright.model.stages.selective import layer as names
 from spikewright.model.stages.selective.lateral import renew_laterals
 from spikewright.model.stages.selective.layer import SelectiveLayer, class_start
@@ -14,6 +15,7 @@ def _copy_neuron(layer: SelectiveLayer, source: int, target: int) -> None:
     for j in range(weights.shape[1]):
         weights[target, j] = weights[source, j]
         layer.decoded[target, j] = layer.decoded[source, j]
+        put(layer.tiled, target, j, layer.decoded[source, j])
     for values in layer.neurons[1:-1]:
         values[target] = values[source]
     layer.events[names.COPIES] += 1
@@ -53,6 +55,7 @@ def _erase_neuron(layer: SelectiveLayer, n: int) -> None:
     for j in range(weights.shape[1]):
         weights[n, j] = 0
         layer.decoded[n, j] = 0
+        put(layer.tiled, n, j, 0)
     for values in layer.neurons[1:-1]:
         values[n] = 0
     for offset in range(layer.rule.reach):
