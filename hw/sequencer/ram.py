@@ -18,6 +18,7 @@ from amaranth import (
 )
 from amaranth.lib import data
 from amaranth.lib.memory import Memory as MemoryArray
+from amaranth.utils import exact_log2
 
 from spikewright.hw.blocks.logic import any_of, named, select
 from spikewright.hw.export.verilog import VerilogPlatform
@@ -220,7 +221,7 @@ class Ram:
         self.connected = False
 
     def divide(self, values: int) -> Signal:
-        """Let a word be read in *parts* of this many values, and return `part`.
+        """Let a word be read in *parts* of this many values, a power of two, and return `part`.
 
         All readers share one multiplexer. One for each can make a wide word impossible to route.
         """
@@ -280,21 +281,17 @@ class Ram:
         """Drive `part`, if there is one. Returns the value at `read_lane` of the word."""
         if self.part is None:
             return Value.cast(self.word[read_lane])
-        bits = self.memory.bits
-        values = len(self.part) // bits
-        low = (values - 1).bit_length()
-        picks = [(each.valid, each.part) for each in self.requests if each.part is not None]
-        value = Value.cast(self.word[read_lane])
-        if values == 1 << low:  # the top of a lane is then its part
-            singles = [r for r in self.requests if r.kind == "read" and r.lane is not None]
-            picks += [(each.valid, Value.cast(each.lane) >> low) for each in singles]
-            value = self.part.word_select(read_lane[:low], bits)
+        values = len(self.part) // self.memory.bits
+        low = exact_log2(values)
+        reads = [each for each in self.requests if each.kind == "read"]
+        picks = [(each.valid, each.part) for each in reads if each.part is not None]
+        picks += [(r.valid, Value.cast(r.lane) >> low) for r in reads if r.lane is not None]
         place = Signal(range(max(self.lanes // values, 2)), name=f"{self.name}_read_part")
         with m.If(any_of(valid for valid, _ in picks)):
             m.d.sync += place.eq(select(picks, len(place)))
         parts = data.ArrayLayout(len(self.part), self.lanes // values)(self.word.as_value())
         m.d.comb += self.part.eq(parts[place])
-        return value
+        return self.part.word_select(read_lane[:low], self.memory.bits)
 
     def connect(self, m: Module, prefix: str) -> None:
         """Add the memory and its port's multiplexers to `m`, once every request is known.

@@ -16,7 +16,7 @@ from spikewright.model.chunks import chunks
 from spikewright.model.errors import InputError
 from spikewright.model.gradient.keys import GradientRule
 from spikewright.model.gradient.network import TwoLayerNetwork
-from spikewright.model.numeric.arithmetic import Array
+from spikewright.model.numeric.arithmetic import Array, widen
 from spikewright.model.numeric.jit import kernel
 from spikewright.model.numeric.sparse_product import sparse_product
 
@@ -31,7 +31,7 @@ def _scale(levels: Array, normalise: bool) -> Array:
     for n in range(len(levels)):
         squares = 0
         for j in range(levels.shape[1]):
-            squares += np.uint16(levels[n, j] * levels[n, j])
+            squares += widen(levels[n, j]) * widen(levels[n, j])
         factor = np.float32(1 / math.sqrt(max(squares, 1)) if normalise else 1 / 255)
         for j in range(levels.shape[1]):
             inputs[n, j] = np.float32(levels[n, j]) * factor

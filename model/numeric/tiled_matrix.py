@@ -84,10 +84,10 @@ def _emit_sums(typing: Any, tile: Any, listed: Any, factors: Any, sums: Any) -> 
         with cgutils.for_range(builder, builder.udiv(listed.nitems, listed.nitems.type(2))) as loop:
             two = builder.load(vector_at(listed, 2, loop.index), align=1)
             places = (builder.extract_element(two, word(n)) for n in (0, 1))
-            columns = (builder.load(vector_at(tile, _TILE, place), align=1) for place in places)
+            a, b = (builder.load(vector_at(tile, _TILE, place), align=1) for place in places)
             pair = builder.load(vector_at(factors, 2, loop.index), align=1)
             operands = (
-                pick(*columns, (_ROW_ORDER[:, None] + [0, _TILE]).ravel()),
+                pick(a, b, (_ROW_ORDER[:, None] + [0, _TILE]).ravel()),
                 pick(pair, pair, [0, 1] * _TILE),
             )
             wide = ir.VectorType(word, 2 * _TILE)

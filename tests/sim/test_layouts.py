@@ -19,7 +19,6 @@ WIDE = f"{BY_NEURON} hardware.lanes=36 hardware.slots=4 network.steps=4"
     [
         (WIDE, 40),  # posits, a memory in banks, and a last word that is nearly empty
         (f"{BY_NEURON} hardware.lanes=3 rule.lateral=false formats.rounding=nearest", 35),
-        (f"{BY_NEURON} hardware.lanes=6 hardware.slots=3 rule.lateral=false", 33),  # odd parts
     ],
 )
 def test_a_core_with_words_of_one_neuron_equals_the_model(tiny_flow, keys, inputs):
