@@ -30,6 +30,8 @@ _BEFORE_SYNTHESIS = {
     "ice40": "proc; opt_expr; wreduce; techmap t:$lt t:$gt t:$le t:$ge; "
     "scratchpad -copy abc9.script.flow2 abc9.script; ",
 }
+# nextpnr's default router takes hours over a crowded ECP5, and this one minutes.
+_ROUTERS = {"ecp5": "router2", "ice40": "router1"}
 _ATTEMPTS = 3
 _NEAR_MISS = 0.85  # another placement often closes a small gap in timing
 _SMALL_RAM = {"ecp5": "distributed", "ice40": "auto"}
@@ -72,7 +74,8 @@ def _route(board: Board, clock_mhz: int, seed: int, folder: Path) -> str:
     output = _FAMILIES[board.family][1]
     options = [*board.device, "pins.txt", "--json", "netlist.json", output, "routed.txt"]
     options += ["--freq", str(clock_mhz), "--seed", str(seed), "--report", "report.json"]
-    result = run_tool(package, package, [*options, "--timing-allow-fail"], folder)
+    options += ["--router", _ROUTERS[board.family], "--timing-allow-fail"]
+    result = run_tool(package, package, options, folder)
     if result.returncode:
         usage = re.findall(r"(\w+):\s+(\d+)/\s*(\d+)", result.stderr)
         if excess := [
