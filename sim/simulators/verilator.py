@@ -24,6 +24,7 @@ from spikewright.model.errors import CoreError, InputError, ToolError
 
 INSTALL_HINT = "sudo apt-get install verilator g++ make (or: brew install verilator)"
 HARNESS = Path(__file__).with_name("harness.cpp")
+RULES = Path(__file__).with_name("joined.mk")
 _OPTION = ord("O")
 _QUEUE = ord("Q")
 _DUMP = ord("D")
@@ -42,14 +43,8 @@ _EXITS = {
 }
 _OPTIONS = ["--cc", "--exe", "-O3", "--prefix", "Vtop", "--output-split", "0"]
 _OPTIONS += ["--x-initial", "unique", "--x-assign", "unique", "-Wno-fatal", "-Wno-lint"]
-_MAKE = ["-f", "Vtop.mk", "-f", "joined.mk", "VM_FAST=fast", "VM_SLOW=slow"]
-_MAKE += ["OPT_FAST=-O1", "OPT_GLOBAL=-O1", "PYTHON3=python3"]
-# Verilator writes many files, and g++ takes half a second to read the headers of each.
-_JOINED = """\
-join_sources = for name in $(1); do echo "\\#include \\"$$name.cpp\\""; done > $@
-fast.cpp: ; $(call join_sources,$(VM_CLASSES_FAST) $(VM_SUPPORT_FAST))
-slow.cpp: ; $(call join_sources,$(VM_CLASSES_SLOW) $(VM_SUPPORT_SLOW))
-"""
+_MAKE = ["-f", "Vtop.mk", "-f", RULES.name, "VM_FAST=fast", "VM_SLOW=slow", "PYTHON3=python3"]
+_MAKE += ["OPT_FAST=-O1", "OPT_GLOBAL=-O1"]
 
 
 def _number(version: str) -> float:
@@ -106,7 +101,7 @@ def _build(verilog: str, top: str, source: str, defines: tuple[str, ...], versio
         command = ["verilator", *_OPTIONS, *flags, "--top-module", top, "top.v", "harness.cpp"]
         _build_step(command, folder)
         objects = folder / "obj_dir"
-        (objects / "joined.mk").write_text(_JOINED)
+        shutil.copy(RULES, objects)
         # Verilator's own library is the same for every design, and takes half of a small build.
         library = _cache_path("library", version)
         for path in filter(is_intact, library.glob("verilated*.o")):
@@ -124,7 +119,7 @@ def compile_simulator(verilog: str, top: str, harness: Path, defines: tuple[str,
     """
     version = require_verilator()
     source = harness.read_text()
-    program = _cache_path(verilog, source, top, *defines, version)
+    program = _cache_path(verilog, source, RULES.read_text(), top, *defines, version)
     with locked(program.name):
         if not (is_intact(program) and os.access(program, os.X_OK)):
             write_entry(program, _build(verilog, top, source, defines, version), executable=True)
