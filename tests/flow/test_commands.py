@@ -1,5 +1,6 @@
 import json
 import re
+import runpy
 import subprocess
 import sys
 import tomllib
@@ -9,6 +10,7 @@ import numpy as np
 import pytest
 
 from spikewright import load_design
+from spikewright.cli import app
 
 TINY = [
     "--set",
@@ -171,3 +173,9 @@ def test_nothing_heavy_is_imported_before_it_is_needed(code, heavy):
 def test_the_version_is_that_of_the_project(command):
     project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
     assert command("--version") == f"spikewright {project['version']}\n"
+
+
+def test_every_command_has_a_benchmark():
+    bench = runpy.run_path(str(Path(__file__).parents[2] / "bench" / "commands.py"))
+    lines = [line for line, _ in bench["STEPS"]] + bench["SLOW"]
+    assert {each.name for each in app.registered_commands} <= {line.split()[0] for line in lines}
