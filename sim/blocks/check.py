@@ -78,12 +78,10 @@ def check_block(
     top: str,
     recorded: Array | None,
     folder: Path,
-    *,
-    reuse: bool = False,
 ) -> BlockCheck:
     """`check_blocks` of one: the module `top` of `verilog`, against the model of `block`.
 
     `recorded` has the block's inputs from real data, if any.
     """
     trial = Trial(verilog, top, plan_block(design, block, recorded))
-    return check_blocks([trial], folder, reuse=reuse)[0]
+    return check_blocks([trial], folder)[0]

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -102,17 +102,22 @@ class JobCache:
         ]
         return self._folder / f"{design.rule.kind}-{digest_content(json.dumps(key))[:20]}.json"
 
+    def _finish[Done](
+        self, title: str, work: Callable[[Any], Done], jobs: list[Any]
+    ) -> Iterator[tuple[int, Outcome[Done]]]:
+        """Each job's place and outcome as it finishes, with progress under `title`."""
+        if jobs:
+            with show_progress(title) as advance:
+                for finished in self._workers.run(work, jobs):
+                    yield finished
+                    advance(1 / len(jobs))
+
     def map[Done](
         self, title: str, work: Callable[[Any], Done], jobs: list[Any]
     ) -> list[Outcome[Done]]:
         """The outcome of `work` for each job, in order, with none kept."""
-        outcomes: list[Outcome[Done]] = [(None, None)] * len(jobs)
-        if jobs:
-            with show_progress(title) as advance:
-                for place, outcome in self._workers.run(work, jobs):
-                    outcomes[place] = outcome
-                    advance(1 / len(jobs))
-        return outcomes
+        outcomes = dict(self._finish(title, work, jobs))
+        return [outcomes[place] for place in range(len(jobs))]
 
     def run(self, jobs: Sequence[Job]) -> list[Outcome[JobResult]]:
         """Each job's result or why it failed, in order. Equal jobs run once."""
@@ -122,12 +127,9 @@ class JobCache:
         orders = [(job, self._digest_source(job.design.data.source)) for job in missing.values()]
         missing_paths = list(missing)
         failures = {}
-        if orders:
-            with show_progress(f"Training {len(orders)} runs") as advance:
-                for place, (result, failure) in self._workers.run(_run, orders):
-                    if failure:
-                        failures[missing_paths[place]] = failure
-                    else:
-                        write_json_entry(missing_paths[place], result)
-                    advance(1 / len(orders))
+        for place, (result, failure) in self._finish(f"Training {len(orders)} runs", _run, orders):
+            if failure:
+                failures[missing_paths[place]] = failure
+            else:
+                write_json_entry(missing_paths[place], result)
         return [(read_json_entry(path), failures.get(path)) for path in paths]

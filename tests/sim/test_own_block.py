@@ -93,9 +93,10 @@ def test_each_block_explains_itself_in_ascii(tiny_flow, preset):
 
 def test_a_kept_pass_stands_only_for_the_same_text(tmp_path):
     block = Compressor(total_bits=9)
+    plan = plan_block(load_design(), block, None)
     good = to_verilog(block, "top")
     checks = [
-        check_block(load_design(), block, text, "top", None, tmp_path, reuse=True)
+        check_blocks([Trial(text, "top", plan)], tmp_path, reuse=True)[0]
         for text in (good, good, good.replace("4'h8", "4'h9"))
     ]
     assert checks[0] == checks[1]

@@ -7,7 +7,6 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, cast
 
-from spikewright.flow import Arrays, with_data
 from spikewright.model.design.design import Design
 from spikewright.model.design.file import design_to_toml, revise_design
 from spikewright.model.design.keys import PATH_KEYS
@@ -15,6 +14,7 @@ from spikewright.model.design.unused_keys import unused_keys
 from spikewright.model.errors import InputError
 from spikewright.report.sweep import sweep_page, sweep_table
 from spikewright.report.sweep_plot import sweep_figures
+from spikewright.runs.given_arrays import Arrays, with_data
 from spikewright.runs.owned_files import Content, digest_content
 from spikewright.runs.results import RunFolder, stamp
 from spikewright.runs.schema import PointRecord, SweepResult
