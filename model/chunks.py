@@ -46,6 +46,21 @@ def on_all_cores[Part](work: Callable[[slice], Part], count: int, values: int) -
         return list(pool.map(work, chunks(count, -(-count // threads))))
 
 
+def in_pieces[Part](
+    work: Callable[[NDArray[Any], NDArray[Any]], Part],
+    samples: NDArray[Any],
+    outputs: NDArray[Any],
+    size: int,
+) -> Iterator[Part]:
+    """Yield `work(samples[rows], outputs[rows])` for all rows, `size` at a time, on all cores."""
+
+    def share(given: NDArray[Any], filled: NDArray[Any]) -> list[Part]:
+        return on_all_cores(lambda own: work(given[own], filled[own]), len(given), given.size)
+
+    for rows in chunks(len(samples), size):
+        yield from share(samples[rows], outputs[rows])
+
+
 def map_rows(function: Callable[..., Any], samples: NDArray[Any], *constants: Any) -> NDArray[Any]:
     """`function(samples, *constants)` on all cores, for a kernel that gives a row a sample."""
     parts: list[NDArray[Any]] = on_all_cores(

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 from pydantic import Field
 
-from spikewright.model.chunks import chunks, ignore_progress
+from spikewright.model.chunks import chunks, ignore_progress, map_rows
 from spikewright.model.design.design import Design
 from spikewright.model.design.keys import Rule
 from spikewright.model.numeric.arithmetic import Array
@@ -50,7 +50,7 @@ class FlyModel(ArrayLearner):
 
     def _encode(self, levels: Array) -> Array:
         """Each sample's code, scaled so that its strongest cell is 1."""
-        activity = sparse_product(levels, self.arrays["wiring"])
+        activity = map_rows(sparse_product, levels, self.arrays["wiring"])
         kept = max(1, round(self.rule.active_share * activity.shape[1]))
         cutoff = np.partition(activity, -kept, axis=1)[:, [-kept]]
         return np.where(

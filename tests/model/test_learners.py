@@ -49,6 +49,25 @@ def test_predicting_changes_nothing_and_depends_on_nothing(small, blobs):
     assert same_state(learner.state(), unscored.network.state())
 
 
+def test_threads_change_no_prediction_and_no_count(small, blobs, monkeypatch):
+    design = small(blobs)
+    learner = train(design, build_scenario(design)).network
+    samples = np.random.default_rng(0).integers(0, 256, (700, 1, 24), np.uint8)
+
+    def predicted():
+        learner.take_events("inference")
+        outputs = learner.predict(samples)
+        events = learner.take_events("inference")
+        return outputs, {name: getattr(each, "gaps", each) for name, each in events.items()}
+
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")
+    alone = predicted()
+    monkeypatch.delenv("OMP_NUM_THREADS")
+    monkeypatch.setattr("os.process_cpu_count", lambda: 3)
+    monkeypatch.setattr("spikewright.model.chunks._LEAST_SHARED_VALUES", 1)
+    np.testing.assert_equal(predicted(), alone)
+
+
 def test_test_labels_reach_neither_the_model_nor_its_predictions(small, blobs):
     scrambled = blobs | {"y_test": np.random.default_rng(0).permutation(blobs["y_test"])}
     first, second = (train(d, build_scenario(d)) for d in (small(blobs), small(scrambled)))

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from copy import deepcopy
+from typing import cast
 
 import numpy as np
 
@@ -10,7 +12,7 @@ from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.blocks.spiking_layer import Population, value_type
 from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
 from spikewright.model.blocks.top_k import Trace
-from spikewright.model.chunks import chunks, ignore_progress
+from spikewright.model.chunks import chunks, ignore_progress, in_pieces
 from spikewright.model.design.design import Design
 from spikewright.model.design.keys import NeuronSettings
 from spikewright.model.errors import InputError
@@ -199,16 +201,29 @@ class PositCL(Learner):
         for rows in chunks(len(samples), 100, advance):
             self._learn_on(self.network, samples[rows], targets[rows])
 
+    def _predict_apart(self, samples: Array, outputs: Array) -> Array:
+        """Predict with scratch of its own, as a thread must. Returns the counts of its events."""
+        counts = np.zeros_like(self._events["inference"])
+        layers = tuple(
+            layer._replace(
+                population=deepcopy(layer.population), spikes=layer.spikes.copy(), events=events
+            )
+            for layer, events in zip(self.network.layers, counts, strict=False)
+        )
+        network = self.network._replace(
+            inputs=deepcopy(self.network.inputs),
+            layers=cast("tuple[compiled.PositCLLayer, compiled.PositCLLayer]", layers),
+            votes=self.network.votes.copy(),
+            events=counts[2],
+        )
+        compiled.run_samples(network, samples, np.full(len(samples), -1), 0, outputs)
+        return counts
+
     def predict(self, samples: Array) -> Array:
         self.shape.check(samples)
-        counts = self._events["inference"]
-        hidden, output = self.network.layers
-        layers = (hidden._replace(events=counts[0]), output._replace(events=counts[1]))
-        network = self.network._replace(layers=layers, events=counts[2])
         outputs = np.empty(len(samples), np.int64)
-        unlabelled = np.full(len(samples), -1)
-        for rows in chunks(len(samples), 500):
-            compiled.run_samples(network, samples[rows], unlabelled[rows], 0, outputs[rows])
+        for counts in in_pieces(self._predict_apart, samples, outputs, 500):
+            self._events["inference"] += counts
         return outputs
 
     def record(self, samples: Array, targets: Array) -> dict[str, Array]:

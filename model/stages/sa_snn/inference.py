@@ -121,19 +121,16 @@ def _run_steps(
 
 
 @kernel
-def classify(network: QuantisedSaSnn, samples: Array, first: int, outputs: Array) -> None:
-    """Fill `outputs` with the class of each of `samples`, which are samples × 8-bit levels.
-
-    `first` is the first sample's number. It only chooses which neuron the tape records.
-    """
+def classify(network: QuantisedSaSnn, samples: Array, outputs: Array) -> None:
+    """Fill `outputs` with the class of each of `samples`, which are samples × 8-bit levels."""
     size = network.hidden.shape[1]
     scores = np.zeros(size, np.int32)
     accepted = np.zeros(size, np.int32)
     winners = np.arange(size if network.mask == UNMASKED else network.top_k)
     logits = np.zeros(network.readout.shape[1], np.int64)
     for n in range(len(samples)):
-        _set_drives(network, samples[n], (first + n) % size)
-        _run_steps(network, scores, winners, accepted, (first + n) % size)
+        _set_drives(network, samples[n], n % size)
+        _run_steps(network, scores, winners, accepted, n % size)
         logits[:] = 0
         for i in range(size):
             if accepted[i]:

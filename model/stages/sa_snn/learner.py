@@ -1,6 +1,7 @@
 """The SA-SNN learner: a torch network to train, and its quantised copy to score and price."""
 
 import math
+from copy import deepcopy
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -9,9 +10,9 @@ from pydantic import Field
 from spikewright.model.blocks.codec import decode_weights, quantise_weights
 from spikewright.model.blocks.neurons import Neuron
 from spikewright.model.blocks.spiking_layer import Population, value_type
-from spikewright.model.blocks.tape import RECORDED_ROWS, Tape
+from spikewright.model.blocks.tape import RECORDED_ROWS, Tape, is_recording
 from spikewright.model.blocks.top_k import RisingThreshold, Trace, mask_size
-from spikewright.model.chunks import chunks
+from spikewright.model.chunks import in_pieces
 from spikewright.model.design.design import Design
 from spikewright.model.design.keys import NeuronSettings
 from spikewright.model.errors import InputError
@@ -130,8 +131,15 @@ class SaSnn(GradientLearner):
         )
         levels = self.shape.as_vectors(samples)
         outputs = np.empty(len(samples), np.int64)
-        for rows in chunks(len(levels), 500):
-            inference.classify(chip, levels[rows], rows.start, outputs[rows])
+
+        def work(levels: Array, outputs: Array) -> Array:
+            own = chip._replace(population=deepcopy(chip.population), events=0 * chip.events)
+            inference.classify(own, levels, outputs)
+            return own.events
+
+        # A tape takes its rows in order.
+        pieces = in_pieces(work, levels, outputs, 500)
+        self._events += work(levels, outputs) if is_recording(tape) else sum(pieces)
         return outputs
 
     def predict(self, samples: Array) -> Array:
