@@ -51,6 +51,18 @@ def test_no_two_macros_overlap_and_none_covers_a_row():
         assert not any(low - height < row * height < high for row in plan.rows)
 
 
+def test_a_shelf_leaves_room_for_the_wires_of_many_macros_behind_it():
+    wide = "RM_IHPSG13_1P_1024x64_c2_bm_bist"
+
+    def gaps_um(count):
+        plan = plan_floor(IHP, {f"m{n}": wide for n in range(count)}, 3_000_000)
+        first, second = plan.macros[:2]
+        assert first.y == second.y
+        return second.x - first.x - IHP.macro_sizes()[wide][0]
+
+    assert 30 < gaps_um(4) < 32 and gaps_um(24) > 200
+
+
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [

@@ -14,6 +14,8 @@ _MARGIN_ROWS = 3  # between the rows and the die's edge
 _CHANNEL_ROWS = 8
 _HALO_ROWS = 2
 _GAP_SITES = 64  # between macros, for the wires to further shelves
+_SERVED_SITES = 5200  # those gaps carry the wires of macros this wide in all,
+_GAP_SHARE = 0.2  # and must grow by this share of any more
 _GROWTH = 1.15  # of the cells' area, by buffers and the clock tree
 _LEAST_SIDE_UM = 120  # room for the pins, and for a pair of power straps
 Size = tuple[float, float]
@@ -47,16 +49,24 @@ class Floorplan:
     macros: list[Placed]
 
 
-def _shelves(widths: dict[str, int], sites: int) -> list[list[str]]:
-    """The instances, in their order, split into shelves of at most `sites`."""
-    shelves: list[list[str]] = []
+def _shelves(widths: dict[str, int], sites: int) -> list[tuple[list[str], int]]:
+    """The instances, in their order, split into shelves of at most `sites`.
+
+    Each shelf comes with the further sites that each of its gaps needs. Pins lie along a macro's
+    width, so the wires that cross a shelf grow with the width of the macros behind it.
+    """
+    shelves: list[tuple[list[str], int]] = []
+    later = sum(widths.values())
     free = 0
     for instance, width in widths.items():
-        if width > free:
-            shelves.append([])
+        later -= width
+        crossing = math.ceil(_GAP_SHARE * max(later // 2 - _SERVED_SITES, 0))  # half go each way
+        if width + crossing > free:
+            shelves.append(([], 0))
             free = sites
-        shelves[-1].append(instance)
         free -= width
+        shelf = [*shelves[-1][0], instance]
+        shelves[-1] = (shelf, min(crossing, free) // len(shelf))
     return shelves
 
 
@@ -71,7 +81,7 @@ def _arrange(process: Process, macros: dict[str, str], cell_sites: float, sites:
     band = max(math.ceil(cell_sites / sites), math.ceil(_LEAST_SIDE_UM / row_height))
     rows = list(range(band))
     corners = {}
-    for number, shelf in enumerate(shelves):
+    for number, (shelf, wider) in enumerate(shelves):
         is_below = number % 2 == 1
         height = math.ceil(max(sizes[each][1] for each in shelf) / row_height) + 2 * _HALO_ROWS
         # The last rows take the power grid past the outermost shelf.
@@ -82,10 +92,11 @@ def _arrange(process: Process, macros: dict[str, str], cell_sites: float, sites:
         else:
             edge = max(rows) + 1 + _HALO_ROWS
             rows += range(max(rows) + 1 + height, max(rows) + 1 + height + after)
-        site = first_site + (sites - sum(widths[each] for each in shelf) + _GAP_SITES) // 2
+        taken = sum(widths[each] + wider for each in shelf) - _GAP_SITES - wider
+        site = first_site + (sites - taken) // 2
         for each in shelf:
             corners[each] = (site, edge, is_below)
-            site += widths[each]
+            site += widths[each] + wider
     lift = _MARGIN_ROWS - min(rows)
     placed = [
         Placed(
