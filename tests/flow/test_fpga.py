@@ -50,14 +50,6 @@ def test_a_design_that_does_not_fit_is_refused_with_what_to_shrink(board, keys, 
         fit_to(BOARDS[board], load_design("selective", keys), MNIST)
 
 
-def test_a_core_with_too_many_counters_to_route_gets_none_unless_asked(monkeypatch):
-    monkeypatch.setattr("spikewright.targets.fpga.boards._MOST_COUNTERS", 10)
-    for keys, bits in (({}, 0), ({"hardware.counter_bits": 16}, 16)):
-        design = load_design("selective", PLAIN | {"network.hidden": 16} | keys)
-        hardware = fit_to(BOARDS["ulx3s-85f"], design, Shape(20, 4))
-        assert hardware.network.design.hardware.counter_bits == bits
-
-
 def test_the_ulx3s_holds_gpio0_high_on_each_revision(tiny_flow):
     board = BOARDS["ulx3s-85f"]
     verilog = board_verilog(board, tiny_flow("selective", "network.hidden=7").hardware, 25)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from spikewright import Flow, InputError, load_design
+from spikewright.targets.fpga.boards import BOARDS, fit_to
 
 nir = pytest.importorskip("nir", reason="needs the extra 'nir'")
 PLAIN = Path(__file__).parents[1] / "plain.toml"
@@ -122,6 +123,13 @@ def test_the_core_equals_the_model(case, tmp_path):
     spikes = [count for name, count in activity.items() if name.endswith("layer1.spikes")]
     assert spikes[0] > 1
     assert flow.sim(["core"], samples=20)["blocks"]["core"]["failure"] is None
+
+
+def test_a_board_gives_a_core_with_a_backbone_few_lanes_and_no_counters(tmp_path):
+    scenario = flow_of("a backbone over time", tmp_path).scenario
+    design = scenario.design.model_copy(update={"hardware": type(scenario.design.hardware)()})
+    keys = fit_to(BOARDS["ulx3s-85f"], design, scenario.shape).network.design.hardware
+    assert (keys.lanes, keys.counter_bits) == (4, 0)
 
 
 def test_its_blocks_equal_their_models(tmp_path):

@@ -42,7 +42,7 @@ class Board:
 
 LARGE_RAM = (16384, 16)
 _OTHER_MULTIPLIERS = 6  # than those of the lanes
-_MOST_COUNTERS = 100  # with more, as a backbone brings, they crowd the wires too much to route
+_BACKBONE_LANES = 4
 _LEAST_BUFFER_BYTES = 2  # in flip-flops
 # The stock firmware of the ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and the FPGA
 # pulls unused pins down. The ports have the names of the earlier revisions:
@@ -183,13 +183,16 @@ def find_misfit(board: Board, schedule: Schedule) -> str | None:
 def fit_to(board: Board, design: Design, shape: Shape) -> Hardware:
     """The design's core, with the board's choice of each [hardware] key that it leaves out."""
     given = design.hardware.model_dump(exclude_unset=True)
+    usual = board.hardware
+    choices = board.lanes
+    if "backbone" in design.stage_kinds:  # two networks crowd the wires too much to route
+        usual = usual | {"counter_bits": 0}
+        choices = tuple(lanes for lanes in choices if lanes <= _BACKBONE_LANES)
     misfits = []
-    for lanes in [given["lanes"]] if "lanes" in given else board.lanes:
-        keys = board.hardware | given | {"lanes": lanes}
+    for lanes in [given["lanes"]] if "lanes" in given else choices:
+        keys = usual | given | {"lanes": lanes}
         chosen = revise_design(design, {f"hardware.{key}": value for key, value in keys.items()})
         hardware = Hardware(Network(chosen, shape))
-        if len(hardware.schedule.counters) > _MOST_COUNTERS and "counter_bits" not in given:
-            hardware = Hardware(Network(revise_design(chosen, {"hardware.counter_bits": 0}), shape))
         if (misfit := find_misfit(board, hardware.schedule)) is None:
             return hardware
         misfits.append(misfit)
