@@ -27,7 +27,8 @@ STEPS = {  # each one's title, and the suffixes of the files that it leaves besi
     "placement": ("Placing cells", (".odb",)),
     "clock": ("Building the clock tree", (".odb",)),
     "global-route": ("Routing globally", _RESULTS),
-    "route": ("Routing in detail", (".odb",)),
+    "route": ("Routing in detail", (".odb", ".spef")),
+    "repair": ("Repairing hold on the real wires", (".odb",)),
     "extraction": ("Extracting the wires", _RESULTS),
 }
 _SCRIPTS = Path(__file__).with_name("scripts")

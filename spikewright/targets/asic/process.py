@@ -10,7 +10,7 @@ from spikewright.energy.macro_pins import MacroPins, Name
 from spikewright.energy.technology import SHIPPED as TECHNOLOGIES
 from spikewright.energy.technology import Price, Technology, load_technology
 from spikewright.model.design.settings import Settings, lower_case, read_toml, validate
-from spikewright.model.errors import InputError, suggest
+from spikewright.model.errors import InputError, errors_naming, suggest
 
 SHIPPED = {path.stem: path for path in sorted(Path(__file__).with_name("processes").glob("*.toml"))}
 USUAL_PROCESS = "ihp-sg13g2"
@@ -180,10 +180,8 @@ def load_process(name_or_file: str | Path) -> Process:
             + suggest(name_or_file, SHIPPED)
         )
     keys = read_toml(path)
-    try:
+    with errors_naming(path):
         process = validate(Process, keys, "the process")
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from None
     if lower_case(process.technology) in TECHNOLOGIES:
         return process
     return process.model_copy(update={"technology": str(path.parent / process.technology)})

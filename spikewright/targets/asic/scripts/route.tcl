@@ -1,12 +1,6 @@
-# Every wire and via. Diodes mend the antennas that are left, and fillers close the rows.
+# Every wire and via.
 source load.tcl
 resume global-route
-detailed_route -output_drc violations.txt -verbose 1
-for {set pass 0} {$pass < 5 && [check_antennas]} {incr pass} {
-  repair_antennas $diode
-  detailed_route -output_drc violations.txt -verbose 1
-}
-filler_placement $fillers
-global_connect
-check_placement
+route_in_detail
 write_db route.odb
+extract_wires route.spef ;# last, since the router cannot take the wires as this leaves them
