@@ -9,9 +9,9 @@ from spikewright.energy.technology import LayoutPrices
 
 _UNBUFFERED = 24  # the most sinks that a clock gate drives itself
 _BUFFERS = 0.35  # for each sink of a larger tree, in pulses of a flip-flop's clock
-_UNBUFFERED_SIDES = 1.5  # the wire for each sink, in sides of a flip-flop
-_BUFFERED_SIDES = 6.5
-_ROOT_WIRE = 3.4  # a tree that joins n points in an area A is this times √(nA) long
+_UNBUFFERED_SIDES = 1.3  # the wire for each sink, in sides of a flip-flop
+_BUFFERED_SIDES = 5.5
+_ROOT_WIRE = 2.9  # a tree that joins n points in an area A is this times √(nA) long
 
 
 def _pulse_pj(wire_um: float, buffered_sinks: int, layout: LayoutPrices) -> float:

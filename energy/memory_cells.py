@@ -17,7 +17,7 @@ _SRAM_PIN = {"read": 0.5, "write": 1.0}  # for each bit of a word
 _CLOCK_BRANCH = 2.0
 # The wire that toggles for each such bit, over the side of all memories together. A bit that is
 # written goes to every bank, and then back to zero.
-_WIRE = {"read": 0.2, "write": 1.05}
+_WIRE = {"read": 0.17, "write": 0.9}
 _FARTHEST_BITS = 40  # a memory with fewer data pins lies nearer to the logic, in proportion
 
 

@@ -17,9 +17,13 @@ from spikewright.model.numeric.arithmetic import Array
 
 _PF_PER_UM = 1.7e-4  # it changes little from one process to the next
 # A net with n sinks is this many sides long, times a power of n. Control's nets join the blocks.
-_BLOCK_SIDES = 2.1
-_CONTROL_SIDES = 6.5
+_BLOCK_SIDES = 1.3
+_CONTROL_SIDES = 5.2
 _FANOUT_POWER = 1.2
+# A global route joins the centres of coarse cells, so it is longer than the wire that follows it.
+_COARSE_UM = 8
+_LONG_SHARE = 0.9
+_SHORT_SHARE = 0.45
 
 
 def _clock_pulse_pj(each: Instance, netlist: Netlist) -> float:
@@ -41,6 +45,12 @@ def layout_prices(netlist: Netlist) -> LayoutPrices:
         gate_pj=_clock_pulse_pj(gates[0], netlist) if gates else None,
         wire_pj_per_mm=1000 * _PF_PER_UM * netlist.volts**2 / 2,
     )
+
+
+def as_if_extracted(global_route_pf: Array, pf_per_um: float) -> Array:
+    """The pF that each net is expected to have after detailed routing, from its global route's."""
+    shortened = _LONG_SHARE * (global_route_pf - _COARSE_UM * pf_per_um)
+    return np.asarray(np.maximum(shortened, _SHORT_SHARE * global_route_pf))
 
 
 def estimate_wires(netlist: Netlist) -> Array:

@@ -2,10 +2,12 @@
 
 import math
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 from spikewright.energy.gates.laid_out import LaidOutGates
 from spikewright.energy.gates.routed import read_routed
+from spikewright.energy.gates.wires import as_if_extracted
 from spikewright.energy.memory_prices import FLIP_FLOPS
 from spikewright.hw.export.yosys import workspace
 from spikewright.hw.hardware import CORE, Hardware
@@ -130,7 +132,9 @@ class AsicJob:
     def _add_checks(self, layout: Layout, result: AsicResult) -> None:
         step = LAST_STEPS[self._until]
         is_whole = self._until == "route"
-        figures = layout.figures("route" if is_whole else step) | layout.figures(step)
+        figures: dict[str, float] = {}
+        for each in ("route", "repair", step) if is_whole else (step,):
+            figures |= layout.figures(each)
         result["slack_ns"] = figures["setup_slack_ns"]
         result["hold_slack_ns"] = figures["hold_slack_ns"]
         result["wire_um"] = figures["wire_um"]
@@ -166,11 +170,15 @@ class AsicJob:
                 layout.libraries,
                 process.macro_pins(),
             )
+        spef_wires = routed.wires
+        if self._until != "route":
+            routed = replace(routed, wires=as_if_extracted(spef_wires, process.routing.capacitance))
         gates = LaidOutGates(hardware, layout.cells, routed)
         learner = trained_network(hardware, self._folder)
         result["made_from"]["layout"] = routed.digest
         try:
-            figures = measure_layout(layout, step, gates, learner, excerpt(self._scenario))
+            stimulus = excerpt(self._scenario)
+            figures = measure_layout(layout, step, gates, spef_wires, learner, stimulus)
         except CoreError as error:
             result["failures"].append(f"the routed netlist differs from the model: {error}")
         else:

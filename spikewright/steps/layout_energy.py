@@ -11,6 +11,7 @@ from spikewright.energy.gates.simulator import Toggles
 from spikewright.energy.memory_prices import MemoryTable
 from spikewright.hw.hardware import Hardware
 from spikewright.model.network import Network
+from spikewright.model.numeric.arithmetic import Array
 from spikewright.model.stages.activity import Phase
 from spikewright.progress import show_progress
 from spikewright.runs.schema import LayoutFigures, LayoutPartRecord, LayoutPhaseRecord, PowerRecord
@@ -50,25 +51,32 @@ def _parts(gates: LaidOutGates, runs: dict[Phase, Measured]) -> dict[str, Layout
     }
 
 
-def _power(layout: Layout, step: str, gates: LaidOutGates, runs: list[Measured]) -> PowerRecord:
+def _power(
+    layout: Layout, step: str, gates: LaidOutGates, wires: Array, runs: list[Measured]
+) -> PowerRecord:
     clock_mhz = gates.hardware.network.design.energy.clock_mhz
     toggles = reduce(Toggles.plus, (run.toggles for run in runs))
     activity = saif_text(gates.netlist, toggles, layout.package.top, clock_mhz)
     once, as_is = layout.power_mw(step, activity)
     # OpenROAD has one figure for all that is inside a macro, so neither side counts any of it.
-    prices = gates.netlist.toggle_prices(gates.wires, is_laid_out=True, inside_macros=False)
+    prices = gates.netlist.toggle_prices(wires, is_laid_out=True, inside_macros=False)
     pj = sum(float(each @ toggles.edges) for each in prices.values())
     ours = pj / toggles.cycles * clock_mhz / 1000
     return {"ours": ours, "openroad": once, "openroad_library_as_is": as_is}
 
 
 def measure_layout(
-    layout: Layout, step: str, gates: LaidOutGates, learner: Network, stimulus: Stimulus
+    layout: Layout,
+    step: str,
+    gates: LaidOutGates,
+    spef_wires: Array,
+    learner: Network,
+    stimulus: Stimulus,
 ) -> LayoutFigures:
     """Simulate `gates`, which are the result of `step`, from the state of `learner`.
 
     Raises `CoreError` if they differ from the model. The estimate from Liberty takes its prices
-    from other samples.
+    from other samples. Power is compared with OpenROAD's on `spef_wires`, the wires that it has.
     """
     with show_progress("Simulating the routed netlist") as advance:
         runs = gates.simulate(learner, stimulus.half(1), advance)
@@ -88,6 +96,6 @@ def measure_layout(
     return {
         "phases": phases,
         "parts": _parts(gates, runs),
-        "dynamic_mw": _power(layout, step, gates, list(runs.values())),
+        "dynamic_mw": _power(layout, step, gates, spef_wires, list(runs.values())),
         "idle_pj_per_cycle": gates.idle_pj(),
     }

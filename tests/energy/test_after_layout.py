@@ -1,11 +1,13 @@
 import gzip
 import re
 
+import numpy as np
 import pytest
 
 from spikewright import CoreError, InputError
 from spikewright.energy.gates import measure
 from spikewright.energy.gates.spef import parse_spef
+from spikewright.energy.gates.wires import as_if_extracted
 from spikewright.targets.asic.openroad import Layout
 from spikewright.targets.asic.package import Package
 from spikewright.targets.asic.process import load_process
@@ -89,3 +91,10 @@ def test_a_synthesised_chip_is_priced_with_its_wires(tiny_flow, kit, tmp_path, m
     assert "those of a routed netlist" in flow.report().read_text()
     with pytest.raises(CoreError, match=r"A_DLY of .* is not tied to 1"):
         price(re.sub(r"\.A_DLY\(\w+\)", ".A_DLY(1'b0)", verilog), 0)
+
+
+def test_a_global_route_overstates_short_wires_the_most():
+    coarse = np.array([0, 0.002, 0.01, 0.2])
+    expected = as_if_extracted(coarse, 1.7e-4)
+    shares = expected[1:] / coarse[1:]
+    assert expected[0] == 0 and 0.4 < shares[0] < shares[1] < shares[2] < 0.95
