@@ -125,7 +125,7 @@ def test_the_core_equals_the_model(case, tmp_path):
     assert flow.sim(["core"], samples=20)["blocks"]["core"]["failure"] is None
 
 
-def test_a_board_gives_a_core_with_a_backbone_few_lanes_and_no_counters(tmp_path):
+def test_a_board_gives_a_deep_core_few_lanes_and_no_counters(tmp_path):
     scenario = flow_of("a backbone over time", tmp_path).scenario
     design = scenario.design.model_copy(update={"hardware": type(scenario.design.hardware)()})
     keys = fit_to(BOARDS["ulx3s-85f"], design, scenario.shape).network.design.hardware

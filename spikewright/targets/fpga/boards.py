@@ -42,7 +42,8 @@ class Board:
 
 LARGE_RAM = (16384, 16)
 _OTHER_MULTIPLIERS = 6  # than those of the lanes
-_BACKBONE_LANES = 4
+_SHALLOW_MATRICES = 2  # a network with more matrices of weights is *deep*, and hard to route
+_DEEP_LANES = 4
 _LEAST_BUFFER_BYTES = 2  # in flip-flops
 # The stock firmware of the ULX3S's ESP32 reprograms the FPGA if its GPIO0 stays low, and the FPGA
 # pulls unused pins down. The ports have the names of the earlier revisions:
@@ -185,9 +186,10 @@ def fit_to(board: Board, design: Design, shape: Shape) -> Hardware:
     given = design.hardware.model_dump(exclude_unset=True)
     usual = board.hardware
     choices = board.lanes
-    if "backbone" in design.stage_kinds:  # two networks crowd the wires too much to route
+    matrices = sum(each.name.endswith("weights") for each in Network(design, shape).memories())
+    if matrices > _SHALLOW_MATRICES:  # each has its own wires to all lanes, and its own counters
         usual = usual | {"counter_bits": 0}
-        choices = tuple(lanes for lanes in choices if lanes <= _BACKBONE_LANES)
+        choices = tuple(lanes for lanes in choices if lanes <= _DEEP_LANES)
     misfits = []
     for lanes in [given["lanes"]] if "lanes" in given else choices:
         keys = usual | given | {"lanes": lanes}
