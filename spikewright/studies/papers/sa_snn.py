@@ -25,7 +25,7 @@ PLAN = tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf
 STUDIED = "CIFAR-10"  # the data of the paper's figures
 _QUICK_SHARE = 1 / 20
 _PAPER_BATCHES = 20_000
-_PAPER_SPIKES = 2_000_000
+_PAPER_BATCH_SIZE = 256
 _INSPECTED = ("SDMLP", "SA-SNN (rate)", "SA-SNN")
 
 
@@ -40,13 +40,16 @@ def _schedule(design: Design, effort: Effort) -> list[str]:
         ]
     if effort == "short" or not isinstance(rule, GradientRule):
         return changes
-    counts = _QUICK_SHARE if effort == "quick" else _PAPER_SPIKES / 200_000
     if effort == "quick":
+        counts = _QUICK_SHARE
         changes += [f"rule.batches_per_task={round(rule.batches_per_task * _QUICK_SHARE)}"]
     else:
-        changes += [f"rule.batches_per_task={_PAPER_BATCHES}", "rule.batch_size=256"]
-        changes.append(f"rule.hidden_rate={rule.hidden_rate / counts}")
-        changes.append(f"rule.readout_rate={rule.readout_rate / counts}")
+        stretch = _PAPER_BATCHES / rule.batches_per_task
+        counts = stretch * _PAPER_BATCH_SIZE / rule.batch_size
+        changes += [f"rule.batches_per_task={_PAPER_BATCHES}"]
+        changes += [f"rule.batch_size={_PAPER_BATCH_SIZE}"]
+        changes.append(f"rule.hidden_rate={rule.hidden_rate / stretch}")
+        changes.append(f"rule.readout_rate={rule.readout_rate / stretch}")
     changes.append(f"network.threshold_spikes={round(design.network.threshold_spikes * counts)}")
     if isinstance(rule, SdmlpRule):
         changes.append(f"rule.switch_activations={round(rule.switch_activations * counts)}")
