@@ -44,7 +44,10 @@ STEPS = [
         "sweep design.toml --vary energy.clock_mhz=10,50 -o sweep",
         "s.sweep(d, {'energy.clock_mhz': [10, 50]}, 'sweep')",
     ),
-    ("import net.nir -o net.toml --overwrite", "s.import_nir('net.nir')"),
+    (
+        "import net.nir --from snntorch -o net.toml --overwrite",
+        "s.import_nir('net.nir', framework='snntorch')",
+    ),
     ("train net.toml -o net", "s.Flow(s.load_design('net.toml'), 'net').train()"),
     ("export net", "s.export_nir('net', 'out.nir')"),
     ("pretrain design.toml --epochs 0.25 -o backbone.nir", None),
