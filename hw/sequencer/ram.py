@@ -220,13 +220,12 @@ class Ram:
         self.requests: list[Request] = []
         self.connected = False
 
-    def divide(self, values: int) -> Signal:
-        """Let a word be read in *parts* of this many values, a power of two, and return `part`.
+    def divide(self, values: int) -> None:
+        """Let a word be read in *parts* of this many values, a power of two, through `part`.
 
         All readers share one multiplexer. One for each can make a wide word impossible to route.
         """
         self.part = Signal(values * self.memory.bits, name=f"{self.name}_part")
-        return self.part
 
     def pack(self, value: Any) -> Value:
         """A value of this memory, from one value or from a dictionary of all its fields."""

@@ -71,6 +71,12 @@ def inline[Function: Callable[..., Any]](function: Function) -> Function:
     return cast(Function, register_jitable(**INLINE)(function))
 
 
+def open_arrays(context: Any, builder: Any, signature: Any, arguments: Any) -> list[Any]:
+    """The arguments of an intrinsic that takes only arrays, each with its `data` and `nitems`."""
+    pairs = zip(signature.args, arguments, strict=True)
+    return [context.make_array(kind)(context, builder, value) for kind, value in pairs]
+
+
 def with_float_version[Function: Callable[..., Any]](
     real: Callable[..., Any],
 ) -> Callable[[Function], Function]:

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 from spikewright.model.numeric.arithmetic import Array
-from spikewright.model.numeric.jit import kernel
+from spikewright.model.numeric.jit import kernel, open_arrays
 from spikewright.model.numeric.nonzero import list_nonzero
 
 _VECTOR = 8
@@ -25,10 +25,7 @@ def _sum_tile(typing: Any, factors: Any, offsets: Any, right: Any, result: Any) 
     """result[:_TILE] += Σ factors[n] × right[offsets[n]:][:_TILE], with the sums in registers."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        factors, offsets, right, result = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
+        factors, offsets, right, result = open_arrays(context, builder, signature, arguments)
         vector = ir.VectorType(ir.FloatType(), _VECTOR)
         first_lane = ir.Constant(ir.VectorType(ir.IntType(32), _VECTOR), None)
 

@@ -12,7 +12,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, overload
 
 from spikewright.model.numeric.arithmetic import Array, Value, widen
-from spikewright.model.numeric.jit import INLINE, inline, routine
+from spikewright.model.numeric.jit import INLINE, inline, open_arrays, routine
 from spikewright.model.numeric.nonzero import list_nonzero
 
 _CACHE_LINE = 64
@@ -66,10 +66,7 @@ def _emit_sums(typing: Any, tile: Any, listed: Any, factors: Any, sums: Any) -> 
     """`_sum_columns`, two columns at a time, which x86 multiplies and adds in one instruction."""
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        tile, listed, factors, sums = (
-            context.make_array(kind)(context, builder, value)
-            for kind, value in zip(signature.args, arguments, strict=True)
-        )
+        tile, listed, factors, sums = open_arrays(context, builder, signature, arguments)
         word = ir.IntType(32)
 
         def vector_at(array: Any, count: int, index: Any) -> Any:
